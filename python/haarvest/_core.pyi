@@ -1,0 +1,19 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+__version__: str
+
+def backends() -> list[str]: ...
+def backend() -> str: ...
+def set_backend(name: str) -> None: ...
+def cores() -> int: ...
+
+# Boxes
+def suppress(found: NDArray[np.float32], iou: float, of_smaller: float) -> NDArray[Any]: ...
+
+# Pictures
+def warp(
+    pixels: NDArray[np.uint8], to_source: tuple[float, ...], width: int, height: int, threads: int
+) -> NDArray[np.uint8]: ...

@@ -1,0 +1,1 @@
+"""Readers of labelled data, which all give a `Dataset`."""

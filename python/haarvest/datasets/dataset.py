@@ -1,0 +1,32 @@
+"""Labelled pictures, the same whatever format they came in."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haarvest.images import ImageLike
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One picture, not yet decoded, and its boxes in upright pixels. With no boxes it is known to be background."""
+
+    name: str
+    image: ImageLike
+    xyxy: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 4), np.float32))
+    class_id: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    """Indexes into the dataset's classes; -1 for an ignored box that stands for every class."""
+    ignore: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, np.bool_))
+    """Boxes that are neither objects to learn or find, nor background."""
+    order: str = "rgb"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    classes: tuple[str, ...]
+    examples: tuple[Example, ...]
+    crops: bool = False
+    """Whether each object is a whole picture, with one box around all of it and nothing of its surroundings."""
+    problems: tuple[str, ...] = ()
+    """What was skipped or mended while reading, each naming its file and line."""

@@ -1,0 +1,114 @@
+"""The boxes that a detector found."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from haarvest.errors import SettingError
+from haarvest.images import ImageLike, to_pillow
+
+
+class Detection(NamedTuple):
+    """One box."""
+
+    xyxy: NDArray[np.float32]
+    xywh: NDArray[np.int32]
+    confidence: float
+    class_id: int
+    class_name: str
+
+
+class Detections:
+    """Boxes with their confidences and classes. It slices like an array, and iterates over `Detection`s.
+
+    To label pictures for training, build one from boxes and names: `Detections(xyxy, class_name=["cat", "dog"])`.
+    """
+
+    __slots__ = ("class_id", "classes", "confidence", "xyxy")
+
+    xyxy: NDArray[np.float32]
+    confidence: NDArray[np.float32]
+    class_id: NDArray[np.intp]
+    classes: tuple[str, ...]
+
+    def __init__(
+        self,
+        xyxy: ArrayLike,
+        confidence: ArrayLike | None = None,
+        class_id: ArrayLike | None = None,
+        classes: Sequence[str] = ("object",),
+        *,
+        class_name: Sequence[str] | None = None,
+    ) -> None:
+        if class_name is not None:
+            names, class_id = np.unique(np.asarray(class_name, str), return_inverse=True)
+            classes = names.tolist()
+        try:
+            boxes = np.asarray(xyxy, np.float32)
+            self.xyxy = boxes.reshape(-1, 4) if boxes.shape in ((0,), (4,)) else boxes
+            count = len(self.xyxy)
+            self.confidence = np.ones(count, np.float32) if confidence is None else np.asarray(confidence, np.float32)
+            self.class_id = np.zeros(count, np.intp) if class_id is None else np.asarray(class_id, np.intp)
+        except (TypeError, ValueError) as error:
+            raise SettingError(f"boxes are rows of the numbers x1, y1, x2, y2: {error}") from None
+        self.classes = tuple(classes)
+        if self.xyxy.shape != (count, 4):
+            raise SettingError(f"boxes are rows of x1, y1, x2, y2, not an array of shape {self.xyxy.shape}")
+        if not self.confidence.shape == self.class_id.shape == (count,):
+            raise SettingError(f"there are {count} boxes, so there must be {count} confidences and classes")
+
+    @property
+    def xywh(self) -> NDArray[np.int32]:
+        """Whole pixels, ready for slicing; no side is shorter than one."""
+        far = np.maximum(np.rint(self.xyxy[:, 2:]), 1)
+        near = np.minimum(np.rint(self.xyxy[:, :2]), far - 1)
+        return np.hstack([near, far - near]).astype(np.int32)
+
+    @property
+    def class_name(self) -> NDArray[np.str_]:
+        return np.array(self.classes, str)[self.class_id]
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __iter__(self) -> Iterator[Detection]:
+        ids = self.class_id.tolist()
+        return map(Detection, self.xyxy, self.xywh, self.confidence.tolist(), ids, (self.classes[i] for i in ids))
+
+    @overload
+    def __getitem__(self, which: int | np.integer[Any]) -> Detection: ...
+    @overload
+    def __getitem__(self, which: slice | Sequence[int] | NDArray[Any]) -> "Detections": ...
+    def __getitem__(self, which: Any) -> "Detection | Detections":
+        if isinstance(which, int | np.integer):
+            return next(iter(self[[int(which)]]))
+        return Detections(self.xyxy[which], self.confidence[which], self.class_id[which], self.classes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Detections) and all(
+            np.array_equal(getattr(self, field), getattr(other, field))
+            for field in ("xyxy", "confidence", "class_name")
+        )
+
+    def __repr__(self) -> str:
+        rows = [f"\n  {d.class_name} {d.confidence:.3f} at {[round(v) for v in d.xyxy.tolist()]}" for d in self[:10]]
+        return f"<Detections: {len(self)} found{''.join(rows)}{'  …' if len(self) > 10 else ''}>"
+
+    def crops(self, image: ImageLike) -> list[Any]:
+        """A copy of each box's pixels: arrays for an array, otherwise Pillow images."""
+        boxes = self.xywh.tolist()
+        if isinstance(image, np.ndarray):
+            return [image[max(y, 0) : y + h, max(x, 0) : x + w].copy() for x, y, w, h in boxes]
+        whole = to_pillow(image)
+        return [whole.crop((x, y, x + w, y + h)) for x, y, w, h in boxes]
+
+    def draw(self, image: ImageLike, order: str = "rgb") -> Any:
+        """A colour copy of the picture with labelled boxes: an array for an array, otherwise a Pillow image."""
+        from haarvest.arrays import colour_step
+        from haarvest.drawing import draw_boxes
+
+        canvas = to_pillow(image, order).convert("RGB")
+        draw_boxes(canvas, ((d.xyxy.tolist(), f"{d.class_name} {d.confidence:.2f}", d.class_id) for d in self[::-1]))
+        return np.asarray(canvas)[..., :: colour_step(order)].copy() if isinstance(image, np.ndarray) else canvas

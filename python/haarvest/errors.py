@@ -1,0 +1,34 @@
+"""The errors that users can cause."""
+
+
+class HaarvestError(Exception):
+    """The base of every error that comes from a user's input. The message names the input and the cause."""
+
+
+class PictureError(HaarvestError):
+    """A picture cannot be read or used."""
+
+
+class ModelError(HaarvestError):
+    """A model cannot be loaded."""
+
+
+class DataError(HaarvestError):
+    """Labelled data cannot be read or trained on."""
+
+
+class OutputError(HaarvestError):
+    """A file cannot be written."""
+
+
+class SettingError(HaarvestError, ValueError):
+    """An argument or setting cannot work."""
+
+
+class HaarvestWarning(UserWarning):
+    """Something that the user should know, though the work went on."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Another library's error in words, without the file name that our own message already gives."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -1,0 +1,178 @@
+"""Every kind of picture that users pass, read as upright 8-bit pixels."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from haarvest.arrays import Pixels, colour_step, to_pixels
+from haarvest.errors import HaarvestError, PictureError, cause_of
+from haarvest.files import FilePath
+
+ImageLike = FilePath | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]
+
+PICTURE_SUFFIXES = frozenset(
+    {
+        ".avif",
+        ".bmp",
+        ".gif",
+        ".jfif",
+        ".jpeg",
+        ".jpg",
+        ".pbm",
+        ".pgm",
+        ".png",
+        ".pnm",
+        ".ppm",
+        ".tif",
+        ".tiff",
+        ".webp",
+    }
+)
+_EXIF_ORIENTATION = 0x0112
+
+
+class Orientation(NamedTuple):
+    """What makes stored pixels upright: swapping the axes, then mirroring each."""
+
+    swap: bool = False
+    mirror_x: bool = False
+    mirror_y: bool = False
+
+    def apply(self, pixels: Pixels) -> Pixels:
+        swapped = pixels.swapaxes(0, 1) if self.swap else pixels
+        return swapped[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]
+
+    def undo(self, xyxy: NDArray[np.float32], width: int, height: int) -> NDArray[np.float32]:
+        """Boxes of the upright picture, which has this size, in stored pixels."""
+        x1, y1, x2, y2 = xyxy.T
+        x1, x2 = (width - x2, width - x1) if self.mirror_x else (x1, x2)
+        y1, y2 = (height - y2, height - y1) if self.mirror_y else (y1, y2)
+        return np.stack((y1, x1, y2, x2) if self.swap else (x1, y1, x2, y2), axis=1)
+
+
+UPRIGHT = Orientation()
+_ORIENTATIONS = {
+    2: Orientation(mirror_x=True),
+    3: Orientation(mirror_x=True, mirror_y=True),
+    4: Orientation(mirror_y=True),
+    5: Orientation(swap=True),
+    6: Orientation(swap=True, mirror_x=True),
+    7: Orientation(swap=True, mirror_x=True, mirror_y=True),
+    8: Orientation(swap=True, mirror_y=True),
+}
+
+
+class Picture(NamedTuple):
+    pixels: Pixels
+    """Upright, and `shrink` times smaller than `width` and `height`, rounded up."""
+    width: int
+    height: int
+    shrink: int = 1
+    own_orientation: Orientation = UPRIGHT
+    """How the caller's own pixels were turned. Only a Pillow image has one; a file's boxes are upright."""
+
+
+def read_picture(image: ImageLike, order: str = "rgb", *, grey: bool = False, max_shrink: float = 1) -> Picture:
+    """Read any picture. `grey` says that colour is not needed, and `max_shrink` how much a JPEG may be reduced."""
+    if isinstance(image, np.ndarray):
+        pixels = to_pixels(image, order)
+        return Picture(pixels, pixels.shape[1], pixels.shape[0])
+    colour_step(order)
+    if isinstance(image, Image.Image):
+        with _explaining(name_of(image)):
+            pixels, orientation = _decode(image, grey, name_of(image))
+        return Picture(pixels, pixels.shape[1], pixels.shape[0], own_orientation=orientation)
+    if hasattr(image, "__array__") or hasattr(image, "__array_interface__"):
+        return read_picture(np.asarray(image), order)
+    with _opened(image) as opened:
+        width, height = opened.size
+        wanted = max(1, int(min(max_shrink, width, height)))
+        drafted = opened.draft("L" if grey else None, (width // wanted, height // wanted))
+        pixels, orientation = _decode(opened, grey, name_of(image))
+    shrink = round(width / drafted[1][2]) if drafted else 1
+    if shrink == 1:
+        return Picture(pixels, pixels.shape[1], pixels.shape[0])
+    return Picture(pixels, *((height, width) if orientation.swap else (width, height)), shrink)
+
+
+def picture_size(image: ImageLike) -> tuple[int, int]:
+    """The upright width and height. Most files are not decoded for this."""
+    if not isinstance(image, str | os.PathLike | bytes):
+        return read_picture(image)[1:3]
+    with _opened(image) as opened:
+        if opened.format == "TIFF":  # Pillow turns these itself, while it loads them.
+            opened.load()
+        return (opened.height, opened.width) if _orientation_of(opened).swap else opened.size
+
+
+def to_pillow(image: ImageLike, order: str = "rgb") -> Image.Image:
+    """A new 8-bit Pillow image, in the pixels that the picture's boxes refer to."""
+    if isinstance(image, Image.Image):
+        with _explaining(name_of(image)):
+            return Image.fromarray(_decode(image, False, name_of(image), upright=False)[0])
+    return Image.fromarray(read_picture(image, order).pixels)
+
+
+def name_of(image: object) -> str:
+    """What to call a picture in a message."""
+    if isinstance(image, str | os.PathLike):
+        return os.fsdecode(image)
+    name = getattr(image, "filename", None) or getattr(image, "name", None)
+    return name if isinstance(name, str) else "the picture"
+
+
+@contextmanager
+def _opened(image: Any) -> Iterator[Image.Image]:
+    name = name_of(image)
+    if isinstance(image, bytes | bytearray | memoryview):
+        image = io.BytesIO(image)
+    elif not isinstance(image, str | os.PathLike) and not hasattr(image, "read"):
+        hint = " (cv2.imread gives None for a file that it cannot read)" if image is None else ""
+        raise PictureError(
+            f"a picture is a path, bytes, a file, a Pillow image or an array, not {type(image).__name__}{hint}"
+        )
+    with _explaining(name):
+        try:
+            opened = Image.open(image)
+        except Image.UnidentifiedImageError:
+            empty = not image.seek(0, os.SEEK_END) if hasattr(image, "read") else not os.path.getsize(image)  # noqa: PTH202
+            cause = "it is empty" if empty else "it is not a picture in a format that Pillow reads"
+            raise PictureError(f"cannot read {name}: {cause}") from None
+        with opened:
+            yield opened
+
+
+@contextmanager
+def _explaining(name: str) -> Iterator[None]:
+    try:
+        yield
+    except HaarvestError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many types on damaged files.
+        raise PictureError(f"cannot read {name}: {cause_of(error)}") from error
+
+
+def _orientation_of(image: Image.Image) -> Orientation:
+    try:
+        return _ORIENTATIONS.get(image.getexif().get(_EXIF_ORIENTATION, 1), UPRIGHT)
+    except (SyntaxError, ValueError, TypeError):  # Damaged metadata does not spoil the pixels.
+        return UPRIGHT
+
+
+def _decode(image: Image.Image, grey: bool, name: str, upright: bool = True) -> tuple[Pixels, Orientation]:
+    image.load()
+    orientation = _orientation_of(image) if upright else UPRIGHT
+    if not image.mode.startswith(("I", "F")):  # Pillow would clip deep pixels instead of scaling them.
+        if image.mode in ("P", "PA", "LAB", "RGBa"):
+            image = image.convert("RGBA")
+        mode = "L" if grey or image.mode in ("1", "L", "LA") else "RGB"
+        if mode == "L" and image.mode in ("YCbCr", "HSV"):
+            image = image.convert("RGB")
+        image = image if image.mode == mode else image.convert(mode)
+    return orientation.apply(to_pixels(np.asarray(image), name=name)), orientation

@@ -1,0 +1,1 @@
+"""Detectors, their kinds, and the model file."""

@@ -1,0 +1,55 @@
+"""Checks of the options that a detector is called with."""
+
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+from haarvest.errors import SettingError
+from haarvest.images import UPRIGHT, Picture
+
+MAX_ENLARGEMENT = 8
+_MAX_ANGLES = 360
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """`value` as a finite float within its limits."""
+    if not isinstance(value, int | float | Real) or not low <= value <= high or not math.isfinite(value):
+        limits = (
+            "" if low == -math.inf else f" of at least {low:g}" if high == math.inf else f" from {low:g} to {high:g}"
+        )
+        raise SettingError(f"{name} must be a number{limits}, not {value!r}")
+    return float(value)
+
+
+def size_limits(min_size: Any, max_size: Any, own_size: float) -> tuple[float | None, float | None]:
+    smallest = math.ceil(own_size / MAX_ENLARGEMENT)
+    low = None if min_size is None else number("min_size", min_size, smallest)
+    high = None if max_size is None else number("max_size", max_size, smallest)
+    if low and high and low > high:
+        raise SettingError(f"min_size ({low:g}) is larger than max_size ({high:g})")
+    return low, high
+
+
+def distinct_angles(angles: Iterable[float] | float) -> list[float]:
+    listed = angles if isinstance(angles, Iterable) else [angles]
+    distinct = sorted({number("each angle", angle) % 360 for angle in listed})
+    if not 0 < len(distinct) <= _MAX_ANGLES:
+        raise SettingError(f"angles must hold from 1 to {_MAX_ANGLES} angles in degrees, such as (-30, 0, 30)")
+    return distinct
+
+
+def upright_region(region: Sequence[float], picture: Picture) -> tuple[int, int, int, int]:
+    """The part of the upright picture that `region`, in the caller's pixels, covers. It may be empty."""
+    if not isinstance(region, Iterable) or len(edges := [number("each edge of region", v) for v in region]) != 4:
+        raise SettingError(f"region must be (x1, y1, x2, y2), not {region!r}")
+    x1, y1, x2, y2 = edges
+    if x2 <= x1 or y2 <= y1:
+        raise SettingError(f"region {tuple(edges)} is empty; it is (x1, y1, x2, y2), not (x, y, width, height)")
+    if (orientation := picture.own_orientation) != UPRIGHT:
+        x1, y1, x2, y2 = (y1, x1, y2, x2) if orientation.swap else edges
+        x1, x2 = (picture.width - x2, picture.width - x1) if orientation.mirror_x else (x1, x2)
+        y1, y2 = (picture.height - y2, picture.height - y1) if orientation.mirror_y else (y1, y2)
+    left, right = (min(max(round(x), 0), picture.width) for x in (x1, x2))
+    top, bottom = (min(max(round(y), 0), picture.height) for y in (y1, y2))
+    return left, top, right, bottom

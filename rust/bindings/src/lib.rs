@@ -1,0 +1,44 @@
+//! `haarvest._core`: array checks and conversions around the kernels, and no logic.
+
+mod arrays;
+mod boxes;
+mod door;
+mod images;
+
+use haarvest_core::simd::Backend;
+use haarvest_core::workers::Workers;
+use pyo3::prelude::*;
+
+/// The SIMD back ends that this CPU runs, fastest first.
+#[pyfunction]
+fn backends() -> Vec<&'static str> {
+    Backend::available().map(Backend::name).collect()
+}
+
+#[pyfunction]
+fn backend() -> &'static str {
+    Backend::current().name()
+}
+
+#[pyfunction]
+fn set_backend(name: &str) -> PyResult<()> {
+    Backend::force(name).map_err(door::to_python)
+}
+
+/// The cores that the process may use, within its affinity and its container's quota.
+#[pyfunction]
+fn cores() -> usize {
+    Workers::new(None, &|| false).threads()
+}
+
+#[pymodule(gil_used = true)]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(backends, module)?)?;
+    module.add_function(wrap_pyfunction!(backend, module)?)?;
+    module.add_function(wrap_pyfunction!(set_backend, module)?)?;
+    module.add_function(wrap_pyfunction!(cores, module)?)?;
+    boxes::register(module)?;
+    images::register(module)?;
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! Boxes, and turning the many windows on one object into one box.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Bounds {
+    pub x1: f32,
+    pub y1: f32,
+    pub x2: f32,
+    pub y2: f32,
+}
+
+impl From<[f32; 4]> for Bounds {
+    fn from([x1, y1, x2, y2]: [f32; 4]) -> Self {
+        Self { x1, y1, x2, y2 }
+    }
+}
+
+impl From<Bounds> for [f32; 4] {
+    fn from(bounds: Bounds) -> Self {
+        [bounds.x1, bounds.y1, bounds.x2, bounds.y2]
+    }
+}
+
+impl Bounds {
+    pub fn width(&self) -> f32 {
+        self.x2 - self.x1
+    }
+
+    pub fn height(&self) -> f32 {
+        self.y2 - self.y1
+    }
+
+    pub fn area(&self) -> f32 {
+        self.width() * self.height()
+    }
+
+    pub fn shared_area(&self, other: &Self) -> f32 {
+        let width = self.x2.min(other.x2) - self.x1.max(other.x1);
+        let height = self.y2.min(other.y2) - self.y1.max(other.y1);
+        width.max(0.0) * height.max(0.0)
+    }
+
+    pub fn iou(&self, other: &Self) -> f32 {
+        let shared = self.shared_area(other);
+        shared / (self.area() + other.area() - shared)
+    }
+}
+
+/// When two boxes count as one object: above this IoU, or above this share of the smaller box.
+#[derive(Clone, Copy, Debug)]
+pub struct Overlap {
+    pub iou: f32,
+    pub of_smaller: f32,
+}
+
+/// Joins each box, strongest first, to the leading box that it overlaps most if that is above `iou`.
+/// Returns each group's weighted mean box and summed weight. Weights must be positive.
+pub fn merge(boxes: &[(Bounds, f32)], iou: f32) -> Vec<(Bounds, f32)> {
+    let mut leaders = Grid::covering(boxes);
+    let mut sums: Vec<([f64; 4], f64)> = Vec::new();
+    for index in strongest_first(boxes) {
+        let (bounds, weight) = boxes[index];
+        let overlaps = leaders.near(&bounds).map(|(group, leader)| (group, leader.iou(&bounds)));
+        let nearest = overlaps.filter(|(_, overlap)| *overlap > iou).max_by(|a, b| a.1.total_cmp(&b.1));
+        let group = nearest.map_or(sums.len(), |(group, _)| group);
+        if nearest.is_none() {
+            leaders.insert(bounds);
+            sums.push(Default::default());
+        }
+        for (sum, edge) in sums[group].0.iter_mut().zip(<[f32; 4]>::from(bounds)) {
+            *sum += f64::from(edge) * f64::from(weight);
+        }
+        sums[group].1 += f64::from(weight);
+    }
+    sums.into_iter().map(|(edges, weight)| (edges.map(|edge| (edge / weight) as f32).into(), weight as f32)).collect()
+}
+
+/// The indexes, strongest first, of the boxes that overlap no stronger one that was kept.
+pub fn suppress(boxes: &[(Bounds, f32)], limit: Overlap) -> Vec<usize> {
+    let mut kept = Grid::covering(boxes);
+    let mut order = strongest_first(boxes);
+    order.retain(|&index| {
+        let bounds = boxes[index].0;
+        let stands_alone = !kept.near(&bounds).any(|(_, other)| {
+            other.iou(&bounds) > limit.iou
+                || other.shared_area(&bounds) > limit.of_smaller * other.area().min(bounds.area())
+        });
+        if stands_alone {
+            kept.insert(bounds);
+        }
+        stands_alone
+    });
+    order
+}
+
+fn strongest_first(boxes: &[(Bounds, f32)]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..boxes.len()).collect();
+    order.sort_by(|&a, &b| boxes[b].1.total_cmp(&boxes[a].1));
+    order
+}
+
+/// Boxes filed under the squares that they touch, so that a crowd costs linear time.
+struct Grid {
+    origin: (f32, f32),
+    per_pixel: (f32, f32),
+    side: usize,
+    squares: Vec<Vec<usize>>,
+    boxes: Vec<Bounds>,
+}
+
+impl Grid {
+    fn covering(boxes: &[(Bounds, f32)]) -> Self {
+        let all = boxes
+            .iter()
+            .map(|(bounds, _)| *bounds)
+            .reduce(|a, b| [a.x1.min(b.x1), a.y1.min(b.y1), a.x2.max(b.x2), a.y2.max(b.y2)].into());
+        let all = all.unwrap_or_default();
+        let mean_area = boxes.iter().map(|(bounds, _)| bounds.area()).sum::<f32>() / boxes.len() as f32;
+        let side = ((all.area() / mean_area) as usize).min(boxes.len() / 16).isqrt().max(1);
+        let per_pixel = (side as f32 / all.width(), side as f32 / all.height());
+        Self { origin: (all.x1, all.y1), per_pixel, side, squares: vec![Vec::new(); side * side], boxes: Vec::new() }
+    }
+
+    fn touched(&self, bounds: &Bounds) -> impl Iterator<Item = usize> + use<> {
+        let side = self.side;
+        let column = |x: f32| (((x - self.origin.0) * self.per_pixel.0) as usize).min(side - 1);
+        let row = |y: f32| (((y - self.origin.1) * self.per_pixel.1) as usize).min(side - 1);
+        let (left, right) = (column(bounds.x1), column(bounds.x2));
+        (row(bounds.y1)..=row(bounds.y2)).flat_map(move |y| y * side + left..=y * side + right)
+    }
+
+    fn insert(&mut self, bounds: Bounds) {
+        for square in self.touched(&bounds) {
+            self.squares[square].push(self.boxes.len());
+        }
+        self.boxes.push(bounds);
+    }
+
+    /// Every box that may touch `bounds`, with its number; some come more than once.
+    fn near(&self, bounds: &Bounds) -> impl Iterator<Item = (usize, &Bounds)> {
+        self.touched(bounds).flat_map(|square| &self.squares[square]).map(|&index| (index, &self.boxes[index]))
+    }
+}

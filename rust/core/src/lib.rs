@@ -1,0 +1,28 @@
+//! The kernels of haarvest: pixels in, numbers out. Nothing here knows of Python or files.
+
+pub mod boxes;
+pub mod image;
+pub mod simd;
+pub mod workers;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A model or an argument that no kernel may be run with.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Returns [`Error::Invalid`] with the formatted message unless the condition holds.
+#[macro_export]
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}

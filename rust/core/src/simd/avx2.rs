@@ -1,0 +1,137 @@
+//! 16 lanes. The intrinsics are sound because the type is only reachable through [`run`].
+
+use std::arch::x86_64::*;
+
+use super::{Kernel, Lanes, binary};
+
+pub fn is_available() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("popcnt")
+}
+
+#[target_feature(enable = "avx2,bmi2,popcnt")]
+pub fn run<K: Kernel>(kernel: K) -> K::Output {
+    kernel.run::<Avx2>()
+}
+
+#[derive(Clone, Copy)]
+struct Avx2(__m256i);
+
+impl Lanes for Avx2 {
+    const N: usize = 16;
+
+    binary! {
+        add = _mm256_add_epi16,
+        sub = _mm256_sub_epi16,
+        mul = _mm256_mullo_epi16,
+        add_saturating = _mm256_adds_epi16,
+        sub_saturating = _mm256_subs_epi16,
+        mul_high_signed = _mm256_mulhi_epi16,
+        mul_high_unsigned = _mm256_mulhi_epu16,
+        min_signed = _mm256_min_epi16,
+        max_signed = _mm256_max_epi16,
+        bytes_sub_saturating = _mm256_subs_epu8,
+        bytes_min = _mm256_min_epu8,
+        bytes_max = _mm256_max_epu8,
+        bytes_shuffle = _mm256_shuffle_epi8,
+        bytes_dot = _mm256_maddubs_epi16,
+    }
+
+    #[inline(always)]
+    fn splat(value: u16) -> Self {
+        unsafe { Self(_mm256_set1_epi16(value as i16)) }
+    }
+
+    #[inline(always)]
+    unsafe fn read(from: *const u8) -> Self {
+        unsafe { Self(_mm256_loadu_si256(from.cast())) }
+    }
+
+    #[inline(always)]
+    fn store(self, to: &mut [u16]) {
+        unsafe { _mm256_storeu_si256(to[..Self::N].as_mut_ptr().cast(), self.0) }
+    }
+
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        unsafe { Self(_mm256_sll_epi16(self.0, _mm_cvtsi32_si128(bits as i32))) }
+    }
+
+    #[inline(always)]
+    fn shift_right(self, bits: u32) -> Self {
+        unsafe { Self(_mm256_srl_epi16(self.0, _mm_cvtsi32_si128(bits as i32))) }
+    }
+
+    #[inline(always)]
+    fn zip(self, other: Self) -> (Self, Self) {
+        unsafe { (Self(_mm256_unpacklo_epi16(self.0, other.0)), Self(_mm256_unpackhi_epi16(self.0, other.0))) }
+    }
+
+    #[inline(always)]
+    fn divide_into(self, numerator: f32) -> Self {
+        unsafe {
+            let (zero, numerator) = (_mm256_setzero_si256(), _mm256_set1_ps(numerator));
+            let low = _mm256_div_ps(numerator, _mm256_cvtepi32_ps(_mm256_unpacklo_epi16(self.0, zero)));
+            let high = _mm256_div_ps(numerator, _mm256_cvtepi32_ps(_mm256_unpackhi_epi16(self.0, zero)));
+            Self(_mm256_packs_epi32(_mm256_cvttps_epi32(low), _mm256_cvttps_epi32(high)))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read_groups(from: *const u8, offsets: &[usize]) -> Self {
+        unsafe { Self(_mm256_loadu2_m128i(from.add(offsets[1]).cast(), from.add(offsets[0]).cast())) }
+    }
+
+    #[inline(always)]
+    fn store_narrow(self, to: &mut [u8]) {
+        unsafe {
+            let bytes = _mm_packus_epi16(_mm256_castsi256_si128(self.0), _mm256_extracti128_si256::<1>(self.0));
+            _mm_storeu_si128(to[..Self::N].as_mut_ptr().cast(), bytes)
+        }
+    }
+
+    #[inline(always)]
+    fn reject_below(self, floor: Self) -> (Self, bool) {
+        unsafe {
+            let out = _mm256_cmpgt_epi16(floor.0, self.0);
+            (Self(_mm256_blendv_epi8(self.0, _mm256_set1_epi16(i16::MIN), out)), _mm256_movemask_epi8(out) != -1)
+        }
+    }
+
+    #[inline(always)]
+    fn look_up_16(self, table: &[i8; 64]) -> Self {
+        unsafe { Self(_mm256_srai_epi16::<8>(pick(&table[..16], _mm256_slli_epi16::<8>(self.0)))) }
+    }
+
+    #[inline(always)]
+    fn look_up_64(self, table: &[i8; 64]) -> Self {
+        unsafe {
+            let index = _mm256_slli_epi16::<8>(self.0);
+            let (bit_4, bit_5) = (_mm256_slli_epi16::<11>(self.0), _mm256_slli_epi16::<10>(self.0));
+            let low = _mm256_blendv_epi8(pick(&table[..16], index), pick(&table[16..32], index), bit_4);
+            let high = _mm256_blendv_epi8(pick(&table[32..48], index), pick(&table[48..], index), bit_4);
+            Self(_mm256_srai_epi16::<8>(_mm256_blendv_epi8(low, high, bit_5)))
+        }
+    }
+
+    #[inline(always)]
+    fn running_sum(self) -> Self {
+        unsafe {
+            let mut sum = _mm256_add_epi16(self.0, _mm256_slli_epi64::<16>(self.0));
+            sum = _mm256_add_epi16(sum, _mm256_slli_epi64::<32>(sum));
+            let lane_3_onwards = _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0706_0706_0706_0706, -1));
+            sum = _mm256_add_epi16(sum, _mm256_shuffle_epi8(sum, lane_3_onwards));
+            let totals = _mm256_shuffle_epi8(sum, _mm256_set1_epi16(0x0f0e));
+            Self(_mm256_add_epi16(sum, _mm256_permute2x128_si256::<0x08>(totals, totals)))
+        }
+    }
+
+    #[inline(always)]
+    fn splat_last(self) -> Self {
+        unsafe { Self(_mm256_permute4x64_epi64::<0xff>(_mm256_shufflehi_epi16::<0xff>(self.0))) }
+    }
+}
+
+#[inline(always)]
+fn pick(table: &[i8], indexes: __m256i) -> __m256i {
+    unsafe { _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(table[..16].as_ptr().cast())), indexes) }
+}

@@ -1,0 +1,142 @@
+//! 32 lanes. The intrinsics are sound because the type is only reachable through [`run`].
+
+use std::arch::x86_64::*;
+
+use super::{Kernel, Lanes, binary};
+
+pub fn is_available() -> bool {
+    is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi2,popcnt")]
+pub fn run<K: Kernel>(kernel: K) -> K::Output {
+    kernel.run::<Avx512>()
+}
+
+#[derive(Clone, Copy)]
+struct Avx512(__m512i);
+
+impl Lanes for Avx512 {
+    const N: usize = 32;
+
+    binary! {
+        add = _mm512_add_epi16,
+        sub = _mm512_sub_epi16,
+        mul = _mm512_mullo_epi16,
+        add_saturating = _mm512_adds_epi16,
+        sub_saturating = _mm512_subs_epi16,
+        mul_high_signed = _mm512_mulhi_epi16,
+        mul_high_unsigned = _mm512_mulhi_epu16,
+        min_signed = _mm512_min_epi16,
+        max_signed = _mm512_max_epi16,
+        bytes_sub_saturating = _mm512_subs_epu8,
+        bytes_min = _mm512_min_epu8,
+        bytes_max = _mm512_max_epu8,
+        bytes_shuffle = _mm512_shuffle_epi8,
+        bytes_dot = _mm512_maddubs_epi16,
+    }
+
+    #[inline(always)]
+    fn splat(value: u16) -> Self {
+        unsafe { Self(_mm512_set1_epi16(value as i16)) }
+    }
+
+    #[inline(always)]
+    unsafe fn read(from: *const u8) -> Self {
+        unsafe { Self(_mm512_loadu_si512(from.cast())) }
+    }
+
+    #[inline(always)]
+    fn store(self, to: &mut [u16]) {
+        unsafe { _mm512_storeu_si512(to[..Self::N].as_mut_ptr().cast(), self.0) }
+    }
+
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        unsafe { Self(_mm512_sll_epi16(self.0, _mm_cvtsi32_si128(bits as i32))) }
+    }
+
+    #[inline(always)]
+    fn shift_right(self, bits: u32) -> Self {
+        unsafe { Self(_mm512_srl_epi16(self.0, _mm_cvtsi32_si128(bits as i32))) }
+    }
+
+    #[inline(always)]
+    fn zip(self, other: Self) -> (Self, Self) {
+        unsafe { (Self(_mm512_unpacklo_epi16(self.0, other.0)), Self(_mm512_unpackhi_epi16(self.0, other.0))) }
+    }
+
+    #[inline(always)]
+    fn divide_into(self, numerator: f32) -> Self {
+        unsafe {
+            let (zero, numerator) = (_mm512_setzero_si512(), _mm512_set1_ps(numerator));
+            let low = _mm512_div_ps(numerator, _mm512_cvtepi32_ps(_mm512_unpacklo_epi16(self.0, zero)));
+            let high = _mm512_div_ps(numerator, _mm512_cvtepi32_ps(_mm512_unpackhi_epi16(self.0, zero)));
+            Self(_mm512_packs_epi32(_mm512_cvttps_epi32(low), _mm512_cvttps_epi32(high)))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read_groups(from: *const u8, offsets: &[usize]) -> Self {
+        unsafe {
+            let mut all = _mm512_castsi128_si512(_mm_loadu_si128(from.add(offsets[0]).cast()));
+            all = _mm512_inserti32x4::<1>(all, _mm_loadu_si128(from.add(offsets[1]).cast()));
+            all = _mm512_inserti32x4::<2>(all, _mm_loadu_si128(from.add(offsets[2]).cast()));
+            Self(_mm512_inserti32x4::<3>(all, _mm_loadu_si128(from.add(offsets[3]).cast())))
+        }
+    }
+
+    #[inline(always)]
+    fn store_narrow(self, to: &mut [u8]) {
+        unsafe { _mm256_storeu_si256(to[..Self::N].as_mut_ptr().cast(), _mm512_cvtepi16_epi8(self.0)) }
+    }
+
+    #[inline(always)]
+    fn reject_below(self, floor: Self) -> (Self, bool) {
+        unsafe {
+            let kept = _mm512_cmpge_epi16_mask(self.0, floor.0);
+            (Self(_mm512_mask_blend_epi16(kept, _mm512_set1_epi16(i16::MIN), self.0)), kept != 0)
+        }
+    }
+
+    #[inline(always)]
+    fn look_up_16(self, table: &[i8; 64]) -> Self {
+        unsafe {
+            Self(_mm512_permutexvar_epi16(self.0, _mm512_cvtepi8_epi16(_mm256_loadu_si256(table.as_ptr().cast()))))
+        }
+    }
+
+    #[inline(always)]
+    fn look_up_64(self, table: &[i8; 64]) -> Self {
+        unsafe {
+            let low = _mm512_cvtepi8_epi16(_mm256_loadu_si256(table.as_ptr().cast()));
+            let high = _mm512_cvtepi8_epi16(_mm256_loadu_si256(table[32..].as_ptr().cast()));
+            Self(_mm512_permutex2var_epi16(low, self.0, high))
+        }
+    }
+
+    #[inline(always)]
+    fn running_sum(self) -> Self {
+        unsafe {
+            let mut sum = _mm512_add_epi16(self.0, _mm512_slli_epi64::<16>(self.0));
+            sum = _mm512_add_epi16(sum, _mm512_slli_epi64::<32>(sum));
+            // Each run of four is summed. Spread its total over it, and sum those totals across runs.
+            let spread = _mm512_broadcast_i32x4(_mm_set_epi64x(0x0f0e_0f0e_0f0e_0f0e, 0x0706_0706_0706_0706));
+            let (own, zero) = (_mm512_shuffle_epi8(sum, spread), _mm512_setzero_si512());
+            let mut totals = _mm512_add_epi16(own, _mm512_alignr_epi64::<7>(own, zero));
+            totals = _mm512_add_epi16(totals, _mm512_alignr_epi64::<6>(totals, zero));
+            totals = _mm512_add_epi16(totals, _mm512_alignr_epi64::<4>(totals, zero));
+            Self(_mm512_add_epi16(_mm512_sub_epi16(sum, own), totals))
+        }
+    }
+
+    #[inline(always)]
+    fn splat_last(self) -> Self {
+        unsafe { Self(_mm512_permutexvar_epi16(_mm512_set1_epi16(31), self.0)) }
+    }
+}

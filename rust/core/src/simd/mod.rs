@@ -1,0 +1,216 @@
+//! One kernel source for every CPU.
+//!
+//! A [`Kernel`] is generic over [`Lanes`], and [`dispatch`] compiles it once per instruction set. The vector types are
+//! private to this module, so a kernel only ever meets one that the CPU has; that is what makes their methods safe.
+//!
+//! Whatever a kernel calls with vectors must be `#[inline(always)]`, or it is compiled without the instruction set.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod plain;
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use crate::{Result, require};
+
+/// The widest vector, in 16-bit lanes. Buffers are padded to multiples of it.
+pub const MAX_LANES: usize = 32;
+/// The lanes in a group: the 16 bytes within which every instruction set can shuffle.
+pub const GROUP: usize = 8;
+
+/// A vector of 16-bit lanes. Arithmetic wraps unless its name says otherwise.
+pub trait Lanes: Copy {
+    const N: usize;
+
+    fn splat(value: u16) -> Self;
+    /// # Safety
+    /// `2 * N` bytes must be readable.
+    unsafe fn read(from: *const u8) -> Self;
+    /// Reads each group from its own place.
+    ///
+    /// # Safety
+    /// 16 bytes must be readable at each of the first `N / GROUP` byte offsets.
+    unsafe fn read_groups(from: *const u8, offsets: &[usize]) -> Self;
+    fn store(self, to: &mut [u16]);
+    /// Stores each lane, which must be below 256, as one byte.
+    fn store_narrow(self, to: &mut [u8]);
+
+    fn add(self, other: Self) -> Self;
+    fn sub(self, other: Self) -> Self;
+    fn mul(self, other: Self) -> Self;
+    fn add_saturating(self, other: Self) -> Self;
+    fn sub_saturating(self, other: Self) -> Self;
+    fn mul_high_signed(self, other: Self) -> Self;
+    fn mul_high_unsigned(self, other: Self) -> Self;
+    fn min_signed(self, other: Self) -> Self;
+    fn max_signed(self, other: Self) -> Self;
+    fn shift_left(self, bits: u32) -> Self;
+    fn shift_right(self, bits: u32) -> Self;
+    /// `numerator / lane`, truncated. The quotient must be below 32768.
+    fn divide_into(self, numerator: f32) -> Self;
+
+    /// Sets signed lanes below `floor` to `i16::MIN`, and says whether any is left.
+    fn reject_below(self, floor: Self) -> (Self, bool);
+    /// The entries that the lanes, which must be below 16, point at.
+    fn look_up_16(self, table: &[i8; 64]) -> Self;
+    /// The entries that the lanes, which must be below 64, point at.
+    fn look_up_64(self, table: &[i8; 64]) -> Self;
+    /// Each lane plus all lanes before it.
+    fn running_sum(self) -> Self;
+    fn splat_last(self) -> Self;
+    /// Interleaves the first halves, and the second halves, of each group.
+    fn zip(self, other: Self) -> (Self, Self);
+
+    fn bytes_sub_saturating(self, other: Self) -> Self;
+    fn bytes_min(self, other: Self) -> Self;
+    fn bytes_max(self, other: Self) -> Self;
+    /// Picks bytes within each group, by indexes below 16.
+    fn bytes_shuffle(self, indexes: Self) -> Self;
+    /// Each lane's two bytes, weighted by those of `weights` (which sum to at most 127) and added.
+    fn bytes_dot(self, weights: Self) -> Self;
+
+    #[inline(always)]
+    fn load(from: &[u16]) -> Self {
+        // SAFETY: the slicing checks the length.
+        unsafe { Self::read(from[..Self::N].as_ptr().cast()) }
+    }
+
+    /// Loads two bytes into each lane.
+    #[inline(always)]
+    fn load_bytes(from: &[u8]) -> Self {
+        // SAFETY: the slicing checks the length.
+        unsafe { Self::read(from[..2 * Self::N].as_ptr()) }
+    }
+
+    #[inline(always)]
+    fn bytes_sum(self) -> Self {
+        self.bytes_dot(Self::splat(0x0101))
+    }
+
+    #[inline(always)]
+    fn to_array(self) -> [u16; MAX_LANES] {
+        let mut lanes = [0; MAX_LANES];
+        self.store(&mut lanes);
+        lanes
+    }
+}
+
+/// Implements methods of two vectors that are one intrinsic each.
+macro_rules! binary {
+    ($($name:ident = $intrinsic:ident),+ $(,)?) => {$(
+        #[inline(always)]
+        fn $name(self, other: Self) -> Self {
+            unsafe { Self($intrinsic(self.0, other.0)) }
+        }
+    )+};
+}
+use binary;
+
+/// Work that is written once for all vector widths. `run` must be `#[inline(always)]`.
+pub trait Kernel {
+    type Output;
+    fn run<V: Lanes>(self) -> Self::Output;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Backend {
+    Plain = 1,
+    Neon,
+    Avx2,
+    Avx512,
+}
+
+static CHOSEN: AtomicU8 = AtomicU8::new(0);
+
+impl Backend {
+    const FASTEST_FIRST: [Self; 4] = [Self::Avx512, Self::Avx2, Self::Neon, Self::Plain];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Neon => "neon",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+        }
+    }
+
+    /// The back ends that this CPU runs, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        Self::FASTEST_FIRST.into_iter().filter(|backend| match backend {
+            Self::Plain => true,
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => true,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => avx2::is_available(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => avx512::is_available(),
+            _ => false,
+        })
+    }
+
+    pub fn current() -> Self {
+        let chosen = CHOSEN.load(Ordering::Relaxed);
+        let forced = Self::FASTEST_FIRST.into_iter().find(|&backend| backend as u8 == chosen);
+        forced.or_else(|| Self::available().next()).unwrap_or(Self::Plain)
+    }
+
+    /// Makes the whole process use the named back end.
+    pub fn force(name: &str) -> Result<()> {
+        let found = Self::available().find(|backend| backend.name().eq_ignore_ascii_case(name));
+        let names: Vec<_> = Self::available().map(Self::name).collect();
+        require!(found.is_some(), "this CPU has no back end '{name}'; choose from {}", names.join(", "));
+        CHOSEN.store(found.map_or(0, |backend| backend as u8), Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+/// Runs a kernel on the current back end.
+pub fn dispatch<K: Kernel>(kernel: K) -> K::Output {
+    // SAFETY: only an available back end is ever current.
+    match Backend::current() {
+        #[cfg(target_arch = "x86_64")]
+        Backend::Avx512 => unsafe { avx512::run(kernel) },
+        #[cfg(target_arch = "x86_64")]
+        Backend::Avx2 => unsafe { avx2::run(kernel) },
+        #[cfg(target_arch = "aarch64")]
+        Backend::Neon => kernel.run::<neon::Neon>(),
+        _ => kernel.run::<plain::Plain>(),
+    }
+}
+
+/// A zeroed buffer that starts on a cache line.
+#[derive(Clone, Default)]
+pub struct Aligned(Vec<CacheLine>);
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct CacheLine([u16; MAX_LANES]);
+
+impl Aligned {
+    /// Makes room for at least `len` values, keeping those that are there.
+    pub fn grow(&mut self, len: usize) {
+        self.0.resize(len.div_ceil(MAX_LANES).max(self.0.len()), CacheLine([0; MAX_LANES]));
+    }
+}
+
+impl std::ops::Deref for Aligned {
+    type Target = [u16];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u16] {
+        // SAFETY: a cache line is `MAX_LANES` values without padding.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() * MAX_LANES) }
+    }
+}
+
+impl std::ops::DerefMut for Aligned {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u16] {
+        // SAFETY: as for `deref`.
+        unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), self.0.len() * MAX_LANES) }
+    }
+}
