@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from haarvest.arrays import Pixels, colour_step, to_pixels
 from haarvest.errors import HaarvestError, PictureError, cause_of
@@ -140,7 +140,7 @@ def _opened(image: Any) -> Iterator[Image.Image]:
     with _explaining(name):
         try:
             opened = Image.open(image)
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             empty = not image.seek(0, os.SEEK_END) if hasattr(image, "read") else not os.path.getsize(image)  # noqa: PTH202
             cause = "it is empty" if empty else "it is not a picture in a format that Pillow reads"
             raise PictureError(f"cannot read {name}: {cause}") from None

@@ -14,7 +14,7 @@ _MAX_ANGLES = 360
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float within its limits."""
-    if not isinstance(value, int | float | Real) or not low <= value <= high or not math.isfinite(value):
+    if not isinstance(value, int | float | Real) or not low <= float(value) <= high or not math.isfinite(value):
         limits = (
             "" if low == -math.inf else f" of at least {low:g}" if high == math.inf else f" from {low:g} to {high:g}"
         )

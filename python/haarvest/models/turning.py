@@ -31,7 +31,8 @@ def _find_at(find: Callable[[Pixels], Rows], pixels: Pixels, angle: float, threa
     size = np.array(pixels.shape[1::-1])
     turned_size = np.ceil(abs(back) @ size).astype(int)
     shift = size / 2 - back @ turned_size / 2
-    rows = find(_core.warp(pixels, (cos, sin, shift[0], -sin, cos, shift[1]), *turned_size.tolist(), threads))
+    width, height = turned_size.tolist()
+    rows = find(_core.warp(pixels, (cos, sin, shift[0], -sin, cos, shift[1]), width, height, threads))
     centres = (rows[:, :2] + rows[:, 2:4]) / 2 @ back.T + shift
     # The box of the turned ellipse within the box, which unlike the turned box's own does not swell at 45°.
     halves = np.sqrt(((rows[:, 2:4] - rows[:, :2]) / 2) ** 2 @ (back**2).T)

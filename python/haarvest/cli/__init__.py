@@ -1,0 +1,58 @@
+"""The `haarvest` command. Each subcommand is a module with a `command`: a function, or a Typer of its own."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+
+import typer
+
+from haarvest import __version__
+from haarvest.errors import HaarvestError, HaarvestWarning, SettingError, cause_of
+
+COMMANDS = (
+    "inspect",  # one a line, in the order that --help lists them
+)
+FAILED, WRONG_USAGE = 1, 2
+
+
+def main() -> None:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_about)
+    # Start-up time counts, so only the command that was asked for is imported.
+    for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
+        command = import_module(f"haarvest.cli.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    warnings.simplefilter("always", HaarvestWarning)
+    warnings.showwarning = lambda message, *_: tell(f"note: {message}")  # type: ignore[assignment]
+    try:
+        app(prog_name="haarvest")
+    except HaarvestError as error:
+        tell(f"error: {error}")
+        sys.exit(WRONG_USAGE if isinstance(error, SettingError) else FAILED)
+    except OSError as error:
+        tell(f"error: {os.fsdecode(error.filename or 'output')}: {cause_of(error)}")
+        sys.exit(FAILED)
+
+
+def tell(message: str) -> None:
+    """Print to standard error."""
+    print(printable(message), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Text in which users' file names and labels cannot control the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"haarvest {__version__}")
+        raise typer.Exit
+
+
+def _about(_: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version.")) -> None:
+    """Train fast object detectors from a few pictures, and run them."""
