@@ -20,6 +20,12 @@ class Example:
     ignore: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, np.bool_))
     """Boxes that are neither objects to learn or find, nor background."""
     order: str = "rgb"
+    others: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 4), np.float32))
+    """The boxes of classes that were not selected, which are known not to be objects."""
+    crowds: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    """Indexes of the ignored boxes that cover many objects, so that any detection inside them is excused."""
+    size: tuple[int, int] | None = None
+    """The upright width and height, which every reader fills in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,3 +36,9 @@ class Dataset:
     """Whether each object is a whole picture, with one box around all of it and nothing of its surroundings."""
     problems: tuple[str, ...] = ()
     """What was skipped or mended while reading, each naming its file and line."""
+    part: str | None = None
+    """One of train, val and test, when the data has a split of its own."""
+
+    def __repr__(self) -> str:
+        objects = sum(int((~example.ignore).sum()) for example in self.examples)
+        return f"<Dataset: {len(self.examples)} pictures, {objects} objects of {', '.join(self.classes)}>"

@@ -1,0 +1,26 @@
+"""How much boxes overlap."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def area(xyxy: ArrayLike) -> NDArray[np.float64]:
+    """The area of each box along the last axis."""
+    boxes = np.asarray(xyxy, np.float64)
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def iou(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
+    """Intersection over union of each xyxy box of `a` (rows) with each of `b` (columns)."""
+    return paired_iou(np.reshape(a, (-1, 1, 4)), np.reshape(b, (1, -1, 4)))
+
+
+def paired_iou(a: ArrayLike, b: ArrayLike, crowd: ArrayLike = False) -> NDArray[np.float64]:
+    """The overlap of boxes paired by broadcasting. Where `b` is a crowd, it is the share of `a` that lies inside."""
+    first, second = np.asarray(a, np.float64), np.asarray(b, np.float64)
+    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
+    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    both = width.clip(0) * height.clip(0)
+    whole = np.where(crowd, area(first), area(first) + area(second) - both)
+    overlap: NDArray[np.float64] = np.divide(both, whole, out=np.zeros_like(both), where=whole > 0)
+    return overlap

@@ -1,0 +1,178 @@
+"""From a path to the entries of one part, in whichever format is there."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from haarvest.datasets.entries import Entry
+from haarvest.datasets.formats import NotLabelsError, opencv
+from haarvest.datasets.formats.crops import read_crops
+from haarvest.datasets.formats.json import read_json
+from haarvest.datasets.formats.table import read_table
+from haarvest.datasets.formats.xml import XmlReader
+from haarvest.datasets.formats.yolo import YAML, YoloReader
+from haarvest.datasets.layout import Layout
+from haarvest.datasets.sizes import upright_size
+from haarvest.datasets.storage import folder_of, is_picture
+from haarvest.errors import DataError, PictureError
+
+Part = str | None
+Format = Callable[[Part], list[Entry]]
+"""Gives the entries of one part; `None` stands for those that belong to no part."""
+
+_PREFERRED: dict[str, tuple[Part, ...]] = {
+    "train": ("train", None, "val", "test"),
+    "val": ("val", "test", None, "train"),
+    "test": ("test", "val", None, "train"),
+}
+SPLITS = tuple(_PREFERRED)
+_LARGEST_BARE_CROP = 160
+
+
+def discover(layout: Layout, split: str) -> tuple[list[Entry], Part]:
+    """The entries of the part that suits `split` best, and that part. The first format that has the part gives it."""
+    passed_over: list[str] = []
+    formats = [cache(read) for read in _formats(layout, passed_over)]
+    failures: list[Entry] = []
+    for part in _PREFERRED[split]:
+        for read in formats:
+            entries = read(part)
+            if any(entry.picture for entry in entries):
+                if split == "train" and part is None:
+                    held = {
+                        e.picture for other in formats for p in ("val", "test") for e in other(p) if e.image is not None
+                    }
+                    entries = [entry for entry in entries if entry.picture not in held]
+                elif part == "train":
+                    entries = entries + _unassigned(read(None))
+                return entries + _unlabelled(layout, [*entries, *read(None)], read), part
+            failures += entries
+        # A part whose labels are broken is never replaced by another.
+        named = [note for note in passed_over if part and layout.part_of_file(note.partition(": ")[0]) == part]
+        if any(entry.part == part for entry in failures) and (part or split == "train"):
+            break
+        if split == part == "train" and any(".csv: " in note for note in named):
+            break
+    if not failures and (crops := _bare_crops(layout)):
+        return crops, None
+    causes = [problem for entry in failures for problem in entry.problems] or passed_over
+    if layout.is_one_file and causes:
+        raise DataError(f"cannot read {causes[0]}")
+    raise DataError(
+        f"found no labels in {layout.path}. "
+        + "".join(f"{cause}. " for cause in causes[:5])
+        + "haarvest reads Pascal VOC, COCO, YOLO, imglab, LabelMe, CSV, OpenCV's info.dat and .vec, "
+        "and crops in folders called true and false."
+    )
+
+
+def locate(layout: Layout, entry: Entry) -> Entry:
+    """Find the entry's picture, or else note why not."""
+    if entry.picture and entry.image is None:
+        try:
+            entry.picture = layout.find(entry.picture, entry.file)
+            entry.image = layout.storage.image(entry.picture)
+        except DataError as error:
+            entry.problems.append(f"{entry.where}: {error}, so it is skipped")
+    return entry
+
+
+def _formats(layout: Layout, passed_over: list[str]) -> Iterator[Format]:
+    def attempt(read: Callable[[str], list[Entry]], file: str, part: Part) -> list[Entry]:
+        try:
+            return read(file)
+        except NotLabelsError as error:
+            if str(error) not in passed_over:
+                passed_over.append(str(error))
+            return []
+        except DataError as error:
+            return [Entry(file=file, part=part, problems=[str(error)])]
+
+    def of_files(files: Callable[[], list[str]], read: Callable[[str], list[Entry]]) -> Format:
+        @cache
+        def entries_of(file: str) -> list[Entry]:
+            entries = [locate(layout, entry) for entry in attempt(read, file, None)]
+            for entry in entries:
+                entry.part = entry.part or layout.part_of_folder(file)
+                if entry.image is not None:
+                    entry.part = entry.part or layout.part_of_folder(entry.picture)
+                elif not entry.picture and not layout.has_picture(file):
+                    entry.part = layout.part_of_file(file)
+            if len(parts := {entry.part for entry in entries if entry.image is not None}) == 1:
+                for entry in entries:
+                    entry.part = entry.part or (None if entry.image is not None else next(iter(parts)))
+            return entries
+
+        listed = cache(files)
+        return lambda part: [
+            entry
+            for file in listed()
+            if layout.part_of_folder(file) in (part, None) or (part and layout.part_of_file(file) == part)
+            for entry in entries_of(file)
+            if entry.part == part
+        ]
+
+    def by_suffix(read: Callable[[str], list[Entry]], *suffixes: str) -> Format:
+        return of_files(partial(layout.with_suffix, *suffixes), read)
+
+    yolo = YoloReader(layout)
+    yield lambda part: [
+        entry for file in layout.with_suffix(*YAML) for entry in attempt(partial(yolo.read_yaml, part=part), file, part)
+    ]
+    yield by_suffix(XmlReader(layout), ".xml")
+    yield by_suffix(partial(read_json, layout), ".json")
+    yield of_files(yolo.label_files, yolo.read_labels)
+    yield by_suffix(partial(read_table, layout), ".csv", ".tsv", *([".txt"] if layout.is_one_file else []))
+    yield of_files(
+        lambda: [
+            file for file in layout.with_suffix(*opencv.LISTS) if layout.is_one_file or not layout.has_picture(file)
+        ],
+        partial(opencv.read_info, layout),
+    )
+    yield by_suffix(partial(opencv.read_vec, layout), ".vec")
+    crops = cache(partial(read_crops, layout))
+    yield lambda part: [entry for entry in crops() if entry.part == part]
+
+
+def _unassigned(entries: list[Entry]) -> list[Entry]:
+    pictures = [entry.picture for entry in entries if entry.image is not None]
+    note = (
+        f"{pictures[0]}: {_and_others(pictures)} in none of the train, val and test parts, and left out"
+        if pictures
+        else ""
+    )
+    return [Entry(problems=[note])] if note else []
+
+
+def _unlabelled(layout: Layout, entries: list[Entry], read: Format) -> list[Entry]:
+    """A notice of the pictures that lie among the labelled ones with no labels."""
+    if layout.is_one_file:
+        return []
+    known = {entry.picture for entry in entries}
+    folders = set(map(folder_of, known))
+    pictures = [picture for picture in layout.pictures if picture not in known and folder_of(picture) in folders]
+    if pictures:
+        known = {entry.picture for part in SPLITS for entry in read(part)}
+        pictures = [picture for picture in pictures if picture not in known]
+    return [Entry(problems=[f"{picture}: it has no labels, so it is left out" for picture in pictures])]
+
+
+def _and_others(pictures: list[str]) -> str:
+    return "it is" if len(pictures) == 1 else f"it and {len(pictures) - 1} more pictures are"
+
+
+def _bare_crops(layout: Layout) -> list[Entry]:
+    """A folder of nothing but small pictures of one size can only be crops of the object."""
+    pictures = list(filter(is_picture, layout.files))
+    if layout.is_one_file or len(pictures) < 20 or len(set(map(folder_of, pictures))) > 1:
+        return []
+    try:
+        sizes = {upright_size(layout.storage.image(picture)) for picture in pictures[:: len(pictures) // 20]}
+    except PictureError:
+        return []
+    if len(sizes) > 1 or max(sizes.pop()) > _LARGEST_BARE_CROP:
+        return []
+    entries = [opencv.crop_entry(picture, None) for picture in pictures]
+    for entry in entries:
+        entry.image = layout.storage.image(entry.picture)
+    entries[0].problems.append(f"{layout.path}: it has no labels, so each picture is taken as a crop of the object")
+    return entries

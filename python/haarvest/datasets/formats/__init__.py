@@ -1,0 +1,7 @@
+"""One reader for each label format. Each turns one file into `Entry`s, or raises DataError."""
+
+from haarvest.errors import DataError
+
+
+class NotLabelsError(DataError):
+    """A file is sound, but holds something else. Inside a folder it is passed over."""

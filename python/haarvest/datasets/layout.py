@@ -1,0 +1,145 @@
+"""Where a data set keeps things: its label files, its pictures, and its train, val and test parts."""
+
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from functools import cached_property, lru_cache
+
+from haarvest.datasets.storage import Storage, folder_of, is_picture, stem_of, suffix_of
+from haarvest.errors import DataError
+from haarvest.files import FilePath
+
+_PARTS = {
+    **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "valset"), "val"),
+    **dict.fromkeys(("test", "testing", "testset"), "test"),
+}
+_PICTURE_FOLDERS = ("images", "jpegimages", "img", "imgs", "pictures", "photos")
+_LABEL_FOLDERS = ("labels", "annotations", "annotation", "ann", "xml", "xmls")
+
+
+@lru_cache(maxsize=1024)
+def part_named(path: str) -> str | None:
+    """The part that the deepest telling name of a path stands for, as in train2017, cars_test or TrainImages."""
+    for word in reversed(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)):
+        if word.lower() in _PARTS:
+            return _PARTS[word.lower()]
+    return None
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class Layout:
+    """The files at and around the path that a user gave."""
+
+    def __init__(self, data: FilePath, images: FilePath | None = None) -> None:
+        self.storage = storage = Storage()
+        self.path = storage.enter(data)
+        self.is_one_file = not storage.is_folder(self.path)
+        self.root = folder_of(self.path) if self.is_one_file else self.path
+        self.images = None if images is None else storage.enter(images)
+        if self.images and not storage.is_folder(self.images):
+            raise DataError(f"images must be the folder or zip that holds the pictures, but {images} is a file")
+        self.files = [self.path] if self.is_one_file else storage.walk(self.root)
+        if not self.is_one_file and all(map(is_picture, self.files)):
+            self.files += [
+                file for twin in self._twins(_PICTURE_FOLDERS, _LABEL_FOLDERS) for file in storage.walk(twin)
+            ]
+
+    def with_suffix(self, *suffixes: str) -> list[str]:
+        return [file for file in self.files if suffix_of(file) in suffixes]
+
+    def part_of_folder(self, file: str) -> str | None:
+        """The part that a file's folders name. Folders above the user's path do not count."""
+        for top in (self.images, self.root):
+            if top and file.startswith(top + "/"):
+                return part_named(folder_of(file)[len(top) :])
+        return None
+
+    def part_of_file(self, file: str) -> str | None:
+        """The part of a file that labels many pictures, whose own name counts too."""
+        return part_named(stem_of(file)) or self.part_of_folder(file)
+
+    @cached_property
+    def pictures(self) -> list[str]:
+        """The pictures that labels may refer to by name alone."""
+        if self.images:
+            return list(filter(is_picture, self.storage.walk(self.images)))
+        near = self.storage.walk(self.root, 3) if self.is_one_file else self.files
+        twins = [file for twin in self._twins(_LABEL_FOLDERS, _PICTURE_FOLDERS) for file in self.storage.walk(twin)]
+        return list(dict.fromkeys(filter(is_picture, near + twins)))
+
+    def has_picture(self, label_file: str) -> bool:
+        """Whether a file is named after a picture."""
+        return _key(stem_of(label_file)) in self._by_stem
+
+    def find(self, named: str, label_file: str) -> str:
+        """The picture that a label file means, whichever machine's path it holds."""
+        named = named.strip().replace("\\", "/")
+        steps = [step for step in named.split("/") if step not in ("", ".")]
+        home = folder_of(label_file)
+        bases = [self.images] if self.images else [home, self.root]
+        # A copy of the set must use its own pictures, so a full path is tried last.
+        is_full = named.startswith("/") or named[1:2] == ":"
+        if not is_full:
+            for base in bases:
+                if self._is_picture_file(path := posixpath.normpath(f"{base}/{named}")):
+                    return path
+        name = steps[-1] if steps else ""
+        alike = self._by_stem.get(_key(stem_of(name)), []) + self._by_stem.get(_key(name), [])
+        same = [path for path in alike if _key(path.rpartition("/")[2]) == _key(name)] or list(dict.fromkeys(alike))
+        if is_full and named in same:
+            return named
+        if not same:
+            above = folder_of(home)
+            for path in (
+                (named,) if is_full else (f"{above}/{named}", f"{above}/{stem_of(label_file).split('_')[-1]}/{named}")
+            ):
+                if self._is_picture_file(path := posixpath.normpath(path)):
+                    return path
+            raise DataError(f"its picture {named} was not found")
+        if len(same) == 1:
+            return same[0]
+        ranked = sorted(((self._closeness(path, steps, label_file), path) for path in same), reverse=True)
+        if ranked[0][0] == ranked[1][0]:
+            raise DataError(f"its picture {named} could be {ranked[0][1]} or {ranked[1][1]}")
+        return ranked[0][1]
+
+    def _is_picture_file(self, path: str) -> bool:
+        return suffix_of(path) not in (".txt", ".xml", ".json") and self.storage.is_file(path)
+
+    def _closeness(self, path: str, steps: list[str], label_file: str) -> tuple[int, ...]:
+        own, home = path.split("/"), label_file.split("/")
+        return (
+            _shared(own[-2::-1], steps[-2::-1]),
+            self.part_of_folder(path) == self.part_of_file(label_file),
+            _shared(own[:-1], home[:-1]),
+            _shared(own[-2::-1], home[-2::-1]),
+            own[-1] == steps[-1],
+            own[-2].lower() in _PICTURE_FOLDERS,
+            suffix_of(path) in (".jpg", ".jpeg"),  # A PNG of the same name is usually a mask.
+        )
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for path in self.pictures:
+            index[_key(stem_of(path))].append(path)
+        return dict(index)
+
+    def _twins(self, these: tuple[str, ...], those: tuple[str, ...]) -> list[str]:
+        """The folders that mirror the root, as images/train does labels/train."""
+        steps = self.root.split("/")
+        for at in range(len(steps) - 1, max(len(steps) - 3, 0), -1):
+            if steps[at].lower() in these:
+                above = "/".join(steps[:at])
+                names = [name for name in sorted(self.storage.listing(above)) if name.lower() in those]
+                return ["/".join([above, name, *steps[at + 1 :]]) for name in names]
+        return []
+
+
+def _shared(a: list[str], b: list[str]) -> int:
+    return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

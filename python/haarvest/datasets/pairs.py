@@ -1,0 +1,72 @@
+"""Pictures and boxes that are already in Python."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from haarvest.datasets.checking import turned
+from haarvest.datasets.entries import Box, Entry
+from haarvest.detections import Detections
+from haarvest.errors import DataError, SettingError
+from haarvest.images import UPRIGHT, _orientation_of, name_of
+
+
+def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
+    entries = []
+    for place, pair in enumerate(pairs, 1):
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise DataError(f"item {place} of the data is not a pair of (image, boxes), but {type(pair).__name__}")
+        image, boxes = pair
+        if images and isinstance(image, str | os.PathLike):
+            image = os.path.join(images, image)  # noqa: PTH118
+        entry = picture_entry(image, place, lasting=isinstance(pairs, Sequence))
+        entries.append(entry)
+        if boxes is None:
+            entry.image, entry.problems = (
+                None,
+                [f"{entry.picture}: its boxes are None, so it is left out; [] is background"],
+            )
+            continue
+        try:
+            found = boxes if isinstance(boxes, Detections) else _detections(boxes)
+            names = found.class_name.tolist()
+        except (SettingError, IndexError) as error:
+            raise DataError(f"{entry.picture}: {error}") from None
+        corners = found.xyxy.tolist()
+        if isinstance(image, Image.Image) and (orientation := _orientation_of(image)) != UPRIGHT:
+            width, height = image.size[::-1] if orientation.swap else image.size
+            corners = [turned(xyxy, orientation, width, height) for xyxy in corners]
+        entry.boxes = [Box(corners[n], name, f"{entry.picture}, box {n + 1}") for n, name in enumerate(names)]
+    return entries
+
+
+def picture_entry(image: Any, place: int, lasting: bool) -> Entry:
+    """An entry that keeps its picture whatever the caller does next: generators reuse buffers and close files."""
+    name = name_of(image)
+    entry = Entry(f"picture {place}" if name == "the picture" else name)
+    if image is None:
+        entry.problems.append(f"{entry.picture}: it is None, as cv2.imread gives for a file that it cannot read")
+    elif hasattr(image, "read"):
+        if getattr(image, "seekable", bool)():
+            image.seek(0)
+        image = image.read()
+    elif isinstance(image, bytearray | memoryview):
+        image = bytes(image)
+    elif not lasting and isinstance(image, np.ndarray | Image.Image):
+        try:
+            image = image.copy()
+        except (OSError, ValueError) as error:
+            image, entry.problems = None, [f"cannot read {entry.picture}: {error}; it is skipped"]
+    entry.image = image
+    return entry
+
+
+def _detections(boxes: Any) -> Detections:
+    """An array of corners, or another library's detections, such as supervision's."""
+    if not hasattr(boxes, "xyxy"):
+        return Detections(boxes)
+    names = getattr(boxes, "data", {}).get("class_name", getattr(boxes, "class_id", None))
+    return Detections(boxes.xyxy, class_name=None if names is None else [str(name) for name in names])

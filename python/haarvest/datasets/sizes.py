@@ -1,0 +1,64 @@
+"""A picture's size from its first bytes. Sets have thousands of pictures, and training has a second."""
+
+import os
+import struct
+
+from haarvest.datasets.storage import ZipMember
+from haarvest.errors import PictureError, cause_of
+from haarvest.images import ImageLike, name_of, picture_size
+
+_HEAD_BYTES = 4096
+_JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
+_JPEG_METADATA = 0xE1
+_PNG_METADATA = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
+
+
+def upright_size(image: ImageLike) -> tuple[int, int]:
+    """The same as `picture_size`, which is asked only about pictures that may carry an orientation."""
+    name = name_of(image)
+    try:
+        if isinstance(image, ZipMember):
+            head = image.content()
+        elif isinstance(image, str | os.PathLike):
+            with open(image, "rb", buffering=0) as file:  # noqa: PTH123
+                head = file.read(_HEAD_BYTES)
+        else:
+            return picture_size(image)
+    except (OSError, ValueError) as error:
+        raise PictureError(f"cannot read {name}: {cause_of(error)}") from error
+    try:
+        size = _plain_jpeg_size(head) or _plain_png_size(head)
+    except struct.error:
+        size = None
+    if size and all(size):
+        return size
+    try:
+        return picture_size(head if isinstance(image, ZipMember) else image)
+    except PictureError as error:
+        raise PictureError(str(error).replace("cannot read the picture", f"cannot read {name}")) from error
+
+
+def _plain_jpeg_size(head: bytes) -> tuple[int, int] | None:
+    at, size = 2, None
+    while head.startswith(b"\xff\xd8"):
+        lead, marker, length = struct.unpack_from(">BBH", head, at)
+        if lead != 0xFF or marker == _JPEG_METADATA:
+            break
+        if marker == 0xDA:
+            return size
+        if marker in _JPEG_FRAMES:
+            size = struct.unpack_from(">HH", head, at + 5)[::-1]
+        at += 2 + length
+    return None
+
+
+def _plain_png_size(head: bytes) -> tuple[int, int] | None:
+    at = 8
+    while head.startswith(b"\x89PNG\r\n\x1a\n"):
+        length, kind = struct.unpack_from(">I4s", head, at)
+        if kind in _PNG_METADATA:
+            break
+        if kind == b"IDAT":
+            return struct.unpack_from(">II", head, 16)
+        at += 12 + length
+    return None
