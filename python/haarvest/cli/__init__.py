@@ -27,7 +27,7 @@ def main() -> None:
         else:
             app.command(name)(command)
     warnings.simplefilter("always", HaarvestWarning)
-    warnings.showwarning = lambda message, *_: tell(f"note: {message}")  # type: ignore[assignment]
+    warnings.showwarning = lambda message, *_: tell(f"note: {message}")
     try:
         app(prog_name="haarvest")
     except HaarvestError as error:

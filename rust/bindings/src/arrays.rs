@@ -3,7 +3,7 @@
 use haarvest_core::image::View;
 use numpy::ndarray::Dimension;
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray, PyReadonlyArrayDyn};
+use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray, PyReadonlyArrayDyn, PyReadwriteArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -24,6 +24,11 @@ pub fn view<'a>(pixels: &'a PyReadonlyArrayDyn<u8>) -> PyResult<View<'a>> {
 pub fn values<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
     let slice = array.as_slice().ok().filter(|_| array.is_c_contiguous());
     slice.ok_or_else(|| PyValueError::new_err("the array must be aligned and in C order"))
+}
+
+pub fn values_mut<'a, T: Element, D: Dimension>(array: &'a mut PyReadwriteArray<T, D>) -> PyResult<&'a mut [T]> {
+    values(array)?;
+    Ok(array.as_slice_mut()?)
 }
 
 /// The values in runs of `N`, which must be the length of the last axis.

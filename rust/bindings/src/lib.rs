@@ -3,7 +3,9 @@
 mod arrays;
 mod boxes;
 mod door;
+mod evolved;
 mod images;
+mod scan;
 
 use haarvest_core::simd::Backend;
 use haarvest_core::workers::Workers;
@@ -39,6 +41,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(set_backend, module)?)?;
     module.add_function(wrap_pyfunction!(cores, module)?)?;
     boxes::register(module)?;
+    evolved::register(module)?;
     images::register(module)?;
+    scan::register(module)?;
     Ok(())
 }

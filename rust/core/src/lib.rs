@@ -1,7 +1,11 @@
 //! The kernels of haarvest: pixels in, numbers out. Nothing here knows of Python or files.
 
 pub mod boxes;
+pub mod channels;
+pub mod evolved;
 pub mod image;
+mod random;
+pub mod scan;
 pub mod simd;
 pub mod workers;
 

@@ -1,7 +1,15 @@
 //! Pictures as planes of bytes, and the ways to resample them.
 
+mod augment;
 mod plane;
+mod pyramid;
+mod resize;
 mod view;
+mod warp;
 
+pub use augment::{Canvas, Variation};
 pub use plane::Plane;
+pub use pyramid::{Octaves, Pyramid};
+pub use resize::Resizer;
 pub use view::View;
+pub use warp::{Affine, warp};

@@ -34,6 +34,19 @@ impl<'a> View<'a> {
         Ok(Self { first, width, height, is_colour: colours == 3, strides, pixels: PhantomData })
     }
 
+    /// The plane with its axes swapped if `swap`, and then mirrored on each axis that says so.
+    pub fn turned(plane: &'a Plane, [swap, mirror_x, mirror_y]: [bool; 3]) -> Self {
+        let mut axes = [(plane.height(), plane.stride() as isize), (plane.width(), 1)];
+        axes.rotate_left(swap.into());
+        let mut first = plane.bytes().as_ptr();
+        for ((size, stride), _) in axes.iter_mut().zip([mirror_y, mirror_x]).filter(|(_, mirrored)| *mirrored) {
+            first = first.wrapping_offset((*size - 1) as isize * *stride);
+            *stride = -*stride;
+        }
+        let [(height, down), (width, right)] = axes;
+        Self { first, width, height, is_colour: false, strides: [down, right, 0], pixels: PhantomData }
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }

@@ -42,6 +42,22 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
+    fn splat_pair(pair: u32) -> Self {
+        unsafe { Self(_mm256_set1_epi32(pair as i32)) }
+    }
+
+    #[inline(always)]
+    fn zero_or(bits: u32, otherwise: u16) -> Self {
+        unsafe {
+            let own_bit =
+                _mm256_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, i16::MIN);
+            let unset =
+                _mm256_cmpeq_epi16(_mm256_and_si256(Self::splat(bits as u16).0, own_bit), _mm256_setzero_si256());
+            Self(_mm256_and_si256(unset, Self::splat(otherwise).0))
+        }
+    }
+
+    #[inline(always)]
     unsafe fn read(from: *const u8) -> Self {
         unsafe { Self(_mm256_loadu_si256(from.cast())) }
     }

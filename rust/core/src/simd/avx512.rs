@@ -47,6 +47,16 @@ impl Lanes for Avx512 {
     }
 
     #[inline(always)]
+    fn splat_pair(pair: u32) -> Self {
+        unsafe { Self(_mm512_set1_epi32(pair as i32)) }
+    }
+
+    #[inline(always)]
+    fn zero_or(bits: u32, otherwise: u16) -> Self {
+        unsafe { Self(_mm512_maskz_set1_epi16(!bits, otherwise as i16)) }
+    }
+
+    #[inline(always)]
     unsafe fn read(from: *const u8) -> Self {
         unsafe { Self(_mm512_loadu_si512(from.cast())) }
     }

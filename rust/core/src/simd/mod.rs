@@ -27,6 +27,10 @@ pub trait Lanes: Copy {
     const N: usize;
 
     fn splat(value: u16) -> Self;
+    /// Repeats two lanes, of which the low half comes first.
+    fn splat_pair(pair: u32) -> Self;
+    /// Zero in the lanes whose bit is set, and `otherwise` in the rest.
+    fn zero_or(bits: u32, otherwise: u16) -> Self;
     /// # Safety
     /// `2 * N` bytes must be readable.
     unsafe fn read(from: *const u8) -> Self;

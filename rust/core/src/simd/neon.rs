@@ -50,6 +50,19 @@ impl Lanes for Neon {
     }
 
     #[inline(always)]
+    fn splat_pair(pair: u32) -> Self {
+        unsafe { Self(vreinterpretq_s16_u32(vdupq_n_u32(pair))) }
+    }
+
+    #[inline(always)]
+    fn zero_or(bits: u32, otherwise: u16) -> Self {
+        unsafe {
+            let set = vtstq_s16(Self::splat(bits as u16).0, Self::load(&[1, 2, 4, 8, 16, 32, 64, 128]).0);
+            Self(vbslq_s16(set, vdupq_n_s16(0), Self::splat(otherwise).0))
+        }
+    }
+
+    #[inline(always)]
     unsafe fn read(from: *const u8) -> Self {
         unsafe { Self(vreinterpretq_s16_u8(vld1q_u8(from))) }
     }

@@ -57,6 +57,16 @@ impl Lanes for Plain {
     }
 
     #[inline(always)]
+    fn splat_pair(pair: u32) -> Self {
+        Self(from_fn(|i| (pair >> (i % 2 * 16)) as u16))
+    }
+
+    #[inline(always)]
+    fn zero_or(bits: u32, otherwise: u16) -> Self {
+        Self(from_fn(|i| if bits >> i & 1 == 1 { 0 } else { otherwise }))
+    }
+
+    #[inline(always)]
     unsafe fn read(from: *const u8) -> Self {
         Self(unsafe { from.cast::<[u16; 8]>().read_unaligned() })
     }

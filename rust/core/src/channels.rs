@@ -1,0 +1,303 @@
+//! From pixels to integral images of contrast-normalised channels, in one pass that stays in cache.
+//!
+//! A cell is 2×2 pixels. Its channels are intensity, gradient magnitude, four or eight orientations, and perhaps two
+//! colours, each a byte. Their integrals wrap at 16 bits, so a rectangle of up to 256 cells still sums exactly.
+
+use std::cell::Cell;
+
+use crate::image::{Octaves, Plane, Resizer};
+use crate::simd::{Aligned, Lanes, MAX_LANES};
+
+/// Pixels along a cell's side.
+pub const CELL: usize = 2;
+/// The values from one channel's integral row to the next one's. It is fixed so that models can precompute offsets.
+pub const SPAN: usize = 320;
+/// The cells beyond a window, on each side, that its channels depend on.
+pub const REACH: usize = RADIUS + 1;
+/// The most cells that a strip can be wide.
+pub const MAX_COLUMNS: usize = SPAN - 2 * REACH;
+
+/// Contrast is measured over this many cells on each side.
+const RADIUS: usize = 3;
+const NEIGHBOURHOOD: usize = (2 * RADIUS + 1).pow(2);
+/// Rows of raw cells that are kept: the neighbourhood, and the one that has just left it.
+const RING: usize = 2 * RADIUS + 2;
+const PADDED: usize = SPAN + MAX_LANES;
+/// Rows that are added before the integrals slide back to the start of their buffer.
+const SLACK: usize = 48;
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Channels {
+    /// Whether an edge from dark to light differs from its opposite.
+    pub signed: bool,
+    pub colour: bool,
+}
+
+impl Channels {
+    #[inline(always)]
+    pub fn grey_count(self) -> usize {
+        if self.signed { 10 } else { 6 }
+    }
+
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.grey_count() + if self.colour { 2 } else { 0 }
+    }
+}
+
+/// A picture and the scale to shrink it by.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub grey: &'a Octaves<'a>,
+    pub scale: f64,
+    pub colours: Option<&'a [Octaves<'a>; 2]>,
+    /// Pixels of `colours` per cell.
+    pub colour_scale: f64,
+}
+
+#[repr(C, align(64))]
+struct Rows {
+    /// The last four rows of pixels.
+    pixels: [[u8; CELL * PADDED]; 4],
+    /// Per cell: intensity, magnitude and orientations, before normalising.
+    raw: [[[u16; PADDED]; 10]; RING],
+    /// Intensity and magnitude, summed down the neighbourhood.
+    columns: [[u16; PADDED]; 2],
+}
+
+/// One thread's buffers, kept from strip to strip.
+pub struct Workspace {
+    rows: Box<Rows>,
+    integrals: Aligned,
+    grey: Resizer,
+    colour: Resizer,
+}
+
+impl Default for Workspace {
+    fn default() -> Self {
+        let rows = Rows { pixels: [[0; _]; _], raw: [[[0; _]; _]; _], columns: [[0; _]; _] };
+        Self {
+            rows: Box::new(rows),
+            integrals: Aligned::default(),
+            grey: Resizer::default(),
+            colour: Resizer::default(),
+        }
+    }
+}
+
+impl Workspace {
+    /// Lends this thread's buffers.
+    pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        thread_local!(static SPACE: Cell<Option<Workspace>> = const { Cell::new(None) });
+        // Taken, not borrowed, because a signal handler may start a scan within a scan.
+        let mut space = SPACE.take().unwrap_or_default();
+        let result = work(&mut space);
+        SPACE.set(Some(space));
+        result
+    }
+}
+
+/// The integral images of a strip of cells, made row by row. They are laid out as row, channel, column.
+pub struct Strip<'a> {
+    space: &'a mut Workspace,
+    channels: Channels,
+    grey: &'a Plane<'a>,
+    colours: Option<[&'a Plane<'a>; 2]>,
+    /// Integral columns, which are one more than the cells.
+    columns: usize,
+    kept_rows: usize,
+    /// The integral row at the start of the buffer.
+    first_row: usize,
+    raw_rows: usize,
+}
+
+impl<'a> Strip<'a> {
+    /// A strip from the cell (`left`, `top`), in which the last `kept_rows` integral rows can be read.
+    #[inline(always)]
+    pub fn new(
+        space: &'a mut Workspace,
+        channels: Channels,
+        source: Source<'a>,
+        (left, top): (i64, i64),
+        cells: usize,
+        kept_rows: usize,
+    ) -> Self {
+        assert!(cells <= MAX_COLUMNS);
+        // One cell more on the left makes the first integral column; one pixel more all round makes the gradients.
+        let corner = ((left - REACH as i64) * CELL as i64 - 1, (top - RADIUS as i64) * CELL as i64 - 1);
+        let grey = space.grey.aim(source.grey, source.scale, corner, CELL * (cells + 2 * REACH));
+        let mut colours = None;
+        if let (true, Some([first, second])) = (channels.colour, source.colours) {
+            let first = space.colour.aim(first, source.colour_scale, (left - 1, top), cells + 1);
+            colours = Some([first, second.for_scale(source.colour_scale).0]);
+        }
+        space.integrals.grow((kept_rows + SLACK + 1) * channels.count() * SPAN);
+        for channel in space.integrals.chunks_mut(SPAN).take(channels.count()) {
+            channel[..=cells].fill(0);
+        }
+        for sums in &mut space.rows.columns {
+            sums[..cells + 2 * REACH].fill(0);
+        }
+        Self { space, channels, grey, colours, columns: cells + 1, kept_rows, first_row: 0, raw_rows: 0 }
+    }
+
+    /// The integrals from the start of `row` on. At least a whole row more lies behind the newest one.
+    #[inline(always)]
+    pub fn from_row(&self, row: usize) -> &[u16] {
+        &self.space.integrals[(row - self.first_row) * self.channels.count() * SPAN..]
+    }
+
+    /// Makes the integral rows up to and including `row`.
+    #[inline(always)]
+    pub fn advance_to<V: Lanes>(&mut self, row: usize) {
+        while self.raw_rows < row + 2 * RADIUS {
+            let y = self.raw_rows;
+            for pixel_row in if y == 0 { 0 } else { CELL * y + 2 }..CELL * y + 4 {
+                self.resize_row::<V>(pixel_row);
+            }
+            if self.channels.signed {
+                self.cell_row::<V, 10>(y)
+            } else {
+                self.cell_row::<V, 6>(y)
+            }
+            self.raw_rows += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn cell_row<V: Lanes, const GREYS: usize>(&mut self, y: usize) {
+        self.sum_cells::<V, GREYS>(y);
+        if y >= 2 * RADIUS {
+            self.integrate::<V, GREYS>(y - 2 * RADIUS);
+        }
+    }
+
+    #[inline(always)]
+    fn resize_row<V: Lanes>(&mut self, y: usize) {
+        let (row, out) = (self.space.grey.row(self.grey, y), &mut self.space.rows.pixels[y % 4]);
+        for vector in 0..(CELL * (self.columns + 2 * RADIUS + 1)).div_ceil(V::N) {
+            row.at::<V>(vector * V::N).store_narrow(&mut out[vector * V::N..]);
+        }
+    }
+
+    #[inline(always)]
+    fn sum_cells<V: Lanes, const GREYS: usize>(&mut self, y: usize) {
+        let Rows { pixels, raw, columns } = &mut *self.space.rows;
+        let lines = [&pixels[2 * y % 4], &pixels[(2 * y + 1) % 4], &pixels[(2 * y + 2) % 4], &pixels[(2 * y + 3) % 4]];
+        for vector in 0..(self.columns + 2 * RADIUS).min(SPAN).div_ceil(V::N) {
+            let x = vector * V::N;
+            let upper = responses::<V>(&lines[0][2 * x..], &lines[1][2 * x..], &lines[2][2 * x..], GREYS == 10);
+            let lower = responses::<V>(&lines[1][2 * x..], &lines[2][2 * x..], &lines[3][2 * x..], GREYS == 10);
+            let mut cell = [V::splat(0); GREYS];
+            for channel in 0..GREYS {
+                if channel != 1 {
+                    cell[channel] = upper[channel].bytes_sum().add(lower[channel].bytes_sum());
+                }
+            }
+            let (mut straight, mut diagonal) = (cell[2].add(cell[3]), cell[4].add(cell[5]));
+            if GREYS == 10 {
+                (straight, diagonal) = (straight.add(cell[6]).add(cell[7]), diagonal.add(cell[8]).add(cell[9]));
+            }
+            // The cap lets the neighbourhood's sum fit 16 bits.
+            cell[1] = straight.add(diagonal).add(diagonal.shift_right(1)).min_signed(V::splat(1023));
+            for channel in 0..GREYS {
+                cell[channel].store(&mut raw[y % RING][channel][x..]);
+            }
+            for channel in 0..2 {
+                let mut sum = V::load(&columns[channel][x..]).add(cell[channel]);
+                if y > 2 * RADIUS {
+                    sum = sum.sub(V::load(&raw[(y + 1) % RING][channel][x..]));
+                }
+                sum.store(&mut columns[channel][x..]);
+            }
+        }
+    }
+
+    /// Normalises cell row `y` and adds it to the integrals, as their row `y + 1`.
+    #[inline(always)]
+    fn integrate<V: Lanes, const GREYS: usize>(&mut self, y: usize) {
+        let stride = self.channels.count() * SPAN;
+        if y + 1 - self.first_row == self.kept_rows + SLACK {
+            for start in (0..self.kept_rows * stride).step_by(SPAN) {
+                let from = start + SLACK * stride;
+                self.space.integrals.copy_within(from..from + self.columns, start);
+            }
+            self.first_row += SLACK;
+        }
+        let (above, out) = self.space.integrals[(y - self.first_row) * stride..][..2 * stride].split_at_mut(stride);
+        let (above, out) = (above.as_chunks::<SPAN>().0, out.as_chunks_mut::<SPAN>().0);
+        let (raw, columns) = (&self.space.rows.raw[(y + RADIUS) % RING], &self.space.rows.columns);
+        let vectors = self.columns.min(SPAN).div_ceil(V::N);
+
+        let (greys_above, greys) = (&above[..GREYS], &mut out[..GREYS]);
+        let mut carries = [V::splat(0); GREYS];
+        for vector in 0..vectors {
+            let x = vector * V::N;
+            let (mut light, mut contrast) = (V::load(&columns[0][x..]), V::load(&columns[1][x..]));
+            for shift in 1..=2 * RADIUS {
+                light = light.add(V::load(&columns[0][x + shift..]));
+                contrast = contrast.add(V::load(&columns[1][x + shift..]));
+            }
+            // The floor under the contrast grows with the light, so that dark objects keep their detail.
+            let floored = contrast.add(light.shift_right(5)).add(V::splat(5 * NEIGHBOURHOOD as u16));
+            let gain = floored.divide_into((NEIGHBOURHOOD << 17) as f32);
+            let mean = light.mul_high_unsigned(V::splat((1 + 65536 / NEIGHBOURHOOD) as u16));
+            for channel in 0..GREYS {
+                let cell = V::load(&raw[channel][x + RADIUS..]);
+                let value = match channel {
+                    0 => cell.sub(mean).shift_left(5).mul_high_signed(gain).add(V::splat(128)).max_signed(V::splat(0)),
+                    1 => cell.shift_left(5).mul_high_unsigned(gain),
+                    _ => cell.shift_left(6).mul_high_unsigned(gain),
+                };
+                let value = value.min_signed(V::splat(255));
+                accumulate(value, &mut carries[channel], &greys_above[channel][x..], &mut greys[channel][x..]);
+            }
+        }
+
+        for (colour, (above, out)) in above[GREYS..].iter().zip(&mut out[GREYS..]).enumerate() {
+            let row = self.colours.map(|planes| self.space.colour.row(planes[colour], y));
+            let mut carry = V::splat(0);
+            for vector in 0..vectors {
+                let x = vector * V::N;
+                let value = if let Some(row) = &row { row.at::<V>(x) } else { V::splat(128) };
+                accumulate(value, &mut carry, &above[x..], &mut out[x..]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn accumulate<V: Lanes>(value: V, carry: &mut V, above: &[u16], out: &mut [u16]) {
+    let along_row = value.running_sum().add(*carry);
+    *carry = along_row.splat_last();
+    along_row.add(V::load(above)).store(out);
+}
+
+/// One byte per pixel of the middle line, by channel. Channel 1, the magnitude, is left for the caller.
+///
+/// With `m = min(|gx|, |gy|)`, the orientations are `|gx| - m`, `|gy| - m`, `m` where the signs agree and `m` where
+/// they differ. If `signed`, channels 2 to 5 hold the rising halves and 6 to 9 the falling ones.
+#[inline(always)]
+fn responses<V: Lanes>(above: &[u8], middle: &[u8], below: &[u8], signed: bool) -> [V; 10] {
+    let (left, centre, right) = (V::load_bytes(middle), V::load_bytes(&middle[1..]), V::load_bytes(&middle[2..]));
+    let (up, down) = (V::load_bytes(&above[1..]), V::load_bytes(&below[1..]));
+    let (rise_x, fall_x) = (right.bytes_sub_saturating(left), left.bytes_sub_saturating(right));
+    let (rise_y, fall_y) = (down.bytes_sub_saturating(up), up.bytes_sub_saturating(down));
+    let (size_x, size_y) = (rise_x.bytes_max(fall_x), rise_y.bytes_max(fall_y));
+    let mut all = [
+        centre,
+        centre,
+        if signed { rise_x } else { size_x }.bytes_sub_saturating(size_y),
+        if signed { rise_y } else { size_y }.bytes_sub_saturating(size_x),
+        rise_y.bytes_min(rise_x),
+        rise_y.bytes_min(fall_x),
+        fall_x.bytes_sub_saturating(size_y),
+        fall_y.bytes_sub_saturating(size_x),
+        fall_y.bytes_min(fall_x),
+        fall_y.bytes_min(rise_x),
+    ];
+    if !signed {
+        (all[4], all[5]) = (all[4].bytes_max(all[8]), all[5].bytes_max(all[9]));
+    }
+    all
+}

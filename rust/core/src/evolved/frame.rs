@@ -1,0 +1,153 @@
+//! A window's size and channels, and the descriptions of windows that training works on.
+
+use crate::channels::{CELL, Channels, MAX_COLUMNS, REACH, SPAN, Source, Strip, Workspace};
+use crate::image::{Canvas, Octaves, Plane, Pyramid, Variation};
+use crate::simd::{GROUP, Kernel, Lanes, dispatch};
+use crate::workers::Workers;
+use crate::{Result, require};
+
+const MAX_SIDE: usize = 128;
+/// Strips of patches drawn by one item of work.
+const STRIPS_PER_ITEM: usize = 8;
+
+/// A window is described by its integral images, laid out as row, channel, column, and then some padding.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Frame {
+    width: usize,
+    height: usize,
+    channels: Channels,
+}
+
+/// The values from one corner of an integral image to the next column, channel and row.
+#[derive(Clone, Copy)]
+pub struct Strides {
+    pub column: usize,
+    pub channel: usize,
+    pub row: usize,
+}
+
+impl Frame {
+    pub fn new(width: usize, height: usize, channels: Channels) -> Result<Self> {
+        require!(width.min(height) >= 2 && width.max(height) <= MAX_SIDE, "a window is {width}×{height} cells");
+        Ok(Self { width, height, channels })
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline(always)]
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    #[inline(always)]
+    pub fn channels(&self) -> Channels {
+        self.channels
+    }
+
+    #[inline(always)]
+    pub fn description_len(&self) -> usize {
+        ((self.height + 1) * self.channels.count() * (self.width + 1) + GROUP).next_multiple_of(GROUP)
+    }
+
+    /// The pixels that a window depends on, which a variation's map starts from.
+    pub fn patch_size(&self) -> (usize, usize) {
+        (CELL * (self.width + 2 * REACH), CELL * (self.height + 2 * REACH))
+    }
+
+    pub(super) fn strip_strides(&self) -> Strides {
+        Strides { column: 1, channel: SPAN, row: self.channels.count() * SPAN }
+    }
+
+    /// For descriptions that stand side by side, with `stride` values from each corner to the next.
+    pub(super) fn bank_strides(&self, stride: usize) -> Strides {
+        let channel = (self.width + 1) * stride;
+        Strides { column: stride, channel, row: self.channels.count() * channel }
+    }
+
+    /// Describes the window whose first corner starts `strip`.
+    #[inline(always)]
+    pub(super) fn copy_window(&self, strip: &[u16], out: &mut [u16]) {
+        // Whole groups are copied, and each line's excess is overwritten by the next.
+        let (line, groups) = (self.width + 1, (self.width + 1).div_ceil(GROUP));
+        for index in 0..(self.height + 1) * self.channels.count() {
+            let (from, to) = (&strip[index * SPAN..][..groups * GROUP], &mut out[index * line..][..groups * GROUP]);
+            for (to, from) in to.as_chunks_mut::<GROUP>().0.iter_mut().zip(from.as_chunks::<GROUP>().0) {
+                // Opaque, or the compiler would make this short loop a call of memcpy.
+                *to = *std::hint::black_box(from);
+            }
+        }
+    }
+
+    /// Draws each variation and describes its window in a row of `out`, through the very code that scans pictures.
+    pub fn describe(
+        &self,
+        pictures: &[&Pyramid],
+        variations: &[Variation],
+        out: &mut [u16],
+        workers: Workers,
+    ) -> Result<()> {
+        let (len, per_strip) = (self.description_len(), MAX_COLUMNS / (self.width + 2 * REACH));
+        require!(out.len() == variations.len() * len, "the output is not one row of {len} for each variation");
+        let per_item = per_strip * STRIPS_PER_ITEM;
+        workers.map(variations.chunks(per_item).zip(out.chunks_mut(per_item * len)), |(variations, out)| {
+            let (width, height) = self.patch_size();
+            let (mut fine, mut coarse) = (Canvas::new(width, height), Canvas::new(width / CELL, height / CELL));
+            for (variations, out) in variations.chunks(per_strip).zip(out.chunks_mut(per_strip * len)) {
+                let grey = side_by_side(variations, (width, height), |one, paste| paste(fine.grey(pictures, one)));
+                let colours = self.channels.colour.then(|| {
+                    [0, 1].map(|colour| {
+                        side_by_side(variations, (width / CELL, height / CELL), |one, paste| {
+                            paste(coarse.colour(pictures, one, colour, CELL as f64));
+                        })
+                    })
+                });
+                let source = Source { grey: &grey, scale: 1.0, colours: colours.as_ref(), colour_scale: 1.0 };
+                Workspace::with(|space| dispatch(Describe { frame: self, space, source, out }));
+            }
+        })?;
+        Ok(())
+    }
+}
+
+fn side_by_side(
+    variations: &[Variation],
+    (width, height): (usize, usize),
+    mut draw: impl FnMut(&Variation, &mut dyn FnMut(&[u8])),
+) -> Octaves<'static> {
+    let mut sheet = Plane::zeroed(width * variations.len(), height);
+    let stride = sheet.stride();
+    for (index, variation) in variations.iter().enumerate() {
+        draw(variation, &mut |patch| {
+            for (to, from) in sheet.bytes_mut().chunks_mut(stride).zip(patch.chunks(width)) {
+                to[index * width..][..width].copy_from_slice(from);
+            }
+        });
+    }
+    Octaves::single(sheet)
+}
+
+struct Describe<'a> {
+    frame: &'a Frame,
+    space: &'a mut Workspace,
+    source: Source<'a>,
+    out: &'a mut [u16],
+}
+
+impl Kernel for Describe<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        let Frame { width, height, channels } = *self.frame;
+        let (len, pitch, corner) = (self.frame.description_len(), width + 2 * REACH, REACH as i64);
+        let cells = self.out.len() / len * pitch - 2 * REACH;
+        let mut strip = Strip::new(self.space, channels, self.source, (corner, corner), cells, height + 1);
+        strip.advance_to::<V>(height);
+        for (index, out) in self.out.chunks_mut(len).enumerate() {
+            self.frame.copy_window(&strip.from_row(0)[index * pitch..], out);
+        }
+    }
+}

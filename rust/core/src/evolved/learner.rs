@@ -1,0 +1,238 @@
+//! Haar features and weak learners, and their evaluation on a vector of windows.
+
+use super::frame::{Frame, Strides};
+use crate::simd::Lanes;
+use crate::{Result, require};
+
+/// A larger rectangle's sum could wrap.
+const MAX_AREA: usize = 256;
+pub const MAX_FEATURES: usize = 3;
+
+/// Cells of one channel, which lie within the frame that it was checked against.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rect {
+    channel: usize,
+    x: usize,
+    y: usize,
+    width: usize,
+    height: usize,
+}
+
+impl Rect {
+    /// From channel, x, y, width and height.
+    pub fn new(numbers: [i16; 5], frame: &Frame) -> Result<Self> {
+        let [channel, x, y, width, height] = numbers.map(|number| usize::from(number as u16));
+        let rect = Self { channel, x, y, width, height };
+        require!(rect.fits(frame), "the rectangle {numbers:?} does not fit its window");
+        Ok(rect)
+    }
+
+    pub fn fits(&self, frame: &Frame) -> bool {
+        self.channel < frame.channels().count()
+            && (1..=MAX_AREA).contains(&(self.width * self.height))
+            && self.x + self.width <= frame.width()
+            && self.y + self.height <= frame.height()
+    }
+
+    pub(super) fn place(&self, strides: Strides) -> PlacedRect {
+        let corner = |x: usize, y: usize| y * strides.row + self.channel * strides.channel + x * strides.column;
+        let (right, bottom, area) = (self.x + self.width, self.y + self.height, self.width * self.height);
+        let boost = 1 << (MAX_AREA / area).ilog2();
+        let per_area = ((1 << 21) + area * boost / 2) / (area * boost);
+        PlacedRect {
+            corners: [corner(self.x, self.y), corner(right, self.y), corner(self.x, bottom), corner(right, bottom)]
+                .map(|at| at as u32),
+            boost: Splat::new(boost as i16),
+            per_area: Splat::new(per_area as i16),
+        }
+    }
+}
+
+/// A rectangle's mean, less another's if there is one, sorted into bins that start at `low`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Feature {
+    plus: Rect,
+    minus: Option<Rect>,
+    pub low: i16,
+    /// Bins per 65536 of the value, which is 32 times the mean.
+    pub scale: i16,
+}
+
+impl Feature {
+    /// A second rectangle of no width is absent.
+    pub fn new([plus, minus]: [[i16; 5]; 2], [low, scale]: [i16; 2], frame: &Frame) -> Result<Self> {
+        let minus = (minus[3] != 0).then(|| Rect::new(minus, frame)).transpose()?;
+        Ok(Self { plus: Rect::new(plus, frame)?, minus, low, scale })
+    }
+
+    pub(super) fn place(&self, strides: Strides) -> PlacedFeature {
+        PlacedFeature {
+            plus: self.plus.place(strides),
+            minus: self.minus.map(|rect| rect.place(strides)).unwrap_or_default(),
+            has_minus: self.minus.is_some(),
+            low: Splat::new(self.low),
+            scale: Splat::new(self.scale),
+        }
+    }
+}
+
+/// One feature in 16 bins, or two or three in 4 bins each. Their joint bin picks a score from the table.
+#[derive(Clone, Debug)]
+pub struct Learner {
+    pub(super) frame: Frame,
+    pub(super) features: Vec<Feature>,
+    table: [i8; 64],
+    /// Windows whose score is below this after the learner are rejected.
+    floor: i16,
+}
+
+impl Learner {
+    /// Each feature has a pair of rectangles, and a pair of numbers that bin it.
+    pub fn new(
+        frame: Frame,
+        rects: &[[[i16; 5]; 2]],
+        binning: &[[i16; 2]],
+        table: [i8; 64],
+        floor: i16,
+    ) -> Result<Self> {
+        let features = rects.iter().zip(binning).map(|(&rects, &binning)| Feature::new(rects, binning, &frame));
+        let features = features.collect::<Result<Vec<_>>>()?;
+        require!((1..=MAX_FEATURES).contains(&features.len()), "a weak learner has {} features", features.len());
+        // A rejected window's score is the lowest there is, and must not climb back over the floor.
+        require!(floor > i16::MIN / 2, "a reject threshold is {floor}");
+        Ok(Self { frame, features, table, floor })
+    }
+
+    pub(super) fn bins_per_feature(&self) -> usize {
+        if self.features.len() == 1 { 16 } else { 4 }
+    }
+
+    pub(super) fn place(&self, strides: Strides) -> PlacedLearner {
+        let mut features = [PlacedFeature::default(); MAX_FEATURES];
+        for (placed, feature) in features.iter_mut().zip(&self.features) {
+            *placed = feature.place(strides);
+        }
+        PlacedLearner { features, count: self.features.len() as u8, table: self.table, floor: Splat::new(self.floor) }
+    }
+}
+
+/// A 16-bit value twice over. Broadcasting 32 bits from memory is a plain load, where 16 would also cost a shuffle.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Splat(u32);
+
+impl Splat {
+    pub fn new(value: i16) -> Self {
+        Self(u32::from(value as u16) * 0x1_0001)
+    }
+
+    #[inline(always)]
+    pub fn get<V: Lanes>(self) -> V {
+        V::splat_pair(self.0)
+    }
+}
+
+/// Neighbouring windows whose integrals can be read.
+#[derive(Clone, Copy)]
+pub(super) struct Windows(*const u16);
+
+impl Windows {
+    /// # Safety
+    /// A vector must be readable at every corner of the frame, by the strides of whatever is evaluated on this.
+    #[inline(always)]
+    pub unsafe fn new(first_corner: *const u16) -> Self {
+        Self(first_corner)
+    }
+
+    #[inline(always)]
+    fn corner<V: Lanes>(self, offset: u32) -> V {
+        // SAFETY: a placed rectangle's corners lie within its frame, which `new` requires to be readable.
+        unsafe { V::read(self.0.add(offset as usize).cast()) }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct PlacedRect {
+    corners: [u32; 4],
+    /// The sum is first scaled up to fill 16 bits, which keeps the division precise.
+    boost: Splat,
+    per_area: Splat,
+}
+
+impl PlacedRect {
+    /// 32 times the mean.
+    #[inline(always)]
+    pub fn mean<V: Lanes>(&self, at: Windows) -> V {
+        let [a, b, c, d] = self.corners;
+        let sum = at.corner::<V>(a).sub(at.corner(b)).add(at.corner::<V>(d).sub(at.corner(c)));
+        sum.mul(self.boost.get()).mul_high_unsigned(self.per_area.get())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct PlacedFeature {
+    plus: PlacedRect,
+    minus: PlacedRect,
+    has_minus: bool,
+    low: Splat,
+    scale: Splat,
+}
+
+impl PlacedFeature {
+    #[inline(always)]
+    pub fn value<V: Lanes>(&self, at: Windows) -> V {
+        let plus = self.plus.mean::<V>(at);
+        if self.has_minus { plus.sub(self.minus.mean(at)) } else { plus }
+    }
+
+    #[inline(always)]
+    fn bin<V: Lanes>(&self, at: Windows, last: u16) -> V {
+        let bin = self.value::<V>(at).sub_saturating(self.low.get()).mul_high_signed(self.scale.get());
+        bin.max_signed(V::splat(0)).min_signed(V::splat(last))
+    }
+}
+
+/// A learner with its corners' offsets worked out for one layout.
+#[derive(Clone, Copy)]
+pub(super) struct PlacedLearner {
+    table: [i8; 64],
+    features: [PlacedFeature; MAX_FEATURES],
+    count: u8,
+    floor: Splat,
+}
+
+impl PlacedLearner {
+    /// The joint bin, below 64. The first feature is its most significant part.
+    #[inline(always)]
+    pub fn bin<V: Lanes>(&self, at: Windows) -> V {
+        let [first, second, third] = &self.features;
+        if self.count == 1 {
+            return first.bin(at, 15);
+        }
+        let pair = first.bin::<V>(at, 3).shift_left(2).add(second.bin(at, 3));
+        if self.count == 2 { pair } else { pair.shift_left(2).add(third.bin(at, 3)) }
+    }
+
+    /// The scores after this round, and whether any window is still in.
+    #[inline(always)]
+    pub fn apply<V: Lanes>(&self, at: Windows, scores: V) -> (V, bool) {
+        let bin = self.bin::<V>(at);
+        let gain = if self.count < 3 { bin.look_up_16(&self.table) } else { bin.look_up_64(&self.table) };
+        scores.add_saturating(gain).reject_below(self.floor.get())
+    }
+}
+
+/// The score of a window that is out.
+pub const REJECTED: i16 = i16::MIN;
+
+/// The scores after all the learners, or `None` as soon as every window is out.
+#[inline(always)]
+pub(super) fn apply_all<V: Lanes>(learners: &[PlacedLearner], at: Windows, mut scores: V) -> Option<V> {
+    for learner in learners {
+        let any_left;
+        (scores, any_left) = learner.apply(at, scores);
+        if !any_left {
+            return None;
+        }
+    }
+    Some(scores)
+}

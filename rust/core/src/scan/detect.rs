@@ -1,0 +1,108 @@
+//! From a picture to its objects.
+
+use super::{Job, Scorer, Sizes, Tile, Window};
+use crate::boxes::{self, Bounds, Overlap};
+use crate::image::Pyramid;
+use crate::workers::Workers;
+use crate::{Result, require};
+
+const TILE_ROWS: usize = 256;
+/// A thread is worth waking for this many windows.
+const WINDOWS_PER_THREAD: usize = 30_000;
+/// The evidence of a window that scores below the base: little, but enough to keep such boxes in order.
+const FAINT: f32 = 0.01;
+
+/// How one class's windows become boxes with confidences.
+#[derive(Clone, Copy, Debug)]
+pub struct Decision {
+    /// A window's evidence is its score above this. A box's strength is the evidence of all its windows.
+    base: f32,
+    merge_iou: f32,
+    overlap: Overlap,
+    /// The confidence is `1 / (1 + (midpoint / strength) ^ slope)`.
+    midpoint: f32,
+    slope: f32,
+    /// An object's usual strength over the evidence of its best window.
+    support: f32,
+}
+
+impl Decision {
+    pub fn new(numbers: [f32; 7]) -> Result<Self> {
+        let [base, merge_iou, iou, of_smaller, midpoint, slope, support] = numbers;
+        require!(
+            numbers.iter().all(|number| number.abs() < 1e9) && numbers[1..].iter().all(|&number| number > 0.0),
+            "the numbers that turn scores into confidences are out of range"
+        );
+        Ok(Self { base, merge_iou, overlap: Overlap { iou, of_smaller }, midpoint, slope, support })
+    }
+
+    fn evidence(&self, window: &Window) -> f32 {
+        let above = window.score - self.base;
+        above.max(0.0) + FAINT / (1.0 - above.min(0.0))
+    }
+
+    fn confidence(&self, strength: f32) -> f32 {
+        (1.0 / (1.0 + f64::from(self.midpoint / strength).powf(self.slope.into()))) as f32
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Found {
+    pub bounds: Bounds,
+    pub confidence: f32,
+    pub class: usize,
+}
+
+/// One box for each object, best first. There is one decision per class.
+pub fn detect(
+    scorer: &impl Scorer,
+    decisions: &[Decision],
+    pyramid: &Pyramid,
+    sizes: Sizes,
+    workers: Workers,
+) -> Result<Vec<Found>> {
+    let mut found = Vec::new();
+    for windows in survivors(scorer, pyramid, sizes, workers)?.chunk_by(|a, b| a.place.class == b.place.class) {
+        let class = usize::from(windows[0].place.class);
+        let decision = &decisions[class];
+        let boxes: Vec<_> =
+            windows.iter().map(|window| (window.bounds(scorer.geometry()), decision.evidence(window))).collect();
+        let merged = boxes::merge(&boxes, decision.merge_iou);
+        let kept = boxes::suppress(&merged, decision.overlap).into_iter().map(|index| merged[index]);
+        found.extend(kept.map(|(bounds, strength)| Found { bounds, confidence: decision.confidence(strength), class }));
+    }
+    let picture = Bounds::from([0.0, 0.0, pyramid.width() as f32, pyramid.height() as f32]);
+    found.retain(|one| one.bounds.shared_area(&picture) > 0.0);
+    found.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+    Ok(found)
+}
+
+/// Every window that the model lets through, with the confidence of a usual object whose best window it would be.
+pub fn windows(
+    scorer: &impl Scorer,
+    decisions: &[Decision],
+    pyramid: &Pyramid,
+    sizes: Sizes,
+    workers: Workers,
+) -> Result<Vec<Found>> {
+    let to_found = |window: Window| {
+        let class = usize::from(window.place.class);
+        let decision = &decisions[class];
+        let confidence = decision.confidence(decision.evidence(&window) * decision.support);
+        Found { bounds: window.bounds(scorer.geometry()), confidence, class }
+    };
+    Ok(survivors(scorer, pyramid, sizes, workers)?.into_iter().map(to_found).collect())
+}
+
+fn survivors(scorer: &impl Scorer, pyramid: &Pyramid, sizes: Sizes, workers: Workers) -> Result<Vec<Window>> {
+    let tiles = scorer.geometry().tiles(pyramid.width(), pyramid.height(), sizes, TILE_ROWS);
+    let workers = workers.at_most(tiles.iter().map(Tile::window_count).sum::<usize>() / WINDOWS_PER_THREAD);
+    let parts = workers.share(tiles.len(), |items| {
+        let mut windows = Vec::new();
+        scorer.scan(items.map(|item| Job { picture: 0, pyramid, tile: &tiles[item] }), &mut windows);
+        windows
+    })?;
+    let mut windows = parts.concat();
+    windows.sort_unstable_by_key(|window| window.place);
+    Ok(windows)
+}
