@@ -26,6 +26,10 @@ class Example:
     """Indexes of the ignored boxes that cover many objects, so that any detection inside them is excused."""
     size: tuple[int, int] | None = None
     """The upright width and height, which every reader fills in."""
+    weight: float = 1.0
+    """How much its objects count in training."""
+    group: str | None = None
+    """Training works to find the objects of every group equally often."""
 
 
 @dataclass(frozen=True, eq=False)
