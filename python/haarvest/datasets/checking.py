@@ -16,11 +16,12 @@ from haarvest.images import Orientation, _opened, _orientation_of
 _ANY_CLASS = ("", "ignore", "ignored", "__ignore__", "dontcare")
 
 
-def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb") -> Dataset:
+def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb", cut: bool = True) -> Dataset:
+    """`cut` trims boxes that lie mostly outside their picture, which suits training but would change a score."""
     problems: list[str] = []
     kept: dict[object, tuple[Entry, tuple[int, int]]] = {}
     for entry in entries:
-        size = _check(entry)
+        size = _check(entry, cut)
         problems += entry.problems
         if size is None:
             continue
@@ -39,7 +40,8 @@ def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb") 
     numbers = {name: number for number, name in enumerate(classes)}
     examples = tuple(_example(entry, size, numbers, order) for entry, size in kept.values())
     crops = any(entry.crop for entry, _ in kept.values())
-    return Dataset(classes, examples, crops, tuple(dict.fromkeys(problems)), part)
+    unread = sum(bool(entry.picture) and entry.image is None for entry in entries)
+    return Dataset(classes, examples, crops, tuple(dict.fromkeys(problems)), part, unread)
 
 
 def select(dataset: Dataset, classes: Sequence[str] | str) -> Dataset:
@@ -81,7 +83,7 @@ def _clean(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip())
 
 
-def _check(entry: Entry) -> tuple[int, int] | None:
+def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
     """Leaves the entry with sound boxes in upright pixels. Gives its picture's size, or None if it is of no use."""
     if entry.image is None:
         return None
@@ -90,6 +92,7 @@ def _check(entry: Entry) -> tuple[int, int] | None:
     except PictureError as error:
         cause = str(error).replace("cannot read the picture", f"cannot read {entry.picture}")
         entry.problems.append(f"{cause}; it is skipped")
+        entry.image = None
         return None
     boxes, entry.boxes = _in_upright_pixels(entry, width, height), []
     for box in boxes:
@@ -105,7 +108,7 @@ def _check(entry: Entry) -> tuple[int, int] | None:
             entry.skip_box(box.where, f"it is empty ({x2 - x1:g} by {y2 - y1:g} pixels)")
         elif min(inside[2] - inside[0], inside[3] - inside[1]) < 0.99:
             entry.skip_box(box.where, f"it lies outside the picture of {width} by {height} pixels")
-        elif (inside[2] - inside[0]) * (inside[3] - inside[1]) < (x2 - x1) * (y2 - y1) / 2:
+        elif cut and (inside[2] - inside[0]) * (inside[3] - inside[1]) < (x2 - x1) * (y2 - y1) / 2:
             entry.problems.append(f"{box.where}: most of the box lies outside the picture, so it is cut at the border")
             entry.boxes.append(box._replace(xyxy=inside, name=_clean(box.name)))
         else:

@@ -42,6 +42,8 @@ class Dataset:
     """What was skipped or mended while reading, each naming its file and line."""
     part: str | None = None
     """One of train, val and test, when the data has a split of its own."""
+    unread: int = 0
+    """How many pictures were missing or could not be opened."""
 
     def __repr__(self) -> str:
         objects = sum(int((~example.ignore).sum()) for example in self.examples)

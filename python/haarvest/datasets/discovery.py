@@ -12,7 +12,7 @@ from haarvest.datasets.formats.xml import XmlReader
 from haarvest.datasets.formats.yolo import YAML, YoloReader
 from haarvest.datasets.layout import Layout
 from haarvest.datasets.sizes import upright_size
-from haarvest.datasets.storage import folder_of, is_picture
+from haarvest.datasets.storage import folder_of, is_picture, stem_of
 from haarvest.errors import DataError, PictureError
 
 Part = str | None
@@ -28,33 +28,34 @@ SPLITS = tuple(_PREFERRED)
 _LARGEST_BARE_CROP = 160
 
 
-def discover(layout: Layout, split: str) -> tuple[list[Entry], Part]:
+def discover(layout: Layout, split: str, unlabelled_is_background: bool = False) -> tuple[list[Entry], Part]:
     """The entries of the part that suits `split` best, and that part. The first format that has the part gives it."""
-    passed_over: list[str] = []
+    passed_over: dict[str, str] = {}
     formats = [cache(read) for read in _formats(layout, passed_over)]
     failures: list[Entry] = []
     for part in _PREFERRED[split]:
         for read in formats:
             entries = read(part)
-            if any(entry.picture for entry in entries):
-                if split == "train" and part is None:
-                    held = {
-                        e.picture for other in formats for p in ("val", "test") for e in other(p) if e.image is not None
-                    }
-                    entries = [entry for entry in entries if entry.picture not in held]
-                elif part == "train":
-                    entries = entries + _unassigned(read(None))
-                return entries + _unlabelled(layout, [*entries, *read(None)], read), part
-            failures += entries
+            if not any(entry.picture for entry in entries):
+                failures += entries
+                continue
+            notes = _unlabelled(layout, entries, read, unlabelled_is_background)
+            if split == "train" and part is None:
+                held = {e.picture for other in formats for p in ("val", "test") for e in other(p)}
+                entries = [entry for entry in entries if entry.image is None or entry.picture not in held]
+            elif split == "train":
+                notes += _unassigned(read(None))
+                if part != "train" and not layout.is_one_file:
+                    notes.append(Entry(problems=[f"{layout.path}: it has no train part, so its {part} part is used"]))
+            return entries + notes, part
         # A part whose labels are broken is never replaced by another.
-        named = [note for note in passed_over if part and layout.part_of_file(note.partition(": ")[0]) == part]
         if any(entry.part == part for entry in failures) and (part or split == "train"):
             break
-        if split == part == "train" and any(".csv: " in note for note in named):
+        if split == part and any(file.endswith(".csv") and layout.part_of_file(file) == part for file in passed_over):
             break
     if not failures and (crops := _bare_crops(layout)):
         return crops, None
-    causes = [problem for entry in failures for problem in entry.problems] or passed_over
+    causes = [problem for entry in failures for problem in entry.problems] or list(passed_over.values())
     if layout.is_one_file and causes:
         raise DataError(f"cannot read {causes[0]}")
     raise DataError(
@@ -76,13 +77,12 @@ def locate(layout: Layout, entry: Entry) -> Entry:
     return entry
 
 
-def _formats(layout: Layout, passed_over: list[str]) -> Iterator[Format]:
+def _formats(layout: Layout, passed_over: dict[str, str]) -> Iterator[Format]:
     def attempt(read: Callable[[str], list[Entry]], file: str, part: Part) -> list[Entry]:
         try:
             return read(file)
         except NotLabelsError as error:
-            if str(error) not in passed_over:
-                passed_over.append(str(error))
+            passed_over[file] = str(error)
             return []
         except DataError as error:
             return [Entry(file=file, part=part, problems=[str(error)])]
@@ -135,29 +135,27 @@ def _formats(layout: Layout, passed_over: list[str]) -> Iterator[Format]:
 
 def _unassigned(entries: list[Entry]) -> list[Entry]:
     pictures = [entry.picture for entry in entries if entry.image is not None]
-    note = (
-        f"{pictures[0]}: {_and_others(pictures)} in none of the train, val and test parts, and left out"
-        if pictures
-        else ""
-    )
-    return [Entry(problems=[note])] if note else []
+    if not pictures:
+        return []
+    subject = "it is" if len(pictures) == 1 else f"it and {len(pictures) - 1} more pictures are"
+    return [Entry(problems=[f"{pictures[0]}: {subject} in none of the train, val and test parts, and left out"])]
 
 
-def _unlabelled(layout: Layout, entries: list[Entry], read: Format) -> list[Entry]:
-    """A notice of the pictures that lie among the labelled ones with no labels."""
-    if layout.is_one_file:
+def _unlabelled(layout: Layout, entries: list[Entry], read: Format, is_background: bool) -> list[Entry]:
+    """The pictures that lie among the labelled ones with no labels in any part."""
+    if layout.is_one_file and not is_background:
         return []
     known = {entry.picture for entry in entries}
     folders = set(map(folder_of, known))
     pictures = [picture for picture in layout.pictures if picture not in known and folder_of(picture) in folders]
     if pictures:
-        known = {entry.picture for part in SPLITS for entry in read(part)}
-        pictures = [picture for picture in pictures if picture not in known]
+        labelled = [entry for part in (*SPLITS, None) for entry in read(part)]
+        known = {entry.picture for entry in labelled}
+        broken = {stem_of(entry.file) for entry in labelled if not entry.picture}
+        pictures = [picture for picture in pictures if picture not in known and stem_of(picture) not in broken]
+    if is_background:
+        return [Entry(picture, image=layout.storage.image(picture)) for picture in pictures]
     return [Entry(problems=[f"{picture}: it has no labels, so it is left out" for picture in pictures])]
-
-
-def _and_others(pictures: list[str]) -> str:
-    return "it is" if len(pictures) == 1 else f"it and {len(pictures) - 1} more pictures are"
 
 
 def _bare_crops(layout: Layout) -> list[Entry]:

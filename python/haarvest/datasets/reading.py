@@ -29,6 +29,7 @@ def read_dataset(
     classes: Sequence[str] | str | None = None,
     split: str = "train",
     order: str = "rgb",
+    unlabelled_is_background: bool = False,
 ) -> Dataset:
     """Read labelled pictures without decoding them. What is wrong with them is listed in `problems`.
 
@@ -38,6 +39,7 @@ def read_dataset(
         classes: the names to keep. The boxes of the rest go to each example's `others`.
         split: "train" gives the train part alone; "test" gives the test part, else val, else everything.
         order: "bgr" when the pictures are OpenCV's arrays.
+        unlabelled_is_background: whether pictures that lie among the labelled ones with no labels hold no object.
     """
     colour_step(order)
     if split not in SPLITS:
@@ -48,10 +50,12 @@ def read_dataset(
     if isinstance(data, Dataset):
         dataset = data
     elif isinstance(data, str | os.PathLike):
-        name, dataset = os.fspath(data), assemble(*discover(Layout(data, images), split))
+        name = os.fspath(data)
+        entries, part = discover(Layout(data, images), split, unlabelled_is_background)
+        dataset = assemble(entries, part, cut=split == "train")
     elif isinstance(data, Iterable) and not isinstance(data, bytes | np.ndarray):
         pairs = data.items() if isinstance(data, Mapping) else data
-        dataset = assemble(read_pairs(pairs, images and os.fspath(images)), order=order)
+        dataset = assemble(read_pairs(pairs, os.fspath(images) if images else None), order=order, cut=split == "train")
     else:
         raise DataError(f"data is a path or (image, boxes) pairs, not {type(data).__name__}")
     if not dataset.examples or (split == "train" and not dataset.classes):

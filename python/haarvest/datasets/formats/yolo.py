@@ -46,7 +46,7 @@ class YoloReader:
         settings = _load_yaml(self.storage, file)
         names = _class_names(file, settings)
         keys = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",), None: ()}[part]
-        places = next((settings[key] for key in keys if settings.get(key)), [])
+        places: Any = next((settings[key] for key in keys if settings.get(key)), [])
         entries, unlabelled = [], []
         for place in places if isinstance(places, list) else [places]:
             pictures = list(self._pictures(file, str(settings.get("path") or "."), str(place)))

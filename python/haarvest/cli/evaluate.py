@@ -1,0 +1,59 @@
+"""`haarvest evaluate`."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from haarvest import load
+from haarvest.cli import FAILED, printable, tell
+from haarvest.errors import HaarvestWarning, SettingError
+
+
+def command(
+    model: Annotated[str, typer.Argument(help="A model file, or the name of a bundled model.")],
+    data: Annotated[Path, typer.Argument(help="Labelled pictures: a folder, zip or label file.")],
+    report: Annotated[Path | None, typer.Option(help="Write the full report to this HTML file.")] = None,
+    images: Annotated[Path | None, typer.Option(help="Where the pictures are, if not beside the labels.")] = None,
+    classes: Annotated[list[str] | None, typer.Option("--class", help="Score only this class; repeatable.")] = None,
+    split: Annotated[str, typer.Option(help="The part to use: test, val or train.")] = "test",
+    iou: Annotated[float, typer.Option(help="The overlap at which a detection finds a box.")] = 0.5,
+    unlabelled_is_background: Annotated[
+        bool, typer.Option("--unlabelled-is-background", help="Count false alarms on pictures with no labels too.")
+    ] = False,
+    threshold: Annotated[float | None, typer.Option(help="The working point, if not the model's own.")] = None,
+    min_size: Annotated[float | None, typer.Option(help="The smallest objects' shorter side, in pixels.")] = None,
+    max_size: Annotated[float | None, typer.Option(help="The largest objects' shorter side, in pixels.")] = None,
+    threads: Annotated[int | None, typer.Option(help="How many threads to use.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Measure a model on labelled pictures."""
+    from haarvest.evaluation import evaluate
+
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise SettingError(f"--report writes an HTML page, so its name must end in .html, unlike {report}")
+    detector = load(model)
+    with warnings.catch_warnings(action="ignore", category=HaarvestWarning):  # Every problem is listed below.
+        result = evaluate(
+            detector,
+            data,
+            images,
+            classes=classes or None,
+            split=split,
+            iou=iou,
+            unlabelled_is_background=unlabelled_is_background,
+            threshold=threshold,
+            min_size=min_size,
+            max_size=max_size,
+            threads=threads,
+        )
+    for problem in result.problems:
+        tell(f"note: {problem}")
+    print(json.dumps(result.to_dict(), indent=2) if as_json else printable(str(result)))
+    if report:
+        result.save(report)
+        tell(f"Wrote {report}")
+    if result.unread:
+        raise typer.Exit(FAILED)
