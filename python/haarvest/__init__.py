@@ -1,5 +1,8 @@
 """Object detectors that train in a second and run at hundreds of frames a second on one CPU core."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
 from haarvest import runtime as _runtime
 from haarvest._core import __version__
 from haarvest.detections import Detections
@@ -7,6 +10,32 @@ from haarvest.errors import HaarvestError, HaarvestWarning
 from haarvest.models.detector import Detector
 from haarvest.models.loading import detect, load
 
-__all__ = ["Detections", "Detector", "HaarvestError", "HaarvestWarning", "__version__", "detect", "load"]
+if TYPE_CHECKING:
+    from haarvest.evaluation import Report, evaluate
+
+# Each name's module, imported on first use so that start-up stays short.
+_LAZY = {
+    "Report": "haarvest.evaluation",
+    "evaluate": "haarvest.evaluation",
+}
+
+__all__ = [
+    "Detections",
+    "Detector",
+    "HaarvestError",
+    "HaarvestWarning",
+    "Report",
+    "__version__",
+    "detect",
+    "evaluate",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'haarvest' has no attribute {name!r}")
+    return getattr(_import_module(_LAZY[name]), name)
+
 
 _runtime.apply_backend_variable()

@@ -11,6 +11,7 @@ from haarvest import __version__
 from haarvest.errors import HaarvestError, HaarvestWarning, SettingError, cause_of
 
 COMMANDS = (
+    "evaluate",
     "inspect",  # one a line, in the order that --help lists them
 )
 FAILED, WRONG_USAGE = 1, 2
