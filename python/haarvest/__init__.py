@@ -12,11 +12,13 @@ from haarvest.models.loading import detect, load
 
 if TYPE_CHECKING:
     from haarvest.evaluation import Report, evaluate
+    from haarvest.training.api import train
 
 # Each name's module, imported on first use so that start-up stays short.
 _LAZY = {
     "Report": "haarvest.evaluation",
     "evaluate": "haarvest.evaluation",
+    "train": "haarvest.training.api",
 }
 
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "detect",
     "evaluate",
     "load",
+    "train",
 ]
 
 
@@ -36,6 +39,10 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'haarvest' has no attribute {name!r}")
     return getattr(_import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 _runtime.apply_backend_variable()

@@ -11,6 +11,7 @@ from haarvest import __version__
 from haarvest.errors import HaarvestError, HaarvestWarning, SettingError, cause_of
 
 COMMANDS = (
+    "train",
     "evaluate",
     "inspect",  # one a line, in the order that --help lists them
 )

@@ -1,0 +1,39 @@
+"""What the detectors that slide a window over the pyramid have in common."""
+
+from typing import NamedTuple
+
+from haarvest import _core
+from haarvest.arrays import Pixels
+from haarvest.models.detector import Detector
+from haarvest.models.turning import Rows
+
+
+class Decision(NamedTuple):
+    """How one class's windows become boxes with confidences."""
+
+    base: float = 0.0
+    """A window's evidence is its score above this. A box's strength is the evidence of all its windows."""
+    merge_iou: float = 0.45
+    """Windows that overlap by more are averaged into one box."""
+    iou: float = 0.3
+    """A box that overlaps a stronger one by more is dropped,"""
+    of_smaller: float = 0.65
+    """and so is one that shares more than this of the smaller's area."""
+    midpoint: float = 1.0
+    """The confidence is `1 / (1 + (midpoint / strength) ** slope)`."""
+    slope: float = 1.0
+    support: float = 1.0
+    """An object's usual strength over the evidence of its best window."""
+
+
+class ScanningDetector(Detector):
+    _scanner: _core.Scanner
+
+    def _scanner_for(self, pixels: Pixels) -> _core.Scanner:
+        return self._scanner
+
+    def _find(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
+        return self._scanner_for(pixels).detect(pixels, min_size, max_size, threads)
+
+    def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
+        return self._scanner_for(pixels).windows(pixels, min_size, max_size, threads)

@@ -1,0 +1,91 @@
+"""Objects as the cascade sees them, and two things that are learned from that directly: mirroring and box regression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from haarvest import _core
+from haarvest.models.soft_cascade import Regression, Window
+from haarvest.training.augment import Jitter, Objects
+from haarvest.training.evolve.samples import new_bank
+
+_POOLS = 7  # A window is pooled into about this many squares each way.
+_MIRROR_SAMPLES = 200
+_REGRESSION_BATCH = 2048
+
+
+@dataclass(frozen=True)
+class Cutter:
+    window: Window
+    object_box: tuple[float, ...]
+    rng: Generator
+    threads: int
+
+    def describe(
+        self, objects: Objects, chosen: NDArray[np.intp], jitter: Jitter, out: NDArray[np.uint16]
+    ) -> NDArray[np.float64]:
+        """Fill the first rows of `out` with varied windows on the chosen objects. Returns their boxes' nudges."""
+        box_in_patch = np.add(self.object_box, _core.CELL * _core.REACH).tolist()
+        fields, nudges = objects.variations(chosen, box_in_patch, jitter, self.rng)
+        _core.Frame(*self.window).describe(objects.pictures, fields, out[: len(chosen)], self.threads)
+        return nudges
+
+    def pools(self) -> NDArray[np.int16]:
+        """Rectangles that tile every channel."""
+        width, height = self.window[:2]
+        side = np.sqrt(width * height) / _POOLS
+        xs, ys = (np.unique(np.linspace(0, size, max(1, round(size / side)) + 1).round()) for size in (width, height))
+        grid = [
+            (x, y, w, h) for y, h in zip(ys, np.diff(ys), strict=False) for x, w in zip(xs, np.diff(xs), strict=False)
+        ]
+        return np.array([(c, *square) for c in range(len(self.window.channel_names)) for square in grid], np.int16)
+
+    def pooled(
+        self, objects: Objects, chosen: NDArray[np.intp], jitter: Jitter
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """For each varied window, 32 times the mean of each pool; and its box's nudge."""
+        frame = _core.Frame(*self.window)
+        rows, bank = np.empty((len(chosen), frame.description_len), np.uint16), new_bank(frame, len(chosen))
+        nudges = self.describe(objects, chosen, jitter, rows)
+        frame.transpose(rows, np.arange(len(chosen)), bank, 0, self.threads)
+        return frame.means(bank, self.pools())[:, : len(chosen)].T.astype(np.float64), nudges
+
+
+def is_symmetric(cutter: Cutter, objects: Objects) -> bool:
+    """Whether mirrored objects lie about as near to the other objects as unmirrored ones do."""
+    chosen = cutter.rng.permutation(len(objects))[:_MIRROR_SAMPLES]
+    plain, mirrored = (cutter.pooled(objects, chosen, Jitter(mirror=share))[0] for share in (0, 1))
+    if len(chosen) < 2:
+        return False
+
+    def nearest_other(points: NDArray[np.float64]) -> NDArray[np.float64]:
+        distances = (points**2).sum(axis=1)[:, None] - 2 * points @ plain.T + (plain**2).sum(axis=1)
+        np.fill_diagonal(distances, np.inf)
+        nearest: NDArray[np.float64] = distances.min(axis=1)
+        return nearest + 1
+
+    return bool(np.median(nearest_other(mirrored) / nearest_other(plain)) < 1.15)
+
+
+def fit_regression(cutter: Cutter, objects: Objects, jitter: Jitter, samples: int, ridge: float) -> Regression:
+    """Ridge regression from the pools of badly placed windows to the correction of their boxes."""
+    wide = jitter._replace(shift=tuple(2.5 * np.array(jitter.shift)), scale=2.5 * jitter.scale, squash=0)
+    chosen = np.resize(cutter.rng.permutation(len(objects)), samples)
+    batches = [
+        cutter.pooled(objects, batch, wide) for batch in np.array_split(chosen, -(-samples // _REGRESSION_BATCH))
+    ]
+    pools, nudges = (np.vstack(parts) for parts in zip(*batches, strict=True))
+    # Whole numbers keep the products exact, so the model cannot depend on how the BLAS splits its work.
+    centred, targets = pools - pools.mean(axis=0).round(), (nudges * 4096).round()
+    gram = centred.T @ centred
+    gram[np.diag_indices_from(gram)] += ridge * gram.diagonal().mean() + 1
+    # The kernel adds `weight × 4 × pool / 65536`, rounded down.
+    weights = (
+        (np.linalg.solve(gram, centred.T @ (targets - targets.mean(axis=0).round())) * 16384)
+        .round()
+        .clip(-32767, 32767)
+    )
+    intercept = (targets - pools @ weights / 16384).mean(axis=0) + np.count_nonzero(weights, axis=0) / 2
+    return Regression(cutter.pools(), np.vstack([weights, intercept.round()]).astype(np.int64).astype(np.int16))

@@ -1,0 +1,174 @@
+"""Every number of a training run, worked out from the data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haarvest import _core
+from haarvest.models.scanning import Decision
+from haarvest.training.augment import Jitter
+from haarvest.training.boosting import Loss
+
+_FEW_PICTURES, _MANY_PICTURES = 1000, 20_000
+_CROP_COVER = 0.94  # The share of a crop's side that the window covers.
+_MOST_ASPECT = 8
+_MOST_ENLARGEMENT = 3
+
+
+def plenty_of(pictures: int) -> float:
+    """0 for a few pictures, 1 for tens of thousands. More data bears richer learners and longer training."""
+    return min(max(math.log(max(pictures, 1) / _FEW_PICTURES) / math.log(_MANY_PICTURES / _FEW_PICTURES), 0.0), 1.0)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one class's objects sit in its window. Sizes are in pixels of the window, except `cells`."""
+
+    cells: tuple[int, int]
+    object_box: tuple[float, float, float, float]
+    crop_size: tuple[float, float]
+    min_size: float
+
+    @property
+    def own_size(self) -> float:
+        x1, y1, x2, y2 = self.object_box
+        return min(x2 - x1, y2 - y1)
+
+
+def lay_out(sizes: NDArray[np.floating], plenty: float, crop_box: Sequence[float] | None, side: float | None) -> Layout:
+    """From the boxes' widths and heights. `crop_box` is given for crops, which show nothing around the object."""
+    aspect = float(np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / _MOST_ASPECT, _MOST_ASPECT))
+    side = side or 36 - 8.3 * plenty
+    size = side * np.array([aspect, 1 / aspect]) ** 0.5
+    if crop_box:
+        cells = np.rint(_CROP_COVER * size / _core.CELL).clip(2)
+        size = cells * _core.CELL / _CROP_COVER
+    else:
+        cells = np.rint(size / _core.CELL) + 4
+    corner = (cells * _core.CELL - size) / 2
+    x1, y1, x2, y2 = (np.tile(corner, 2) + np.tile(size, 2) * (crop_box or (0, 0, 1, 1))).tolist()
+    own_size = min(x2 - x1, y2 - y1)
+    small = float(np.percentile(sizes.min(axis=1), 5))
+    wanted = own_size if crop_box else min(0.7 * small, max(48, small / 5))
+    width, height = cells.astype(int).tolist()
+    return Layout((width, height), (x1, y1, x2, y2), (size[0], size[1]), max(wanted, own_size / _MOST_ENLARGEMENT))
+
+
+@dataclass(frozen=True)
+class Plan:
+    levels_per_octave: int
+    signed: bool
+    held_out: float
+    jitter: Jitter
+
+    features: int
+    """In each weak learner."""
+    shortest_side: int
+    spread: float
+    """A feature's bins cover its mean ± this many deviations."""
+    population: int
+    generations: int
+    tournament: int
+    drawn: int
+    """Windows of each class on which fitness is measured,"""
+    redraw: int
+    """drawn again after this many rounds."""
+    finalists: int
+    """The fittest few are compared on all the samples."""
+    thrifty_rounds: int
+    """These rounds run on the most windows, so their fitness is divided by their cost."""
+
+    rounds: int
+    shrinkage: float
+    smoothing: float
+    losses: tuple[Loss, Loss]
+    objects: int
+    background: int
+    parts: int
+    """Mining replaces one of this many parts of the samples."""
+    mining_growth: float
+    longest_stage: int
+    first_budget: int
+    last_budget: int
+    """Windows scanned for one mining."""
+    near_iou: float
+    """A window that overlaps an object by more is no negative."""
+
+    passing: tuple[float, float]
+    """After round t, the best `passing[0] / t ** passing[1]` of the background's windows are still in,"""
+    fewest_passing: float
+    objects_lost: float
+    """unless that loses more than this share of the objects' windows,"""
+    margin: float
+    """or comes closer to them than this score."""
+    dense_rounds: int
+    base_passing: float
+    decision: Decision
+    regression_samples: int
+
+    def mining_rounds(self) -> list[int]:
+        rounds = [0, 3]
+        while rounds[-1] < self.rounds:
+            rounds.append(min(math.ceil(rounds[-1] * self.mining_growth), rounds[-1] + self.longest_stage))
+        return [number for number in rounds if number < max(1, self.rounds - 4)]
+
+
+def plan_for(plenty: float) -> Plan:
+    def between(few: float, many: float) -> float:
+        return few + (many - few) * plenty
+
+    def count(few: int, many: int, unit: int = 1) -> int:
+        return round(few * math.pow(many / few, plenty) / unit) * unit
+
+    is_rich = plenty > 0.25
+    return Plan(
+        levels_per_octave=4,
+        signed=is_rich,
+        held_out=between(0.2, 0.1),
+        jitter=Jitter(
+            shift=(between(1.3, 1.1), between(1.3, 1.1)),
+            scale=0.1,
+            aspect=between(0.12, 0.07),
+            degrees=between(4.5, 10),
+            bend=between(0.12, 0.3),
+            dimmest=between(0.8, 0.5),
+            ramp=between(0, 0.4),
+            blur=between(0.8, 1.3),
+            noise=between(2, 4),
+            saturation=0.17,
+            covered=between(0.05, 0.1),
+        ),
+        features=3 if is_rich else 1,
+        shortest_side=1 if is_rich else 2,
+        spread=1.5 if is_rich else 2.5,
+        population=count(32, 64),
+        generations=count(5, 30),
+        tournament=3,
+        drawn=count(512, 6144, 256),
+        redraw=count(4, 8),
+        finalists=count(1, 6),
+        thrifty_rounds=round(between(0, 48)),
+        rounds=count(384, 1024),
+        shrinkage=0.4,
+        smoothing=0.03 * math.pow(1e-4 / 0.03, plenty),
+        losses=(Loss(between(1, 0.6), 20), Loss(1, count(200, 50))),
+        objects=count(3000, 96_000),
+        background=count(3000, 64_000),
+        parts=2 if is_rich else 1,
+        mining_growth=between(1.7, 1.4),
+        longest_stage=count(32, 128),
+        first_budget=count(1_000_000, 10_000_000),
+        last_budget=count(6_000_000, 1_000_000_000),
+        near_iou=between(0.3, 0.35),
+        passing=(between(4, 0.5), between(1.5, 2.2)),
+        fewest_passing=1e-3 * math.pow(1e-3, plenty),
+        objects_lost=between(0.005, 0.18),
+        margin=between(1, 0),
+        dense_rounds=count(64, 32),
+        base_passing=2e-5 * math.pow(0.5, plenty),
+        decision=Decision(iou=between(0.3, 0.2), of_smaller=between(0.65, 0.4)),
+        regression_samples=count(1500, 20_000),
+    )

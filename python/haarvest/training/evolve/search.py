@@ -1,0 +1,83 @@
+"""One round's weak learner: evolved on a small weighted draw of the samples, then fitted on all of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from haarvest import _core
+from haarvest.models.soft_cascade import Learners, Window
+from haarvest.training import boosting, genetic
+from haarvest.training.boosting import Floats
+from haarvest.training.evolve.plan import Plan
+from haarvest.training.evolve.samples import WindowSamples, new_bank
+from haarvest.training.evolve.species import HaarSpecies, Rects
+
+
+class Found(NamedTuple):
+    learner: Learners
+    fitness: list[float]
+    """The best of each generation."""
+
+
+class LearnerSearch:
+    def __init__(
+        self,
+        window: Window,
+        plan: Plan,
+        objects: WindowSamples,
+        background: WindowSamples,
+        rng: Generator,
+        threads: int,
+    ) -> None:
+        self._frame, self._plan, self._rng, self._threads = _core.Frame(*window), plan, rng, threads
+        self._samples = (objects, background)
+        self._species = HaarSpecies(window, plan.features, plan.shortest_side, rng)
+        self._drawn = new_bank(self._frame, 2 * plan.drawn)
+        self._rounds_until_draw = 0
+        # Neighbouring bins of a lone feature hold like values, so each lends the others some of its weight.
+        self._blur = np.eye(64)
+        if plan.features == 1:
+            self._blur[:16, :16] = (
+                2 * np.eye(16) + np.eye(16, k=1) + np.eye(16, k=-1) + np.diag([1, *[0] * 14, 1])
+            ) / 4
+
+    def samples_changed(self) -> None:
+        self._rounds_until_draw = 0
+
+    def find(self, weights: tuple[Floats, Floats], is_thrifty: bool) -> Found:
+        plan = self._plan
+        if self._rounds_until_draw == 0:
+            for side, (samples, own) in enumerate(zip(self._samples, weights, strict=True)):
+                samples.draw(own, plan.drawn, self._drawn, side * plan.drawn, self._rng.random())
+            self._rounds_until_draw = plan.redraw
+        self._rounds_until_draw -= 1
+
+        def fitness(population: Rects) -> NDArray[np.floating]:
+            gains = self._measure(population)[0]
+            return gains / _cost(population) if is_thrifty else gains
+
+        evolution = genetic.evolve(
+            fitness, self._species, self._rng, plan.population, plan.generations, plan.tournament
+        )
+        fittest = evolution.population[: plan.finalists]
+        finalists = Learners.blank(len(fittest), plan.features)
+        finalists.rects[:], finalists.binnings[:] = fittest.reshape(finalists.rects.shape), self._measure(fittest)[1]
+        objects, background = (
+            samples.histograms(finalists, own) @ self._blur for samples, own in zip(self._samples, weights, strict=True)
+        )
+        gains = 1 - boosting.overlap(objects, background)
+        best = int(np.argmax(gains / _cost(fittest) if is_thrifty else gains))
+        votes = plan.shrinkage * boosting.real_votes(objects[best], background[best], plan.smoothing)
+        finalists.tables[best] = np.rint(votes / _core.SCORE_UNIT).clip(-127, 127)
+        return Found(finalists.part(best, best + 1), evolution.history)
+
+    def _measure(self, population: Rects) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
+        rects = population.reshape(len(population), -1, 2, 5)
+        return self._frame.fitness(self._drawn, self._plan.drawn, rects, self._plan.spread, self._threads)
+
+
+def _cost(population: Rects) -> NDArray[np.floating]:
+    """A learner's scan time grows with its rectangles; the root is the trade that measured best."""
+    return np.sqrt(np.count_nonzero(population[..., 3], axis=1) + 1)

@@ -1,0 +1,160 @@
+"""Labelled pictures, decoded once and held within a fixed amount of memory."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from haarvest import _core
+from haarvest.arrays import Pixels
+from haarvest.datasets.dataset import Example
+from haarvest.errors import HaarvestWarning, PictureError
+from haarvest.images import read_picture
+
+Boxes = NDArray[np.float32]
+
+BYTE_BUDGET = 560 << 20
+"""For the pixels of all pictures. Pictures that exceed their even share are reduced."""
+_CHIP_SIDE = 56  # An object keeps at least this many pixels along its mean side when it is cut out.
+_CHIP_CONTEXT = 0.7
+_FEWEST_PIXELS = 128 * 128
+_NOTHING = _core.Pyramid(np.zeros((1, 1), np.uint8), False)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A picture or a part of one, with its boxes in its own pixels."""
+
+    pyramid: _core.Pyramid
+    xyxy: Boxes = field(default_factory=lambda: np.empty((0, 4), np.float32))
+    class_id: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    """-1 for a box of no class that is being trained."""
+    ignore: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, np.bool_))
+    example: int = -1
+    """The example that it shows; -1 for a made-up scene."""
+    shrink: float = 1.0
+    origin: tuple[float, float] = (0.0, 0.0)
+    """A point of the scene, times `shrink`, plus `origin` is that point in the example."""
+
+    @property
+    def area(self) -> int:
+        return self.pyramid.width * self.pyramid.height
+
+    def objects(self, class_id: int) -> Boxes:
+        return self.xyxy[(self.class_id == class_id) & ~self.ignore]
+
+    def ignored(self, class_id: int) -> Boxes:
+        return self.xyxy[self.ignore & ((self.class_id == class_id) | (self.class_id < 0))]
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """One example, decoded."""
+
+    views: list[Scene]
+    """The whole picture; or, if that is too large, a reduced copy and a part at full detail."""
+    chips: list[Scene]
+    """The scenes to cut objects from. Each box is in exactly one, with enough detail."""
+    is_colour: bool
+    pixels: Pixels | None = None
+    """Kept for small pictures, which may be pasted into sheets."""
+
+
+def load(examples: Sequence[Example], colour: bool, finest_shrink: float, threads: int) -> list[Loaded | None]:
+    """Decode the examples. Those that cannot be read are named in one warning, and give `None`.
+
+    No scan will need more detail than the pictures have when they are shrunk by `finest_shrink`.
+    """
+    areas = [math.prod(example.size or (1, 1)) for example in examples]
+    most_pixels = max(_FEWEST_PIXELS, _fair_share(areas, BYTE_BUDGET // (3 if colour else 1)))
+    problems: dict[int, str] = {}
+
+    def load_some(numbers: range) -> list[Loaded | None]:
+        loaded: list[Loaded | None] = []
+        for number in numbers:
+            try:
+                loaded.append(_load_one(examples[number], number, colour, finest_shrink, most_pixels))
+            except PictureError as error:
+                problems[number] = str(error).replace("the picture", examples[number].name, 1)
+                loaded.append(None)
+        return loaded
+
+    step = min(32, len(examples) // (8 * threads) + 1)
+    with ThreadPoolExecutor(threads) as pool:
+        parts = pool.map(
+            load_some, (range(len(examples))[start : start + step] for start in range(0, len(examples), step))
+        )
+        loaded = [one for part in parts for one in part]
+    if problems:
+        lines = "\n  ".join(problems[number] for number in sorted(problems))
+        warnings.warn(f"these pictures are left out:\n  {lines}", HaarvestWarning, stacklevel=2)
+    return loaded
+
+
+def _fair_share(areas: list[int], budget: int) -> int:
+    """The most pixels that any picture may keep, when small pictures leave the rest of their share to large ones."""
+    for done, area in enumerate(sorted(areas)):
+        if area * (len(areas) - done) > budget:
+            return budget // (len(areas) - done)
+        budget -= area
+    return max(areas, default=0)
+
+
+def _load_one(example: Example, number: int, colour: bool, finest_shrink: float, most_pixels: int) -> Loaded:
+    picture = read_picture(example.image, example.order, grey=not colour, max_shrink=finest_shrink)
+    pixels = picture.pixels
+    is_colour = colour and pixels.ndim == 3 and bool(np.ptp(pixels[::7, ::7], axis=2).mean() > 2)
+    others = np.full(len(example.others), -1)
+    labels = Scene(
+        _NOTHING,
+        np.vstack([example.xyxy, example.others]).astype(np.float32) / picture.shrink,
+        np.concatenate([example.class_id, others]),
+        np.concatenate([example.ignore, others > 0]),
+        number,
+        picture.shrink,
+    )
+    height, width = pixels.shape[:2]
+    if width * height <= most_pixels:
+        whole = replace(labels, pyramid=_core.Pyramid(pixels, is_colour))
+        return Loaded([whole], [whole], is_colour, pixels if width * height <= _FEWEST_PIXELS else None)
+
+    def part(area: Sequence[float], factor: int, kept: slice = slice(None)) -> Scene:
+        left, top = max(0, int(area[0])), max(0, int(area[1]))
+        cut = pixels[top : max(top + 1, math.ceil(area[3])), left : max(left + 1, math.ceil(area[2]))]
+        return Scene(
+            _core.Pyramid(_reduced(cut if cut.size else pixels[:1, :1], factor), is_colour),
+            (labels.xyxy[kept] - np.array([left, top, left, top], np.float32)) / factor,
+            labels.class_id[kept],
+            labels.ignore[kept],
+            number,
+            picture.shrink * factor,
+            (left * picture.shrink, top * picture.shrink),
+        )
+
+    rng = np.random.default_rng(number)
+    share = math.sqrt(most_pixels / 2 / (width * height))
+    left, top = rng.random(2) * (1 - share) * (width, height)
+    views = [
+        part((0, 0, width, height), math.ceil(1 / share)),
+        part((left, top, left + share * width, top + share * height), 1),
+    ]
+    chips, room = [], most_pixels // 2
+    for index in rng.permutation(np.flatnonzero(~labels.ignore)).tolist():
+        box = labels.xyxy[index]
+        size = box[2:] - box[:2]
+        context = _CHIP_CONTEXT * math.sqrt(size.prod())
+        factor = max(1, int(math.sqrt(size.prod()) / _CHIP_SIDE))
+        chips.append(part([*(box[:2] - context), *(box[2:] + context)], factor, slice(index, index + 1)))
+        room -= chips[-1].area
+        if room < 0 and len(chips) >= len(set(labels.class_id.tolist())) * 4:
+            break
+    return Loaded(views, chips, is_colour)
+
+
+def _reduced(pixels: Pixels, factor: int) -> Pixels:
+    return pixels if factor == 1 else np.asarray(Image.fromarray(pixels).reduce(factor))

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Sets up .venv-test and runs every check on a freshly built wheel. It needs Python 3.11 or later, and Rust.
+# Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# OpenCV's stock cascades are an oracle's input.
+debian_packages=(opencv-data)
+if command -v dpkg >/dev/null && ! dpkg -s "${debian_packages[@]}" &>/dev/null; then
+    as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+    $as_root apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive $as_root apt-get install -y -qq --no-install-recommends "${debian_packages[@]}" >/dev/null
+fi
+
+python3 -m venv .venv-test
+source .venv-test/bin/activate
+pip install -q uv
+uv pip install -q --group dev -r pyproject.toml --all-extras
+
+ruff check
+ruff format --check
+mypy
+cargo fmt --check
+cargo clippy -q --all-targets -- -D warnings
+cargo test -q --release -p haarvest-core
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+maturin build -q --release --out "$scratch"
+uv pip install -q --reinstall --no-deps "$scratch"/*.whl
+pytest -n 2 "$@"
+
+# The plain install, away from the checkout.
+uv venv -q "$scratch/user"
+uv pip install -q --python "$scratch/user" "$scratch"/*.whl
+cp examples/astronaut.jpg "$scratch"
+(cd "$scratch" && user/bin/python -c "import haarvest as hv; assert len(hv.detect('astronaut.jpg')) == 1")
