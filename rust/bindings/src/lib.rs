@@ -5,6 +5,7 @@ mod boxes;
 mod door;
 mod evolved;
 mod images;
+mod opencv;
 mod scan;
 
 use haarvest_core::simd::Backend;
@@ -43,6 +44,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     boxes::register(module)?;
     evolved::register(module)?;
     images::register(module)?;
+    opencv::register(module)?;
     scan::register(module)?;
     Ok(())
 }

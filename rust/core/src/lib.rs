@@ -4,6 +4,7 @@ pub mod boxes;
 pub mod channels;
 pub mod evolved;
 pub mod image;
+pub mod opencv;
 mod random;
 pub mod scan;
 pub mod simd;

@@ -18,6 +18,7 @@ struct Avx2(__m256i);
 
 impl Lanes for Avx2 {
     const N: usize = 16;
+    type Words = super::words::avx2::Avx2;
 
     binary! {
         add = _mm256_add_epi16,

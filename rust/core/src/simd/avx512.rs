@@ -23,6 +23,7 @@ struct Avx512(__m512i);
 
 impl Lanes for Avx512 {
     const N: usize = 32;
+    type Words = super::words::avx512::Avx512;
 
     binary! {
         add = _mm512_add_epi16,

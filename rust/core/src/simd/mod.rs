@@ -12,8 +12,11 @@ mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod plain;
+mod words;
 
 use std::sync::atomic::{AtomicU8, Ordering};
+
+pub use words::{MAX_WORDS, Words};
 
 use crate::{Result, require};
 
@@ -25,6 +28,8 @@ pub const GROUP: usize = 8;
 /// A vector of 16-bit lanes. Arithmetic wraps unless its name says otherwise.
 pub trait Lanes: Copy {
     const N: usize;
+    /// The same vector as 32-bit lanes.
+    type Words: Words;
 
     fn splat(value: u16) -> Self;
     /// Repeats two lanes, of which the low half comes first.

@@ -26,6 +26,7 @@ impl Neon {
 
 impl Lanes for Neon {
     const N: usize = 8;
+    type Words = super::words::neon::Neon;
 
     binary! {
         add = vaddq_s16,

@@ -37,6 +37,7 @@ impl Plain {
 
 impl Lanes for Plain {
     const N: usize = 8;
+    type Words = super::words::plain::Plain;
 
     lanewise! {
         add: u16 = u16::wrapping_add,

@@ -1,0 +1,148 @@
+//! One stage on vectors of windows, and the same on one window in OpenCV's own arithmetic.
+#![allow(clippy::needless_range_loop)] // Counted loops unroll without closures, which would lose the instruction set.
+
+use super::Model;
+use super::program::{Child, Layout, Program, Shape, Stage, Test, offset, plain_test};
+use crate::simd::Words;
+
+/// The cells around an LBP feature's centre, from the code's highest bit down.
+const LBP_RING: [(usize, usize); 8] = [(0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)];
+
+/// `U` vectors of windows, which share the work of reading the program.
+pub struct Windows<W, const U: usize, const PACKED: bool> {
+    /// Each vector's first entry of the integral image.
+    pub origins: [*const i32; U],
+    /// The floats that make up for each window's contrast.
+    pub norms: [W; U],
+}
+
+/// For each vector, the lanes that surely pass a stage and those too close to call.
+pub type Verdicts<const U: usize> = [(u64, u64); U];
+
+impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
+    /// # Safety
+    /// The program must be placed for the memory at the origins, and `slots` must hold `U` vectors for each node of
+    /// the largest tree.
+    #[inline(always)]
+    pub unsafe fn judge(&self, model: &Model, program: &Program, stage: &Stage, slots: *mut i32) -> Verdicts<U> {
+        let mut sums = [W::splat(0); U];
+        for stump in &program.stumps[stage.stumps.clone()] {
+            let left = unsafe { self.go_left(model, &stump.test) };
+            for u in 0..U {
+                sums[u] = sums[u].add_where(left[u], W::splat(stump.gain));
+            }
+        }
+        for branch in &program.branches[stage.branches.clone()] {
+            let left = unsafe { self.go_left(model, &branch.test) };
+            let mut sides = [[W::splat(0); U]; 2];
+            for side in 0..2 {
+                sides[side] = match branch.children[side] {
+                    Child::Leaf(value) => [W::splat(value); U],
+                    Child::Slot(slot) => unsafe { slots.cast::<[W; U]>().add(slot as usize).read_unaligned() },
+                };
+            }
+            for u in 0..U {
+                let value = W::select(left[u], sides[0][u], sides[1][u]);
+                match branch.slot {
+                    0 => sums[u] = sums[u].add(value),
+                    slot => unsafe { value.write(slots.add((slot as usize * U + u) * W::N)) },
+                }
+            }
+        }
+        let mut verdicts = [(0, 0); U];
+        for u in 0..U {
+            let pass = W::bits(W::splat(stage.doubt.end).less(sums[u]));
+            verdicts[u] = (pass, !(pass | W::bits(sums[u].less(W::splat(stage.doubt.start)))));
+        }
+        verdicts
+    }
+
+    #[inline(always)]
+    unsafe fn go_left(&self, model: &Model, test: &Test) -> [W::Mask; U] {
+        let spacing = if PACKED { W::N } else { 1 };
+        macro_rules! at {
+            ($u:expr, $i:expr) => {
+                unsafe { W::read(self.origins[$u].add(test.corners[$i] as usize * spacing)) }
+            };
+        }
+        macro_rules! rect {
+            ($u:expr, $i:expr) => {
+                at!($u, $i).sub(at!($u, $i + 1)).sub(at!($u, $i + 2)).add(at!($u, $i + 3))
+            };
+        }
+        let factor = W::splat(test.factor);
+        let (mut values, mut left) = ([factor; U], [factor.less(factor); U]);
+        if test.shape == Shape::Edge {
+            for u in 0..U {
+                values[u] = rect!(u, 0).add(at!(u, 4).sub(at!(u, 5)).mul(factor)).to_float();
+            }
+        } else if test.shape == Shape::Pair {
+            for u in 0..U {
+                values[u] = rect!(u, 0).add(rect!(u, 4).mul(factor)).to_float();
+            }
+        } else if test.shape == Shape::Chequer {
+            for u in 0..U {
+                let (centre, outer) = (at!(u, 8), at!(u, 0).add(at!(u, 1)).add(at!(u, 2)).add(at!(u, 3)));
+                let inner = centre.add(centre).sub(at!(u, 4)).sub(at!(u, 5)).sub(at!(u, 6)).sub(at!(u, 7));
+                values[u] = outer.add(inner).add(inner).mul(factor).to_float();
+            }
+        } else if test.shape == Shape::Any {
+            let weights = model.weights[model.nodes[test.node as usize][2] as usize];
+            for u in 0..U {
+                values[u] = rect!(u, 0).to_float().mul_float(W::splat_float(weights[0]));
+                for i in 1..3 {
+                    values[u] = values[u].add_float(rect!(u, 4 * i).to_float().mul_float(W::splat_float(weights[i])));
+                }
+            }
+        } else {
+            let subset = &model.subsets[test.node as usize];
+            for u in 0..U {
+                let mut strips = [[factor; 3]; 4];
+                for row in 0..4 {
+                    let corners = [at!(u, 4 * row), at!(u, 4 * row + 1), at!(u, 4 * row + 2), at!(u, 4 * row + 3)];
+                    strips[row] = [corners[1].sub(corners[0]), corners[2].sub(corners[1]), corners[3].sub(corners[2])];
+                }
+                let (centre, mut code) = (strips[2][1].sub(strips[1][1]), W::splat(255));
+                for bit in 0..8 {
+                    let (row, column) = LBP_RING[bit];
+                    let is_darker = strips[row + 1][column].sub(strips[row][column]).less(centre);
+                    code = code.add_where(is_darker, W::splat(-(128 >> bit)));
+                }
+                left[u] = code.is_in(subset);
+            }
+            return left;
+        }
+        for u in 0..U {
+            left[u] = values[u].mul_float(self.norms[u]).less_float(W::splat_float(test.threshold));
+        }
+        left
+    }
+}
+
+/// A stage's sum for the window whose integral image starts at `entries`.
+#[cold]
+pub fn exact_sum(model: &Model, stage: &Stage, entries: &[i32], layout: Layout, norm: f32) -> f64 {
+    let goes_left = |node: usize| {
+        let test = plain_test(model, node);
+        let at = |i: usize| entries[offset(test.corners[i], layout)];
+        let rect = |i, down| at(i).wrapping_sub(at(i + 1)).wrapping_sub(at(i + down)).wrapping_add(at(i + down + 1));
+        if model.is_lbp() {
+            let code = LBP_RING
+                .iter()
+                .fold(0, |code, (row, column)| 2 * code + usize::from(rect(4 * row + column, 4) >= rect(5, 4)));
+            return model.subsets[node][code / 32] >> (code % 32) & 1 == 1;
+        }
+        let weights = model.weights[model.nodes[node][2] as usize];
+        let [a, b, c] = [0, 1, 2].map(|i| weights[i] * rect(4 * i, 2) as f32);
+        (a + b + c) * norm < test.threshold
+    };
+    stage.trees.iter().fold(0.0, |sum, tree| {
+        let mut node = tree.node;
+        loop {
+            match model.nodes[node][usize::from(!goes_left(node))] {
+                child @ 1.. => node = tree.node + child as usize,
+                leaf => return sum + f64::from(model.leaves[tree.leaf + leaf.unsigned_abs() as usize]),
+            }
+        }
+    })
+}

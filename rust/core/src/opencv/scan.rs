@@ -1,0 +1,103 @@
+//! The walk over a picture's levels, in bands of tiles.
+
+use std::cell::Cell;
+
+use super::levels::{Level, scaled};
+use super::program::{Layout, Program, Stage, TILE_COLUMNS, TILE_ROWS};
+use super::sieve::{Buffers, Sieve, ones};
+use super::tile::{Area, Fill, Tile};
+use super::{Group, Model, Search};
+use crate::image::Plane;
+use crate::simd::{MAX_WORDS, dispatch};
+use crate::workers::Workers;
+use crate::{Result, require};
+
+/// The windows that make it worth waking another thread.
+const WINDOWS_PER_THREAD: usize = 4096;
+const MAX_SIDE: usize = 1 << 24;
+
+thread_local! {
+    /// Kept between calls, so that small pictures pay for no allocation.
+    static SCRATCH: Cell<(Tile, Buffers)> = Cell::default();
+}
+
+/// A model that is ready to run.
+pub struct Cascade {
+    pub(super) model: Model,
+    pub(super) window: [usize; 2],
+    pub(super) stages: Vec<Stage>,
+    pub(super) packed: Program,
+    pub(super) largest_tree: usize,
+    has_tilted: bool,
+    /// For the steps 1 and 2.
+    tiled: [(Layout, Program); 2],
+}
+
+impl Cascade {
+    pub fn new(mut model: Model) -> Result<Self> {
+        let trees = model.checked_stages()?;
+        let largest_tree = trees.iter().flatten().map(|tree| tree.size).max().unwrap_or(1);
+        if largest_tree == 1 {
+            // Where all trees are stumps, OpenCV takes their leaves in order and ignores the links.
+            model.nodes.iter_mut().for_each(|node| *node = [0, -1, node[2]]);
+        }
+        let (stages, program) = Program::compile(&model, trees)?;
+        let window = model.window.map(|side| side as usize);
+        let tiled = [1, 2].map(|step| Layout::of_tile(window, step)).map(|layout| (layout, program.placed(layout)));
+        let (packed, has_tilted) = (program.placed(Layout::of_window(window)), model.tilted.contains(&true));
+        Ok(Self { model, window, stages, packed, largest_tree, has_tilted, tiled })
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// The windows that pass every stage, unclipped, by level, row and column.
+    pub fn scan(&self, picture: &Plane, search: Search, workers: Workers) -> Result<Vec<Group>> {
+        let size = [picture.width(), picture.height()];
+        require!(size.iter().all(|&side| side <= MAX_SIDE), "a picture's sides may be up to {MAX_SIDE} pixels");
+        let levels = search.levels(size, self.model.window)?;
+        let windows: usize = levels.iter().map(|level| level.columns * level.rows).sum();
+        let bands = levels.iter().flat_map(|level| {
+            let rows = level.rows.div_ceil(level.rows.div_ceil(TILE_ROWS).max(1)).max(1);
+            (0..level.rows).step_by(rows).map(move |top| (level, top, rows.min(level.rows - top)))
+        });
+        let scan = |(level, top, rows)| self.scan_band(picture, level, top, rows, search.weigh);
+        Ok(workers.at_most(windows / WINDOWS_PER_THREAD).map(bands, scan)?.concat())
+    }
+
+    /// The integral images that features read.
+    pub(super) fn planes(&self) -> usize {
+        1 + usize::from(self.has_tilted)
+    }
+
+    fn scan_band(&self, picture: &Plane, level: &Level, top: usize, rows: usize, weigh: bool) -> Vec<Group> {
+        let (mut tile, mut buffers) = SCRATCH.take();
+        let (layout, ref program) = self.tiled[level.step - 1];
+        let (mut alive, mut skips, mut hits) = ([0; TILE_ROWS], [0; TILE_ROWS], Vec::new());
+        let (alive, skips) = (&mut alive[..rows], &mut skips[..rows]);
+        let (window, is_haar, has_tilted) = (self.window, !self.model.is_lbp(), self.has_tilted);
+        let [width, height] = self.model.window.map(|side| scaled(side, level.scale));
+        for left in (0..level.columns).step_by(TILE_COLUMNS) {
+            let area = Area { left, top, columns: TILE_COLUMNS.min(level.columns - left), rows };
+            dispatch(Fill { tile: &mut tile, picture, level, area, window, layout, is_haar, has_tilted, alive });
+            let (integrals, norms) =
+                (tile.integrals.words(3 * layout.plane), tile.norms.words(rows * TILE_COLUMNS + MAX_WORDS));
+            let mut sieve =
+                Sieve { cascade: self, layout, program, integrals, norms, alive, skips, buffers: &mut buffers };
+            dispatch(&mut sieve);
+            for (row, &bits) in sieve.alive.iter().enumerate() {
+                hits.extend(ones(bits).map(|column| {
+                    let [x, y] =
+                        [left + column, top + row].map(|index| scaled((index * level.step) as i32, level.scale));
+                    let weight =
+                        if weigh { sieve.exact_sum(self.stages.len() - 1, row * TILE_COLUMNS + column) } else { 0.0 };
+                    Group { rect: [x, y, width, height], count: 1, weight }
+                }));
+            }
+        }
+        SCRATCH.set((tile, buffers));
+        hits.sort_by_key(|hit| hit.rect[1]);
+        hits
+    }
+}
