@@ -14,6 +14,7 @@ COMMANDS = (
     "train",
     "evaluate",
     "inspect",  # one a line, in the order that --help lists them
+    "cascades",
 )
 FAILED, WRONG_USAGE = 1, 2
 

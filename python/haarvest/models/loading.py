@@ -18,6 +18,7 @@ MAX_MODEL_BYTES = 256 << 20
 
 # Each kind's module and class, imported when a model needs it.
 _KINDS = {
+    "cascade": ("haarvest.models.cascade", "CascadeDetector"),
     "evolved": ("haarvest.models.evolved", "EvolvedDetector"),
 }
 
@@ -58,6 +59,10 @@ def _bundled(name: str) -> Detector:
 
 def _from_bytes(content: bytes, name: str) -> Detector:
     if not content.startswith(container.MAGIC):
+        if b"<opencv_storage" in content or content.startswith(b"<?xml"):
+            from haarvest.models.cascade import CascadeDetector
+
+            return CascadeDetector.from_xml(content, name)
         raise ModelError(f"cannot load {name}: {_what_else(content)}")
     header, arrays = container.unpack(content, name)
     try:

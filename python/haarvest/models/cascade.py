@@ -1,0 +1,94 @@
+"""OpenCV's Haar and LBP cascades as ordinary detectors."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+
+from haarvest import _core
+from haarvest.arrays import Pixels
+from haarvest.errors import ModelError
+from haarvest.models import container
+from haarvest.models.detector import Detector
+from haarvest.models.turning import Rows
+
+_SCALE_FACTOR = 1.1
+_EVEN_ODDS = 4  # The windows in a box of confidence 0.5: the fewest that OpenCV keeps by default.
+_NO_LIMIT = 2**31 - 1
+
+
+def parse_xml(content: bytes, name: str) -> _core.Cascade:
+    """The engine for the content of the cascade file called `name`."""
+    try:
+        if b"<html" in content[:2048].lower():
+            raise ValueError("it is an HTML page, not a cascade; download the raw file instead")
+        if b"<opencv_storage" not in content:
+            raise ValueError("it is not an OpenCV cascade in XML, or is cut short" if content else "it is empty")
+        return _core.Cascade.from_xml(content)
+    except ValueError as error:
+        raise ModelError(f"cannot load {name}: {error}") from None
+
+
+class CascadeDetector(Detector):
+    """A staged cascade. Its arrays are the fields of `Model` in rust/core/src/opencv/model.rs.
+
+    They hold int32 or float32, apart from `tilted`, which holds uint8.
+    """
+
+    kind = "cascade"
+    _engine: _core.Cascade
+
+    def __init__(self, header: Mapping[str, Any], arrays: container.Arrays) -> None:
+        super().__init__(header, arrays)
+        if len(self.classes) != 1:
+            raise ValueError("a cascade has one class")
+        engine = _core.Cascade(dict(arrays))
+        self._set(_engine=engine, uses_colour=False, object_sizes=(engine.window,), min_size=min(engine.window))
+
+    @classmethod
+    def from_xml(cls, content: bytes, name: str) -> Self:
+        arrays = parse_xml(content, name).arrays()
+        method = "opencv-lbp" if len(arrays["subsets"]) else "opencv-haar"
+        return cls({"method": method, "classes": ["object"], "threshold": 0.5}, arrays)
+
+    def facts(self) -> dict[str, str]:
+        return super().facts() | {
+            "window": "{}x{} px".format(*self._engine.window),
+            "stages": f"{self._engine.stages}, with {len(self._arrays['tree_sizes'])} trees",
+        }
+
+    def _find(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
+        rows = self._scan(pixels, min_size, max_size, threads, neighbours=0)
+        return rows[np.argsort(-rows[:, 4], kind="stable")]
+
+    def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
+        return self._scan(pixels, min_size, max_size, threads, neighbours=None)
+
+    def _scan(
+        self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int, neighbours: int | None
+    ) -> Rows:
+        height, width = pixels.shape[:2]
+        smallest = min_size or min(self.min_size, max_size or math.inf)
+        zoom = max(self.min_size / smallest, 1)
+        if zoom > 1:
+            size = round(width * zoom), round(height * zoom)
+            pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
+        rows = np.zeros((0, 6), np.float32)
+        if smallest > min(width, height):  # The engine would fall back on the nearest size.
+            return rows
+        low, high = self._window_of(smallest * zoom), self._window_of((max_size or math.inf) * zoom)
+        boxes, counts, sums = self._engine.detect(pixels, _SCALE_FACTOR, neighbours, low, high, True, threads)
+        # The windows that agree rank a box; its best margin in the last stage adds less than one more, to break ties.
+        margins = np.maximum(sums - self._arrays["stage_thresholds"][-1], 0)
+        support = counts + margins / (1 + margins)
+        rows = np.zeros((len(boxes), 6), np.float32)
+        rows[:, :2], rows[:, 2:4] = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+        rows[:, :4] *= (width / pixels.shape[1], height / pixels.shape[0]) * 2
+        rows[:, 4] = support / (support + _EVEN_ODDS)
+        return rows
+
+    def _window_of(self, shorter_side: float) -> tuple[int, int]:
+        width, height = (round(min(side * shorter_side / self.min_size, _NO_LIMIT)) for side in self._engine.window)
+        return width, height

@@ -1,0 +1,94 @@
+"""The stock files, and programs that were written for cv2."""
+
+import os
+import subprocess
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import cv2
+import pytest
+
+from haarvest import HaarvestError
+from haarvest.opencv import data
+
+FACES_AND_EYES = """
+import sys
+import cv2
+faces = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+eyes = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_eye.xml")
+cv2.setNumThreads(1)
+image = cv2.resize(cv2.imread(sys.argv[1])[:130, :200], None, fx=3, fy=3, interpolation=cv2.INTER_NEAREST)
+grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+for x, y, w, h in faces.detectMultiScale(grey, 1.3, 3, flags=cv2.CASCADE_SCALE_IMAGE):
+    cv2.rectangle(image, (x, y), (x + w, y + h), (255, 0, 0), 2)
+    print("face", x, y, w, h)
+    for eye in eyes.detectMultiScale(grey[y : y + h, x : x + w], minNeighbors=1):
+        print("eye", *eye)
+"""
+PATCHED = "import haarvest.opencv; haarvest.opencv.patch()" + FACES_AND_EYES
+
+
+def python(*arguments, first_path=""):
+    paths = os.pathsep.join(filter(None, [str(first_path), os.environ.get("PYTHONPATH")]))
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths})
+
+
+def test_classic_program_runs_on_opencv_4_and_5_with_one_added_line(photos, tmp_path):
+    installed = python("-m", "pip", "install", "--no-deps", "--target", tmp_path, "opencv-python-headless==5.*")
+    assert installed.returncode == 0, installed.stderr
+    expected = python("-c", FACES_AND_EYES, photos[0]).stdout
+    assert "face" in expected and "eye" in expected
+    assert "CascadeClassifier" in python("-c", FACES_AND_EYES, photos[0], first_path=tmp_path).stderr
+    for first_path in (tmp_path, ""):
+        assert python("-c", PATCHED, photos[0], first_path=first_path).stdout == expected
+
+
+def test_opencv_is_not_needed():
+    program = "import sys; sys.modules['cv2'] = None; from haarvest import opencv as o\n"
+    program += "print(o.CascadeClassifier(o.data.haarcascades + 'haarcascade_smile.xml').getOriginalWindowSize())"
+    assert python("-c", program).stdout == "(36, 18)\n"
+
+
+@pytest.fixture
+def mirror(monkeypatch, tmp_path):
+    folder = tmp_path / "mirror"
+    folder.mkdir()
+    for path in Path(cv2.data.haarcascades).glob("*.xml"):
+        (folder / path.name).symlink_to(path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("HAARVEST_CASCADES_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield folder
+        server.shutdown()
+
+
+def test_command_fills_the_cache_which_then_needs_no_server(mirror, tmp_path):
+    cache = tmp_path / "cache/haarcascades"
+    assert python("-m", "haarvest", "cascades").stdout == f"{cache}\n"
+    assert len(list(cache.iterdir())) == 17
+    for path in mirror.iterdir():
+        assert (cache / path.name).read_bytes() == path.read_bytes()
+        path.unlink()
+    assert data.fetch() == cache
+
+
+def test_first_use_fills_the_cache_unless_files_are_installed(mirror, monkeypatch, tmp_path):
+    assert Path(data.haarcascades) == Path(cv2.data.haarcascades)
+    monkeypatch.setattr(data, "_folder", data._folder.__wrapped__)
+    monkeypatch.setattr(data, "_PREFIXES", ())
+    monkeypatch.setattr(data.PathFinder, "find_spec", lambda name, *rest, find=data.PathFinder.find_spec: None if name == "cv2" else find(name, *rest))
+    assert Path(data.haarcascades + "haarcascade_eye.xml").samefile(tmp_path / "cache/haarcascades/haarcascade_eye.xml")
+
+
+def test_missing_or_altered_download_is_refused(mirror, tmp_path):
+    (mirror / "haarcascade_eye.xml").unlink()
+    with pytest.raises(HaarvestError, match=r"haarcascade_eye\.xml.*404"):
+        data.fetch()
+    (mirror / "haarcascade_eye.xml").write_text("altered")
+    with pytest.raises(HaarvestError, match="SHA256"):
+        data.fetch()
+    assert not list((tmp_path / "cache/haarcascades").iterdir())

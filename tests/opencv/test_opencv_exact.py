@@ -1,0 +1,126 @@
+"""The same results as OpenCV, with no tolerance."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from haarvest import _core, opencv
+
+STOCK = sorted(Path("/usr/share/opencv4").glob("*cascades/*.xml"))
+USERS = ["banana_classifier", "cars", "lbpcascade_animeface", "old_format_frontalface_alt2", "uiuc_cascade3"]
+FACE = cv2.data.haarcascades + "haarcascade_frontalface_default.xml"
+
+
+def rows(result):
+    return sorted(map(tuple, np.column_stack(result).tolist()))
+
+
+def answers(classifier, image, neighbours, **options):
+    raw = classifier.detectMultiScale3(image, minNeighbors=0, outputRejectLevels=True, **options)
+    return rows(raw), rows(classifier.detectMultiScale2(image, minNeighbors=neighbours, **options))
+
+
+def assert_same(path, image, neighbours=2, **options):
+    """Compares on every back end, and returns the number of raw windows."""
+    expected = answers(cv2.CascadeClassifier(str(path)), image, neighbours, **options)
+    ours, before = opencv.CascadeClassifier(path), _core.backend()
+    try:
+        for index, name in enumerate(_core.backends()):
+            _core.set_backend(name)
+            opencv.setNumThreads(1 + (index + image.size) % 2)
+            assert answers(ours, image, neighbours, **options) == expected, (name, image.shape, options)
+    finally:
+        _core.set_backend(before)
+        opencv.setNumThreads(-1)
+    return len(expected[0])
+
+
+def first_stages(path, count, folder):
+    """A copy that lets many windows through, so that any picture exercises the cascade."""
+    text = Path(path).read_text("latin-1")
+    mark = "</weakClassifiers>" if "</weakClassifiers>" in text else "</trees>"
+    parts = text.split(mark)
+    if len(parts) > count + 1:
+        text = mark.join([*parts[:count], parts[count].split("</_>")[0] + "</_>" + text[text.index("</stages>") :]])
+    (folder / "short.xml").write_text(text, "latin-1")
+    return folder / "short.xml"
+
+
+def test_debian_has_its_cascades():
+    assert len(STOCK) == 22
+
+
+@pytest.mark.parametrize("path", STOCK + USERS, ids=lambda path: Path(path).stem)
+def test_every_cascade(path, shared, group_photo, tmp_path):
+    path = shared / f"data/cascades/{path}.xml" if path in USERS else path
+    image = cv2.resize(group_photo[20:150, 10:210], None, fx=1.7, fy=1.7)
+    assert_same(path, image, scaleFactor=1.25)
+    assert assert_same(first_stages(path, 4, tmp_path), image[:150], scaleFactor=1.45) > 0
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_pictures_and_settings(seed, shared, tmp_path):
+    rng = np.random.default_rng(seed)
+    pictures = sorted((shared / "data/objects/four_photos").rglob("*.jpg"))
+    image = cv2.resize(cv2.imread(str(pictures[seed % len(pictures)])), rng.integers(12, 330, 2).tolist())
+    layouts = [image, image[..., 1], image[::-1, ::-1], image[3:, 2:-1], np.asfortranarray(image), image[..., :1]]
+    image = [*layouts, cv2.cvtColor(image, cv2.COLOR_BGR2BGRA), image[::2]][seed % 8]
+    options = {"scaleFactor": rng.choice([2, rng.uniform(1.05, 1.3), rng.uniform(1.3, 3)])}
+    options |= {name: rng.integers(0, top, 2).tolist() for name, top in [("minSize", 70), ("maxSize", 200)] if rng.random() < 0.4}
+    path = first_stages(STOCK[rng.integers(len(STOCK))], int(rng.integers(3, 9)), tmp_path)
+    assert_same(path, image, int(rng.integers(1, 5)), **options)
+
+
+def test_whole_photo_with_grouped_levels(group_photo):
+    assert assert_same(FACE, group_photo, 3, scaleFactor=1.2) > 100
+    theirs, ours = (m.CascadeClassifier(FACE).detectMultiScale3(group_photo, 1.3, 2, 0, None, None, True) for m in (cv2, opencv))
+    assert rows(ours) == rows(theirs)
+    assert [(a.dtype, a.shape) for a in ours] == [(a.dtype, a.shape) for a in theirs]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_made_up_cascades(seed, group_photo, tmp_path):
+    """Bushy trees, LBP trees, fractional weights, large windows, and sums that fall on a stage's threshold."""
+    rng, is_lbp, side = np.random.default_rng(seed), seed % 2, 120 if seed in (2, 3) else 21
+
+    def tree():
+        links = [[(0, -1)], [(1, 2), (0, -1), (-2, -3)], [(2, 0), (-1, -2), (1, -3)]][rng.integers(3)]
+        tests = [rng.integers(-(2**31), 2**31, 8) if is_lbp else rng.normal(0, 0.05, 1) for _ in links]
+        nodes = " ".join(f"{a} {b} {rng.integers(30)} {' '.join(map(str, t))}" for (a, b), t in zip(links, tests, strict=True))
+        leaves = " ".join(map(str, rng.integers(-2, 3, len(links) + 1) / 4))
+        return f"<_><internalNodes>{nodes}</internalNodes><leafValues>{leaves}</leafValues></_>"
+
+    def rect():
+        w, h = rng.integers(1, side // 4, 2)
+        return f"{h + rng.integers(3)} {rng.integers(4)} {w} {h}"
+
+    def feature():
+        rects = "".join(f"<_>{rect()} {weight}</_>" for weight in rng.choice([-1, 2, 0.37, -900.0], rng.integers(2, 4)))
+        return f"<_><rect>{rect()}</rect></_>" if is_lbp else f"<_><rects>{rects}</rects><tilted>{rng.integers(2)}</tilted></_>"
+
+    stage = "<_><stageThreshold>1.e-5</stageThreshold><weakClassifiers>{}</weakClassifiers></_>"
+    stages = "".join(stage.format("".join(tree() for _ in range(25))) for _ in range(5))
+    (tmp_path / "made.xml").write_text(
+        f'<?xml version="1.0"?>\n<opencv_storage><cascade><stageType>BOOST</stageType><featureType>{"LBP" if is_lbp else "HAAR"}'
+        f"</featureType><height>{side}</height><width>{side + 2}</width><featureParams><maxCatCount>{256 * is_lbp}"
+        f"</maxCatCount></featureParams><stages>{stages}</stages><features>{''.join(feature() for _ in range(30))}"
+        "</features></cascade></opencv_storage>\n"
+    )
+    assert assert_same(tmp_path / "made.xml", group_photo[: side + 70, :260], scaleFactor=1.5) > 0
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_group_rectangles(seed):
+    rng = np.random.default_rng(seed)
+    centres = rng.integers(-20, 120, (6, 4)) + np.array([0, 0, 25, 25])
+    rects = (centres[rng.integers(0, 6, seed * 3)] + rng.integers(-5, 6, (seed * 3, 4))).tolist()
+    arguments = rects, int(rng.integers(0, 4)), rng.choice([0, 0.1, 0.2, 0.7])
+    assert repr(opencv.groupRectangles(*arguments)) == repr(cv2.groupRectangles(*arguments))
+
+
+@pytest.mark.parametrize("image", [None, np.zeros((0, 5), np.uint8), np.zeros((1, 90), np.uint8), np.zeros((60, 60, 3), np.uint8)])
+@pytest.mark.parametrize("method", ["detectMultiScale", "detectMultiScale2", "detectMultiScale3"])
+def test_nothing_found_is_empty_tuples(image, method):
+    assert getattr(opencv.CascadeClassifier(FACE), method)(image) == getattr(cv2.CascadeClassifier(FACE), method)(image)
