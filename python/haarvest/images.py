@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from PIL import Image, UnidentifiedImageError
 
 from haarvest.arrays import Pixels, colour_step, to_pixels
 from haarvest.errors import HaarvestError, PictureError, cause_of
+from haarvest.extras import needing
 from haarvest.files import FilePath
 
 ImageLike = FilePath | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]
@@ -21,6 +22,8 @@ PICTURE_SUFFIXES = frozenset(
         ".avif",
         ".bmp",
         ".gif",
+        ".heic",
+        ".heif",
         ".jfif",
         ".jpeg",
         ".jpg",
@@ -35,6 +38,8 @@ PICTURE_SUFFIXES = frozenset(
     }
 )
 _EXIF_ORIENTATION = 0x0112
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_JPEG_READ_BYTES = 1 << 18  # Each read takes the GIL, so few are better.
 
 
 class Orientation(NamedTuple):
@@ -94,7 +99,10 @@ def read_picture(image: ImageLike, order: str = "rgb", *, grey: bool = False, ma
         width, height = opened.size
         wanted = max(1, int(min(max_shrink, width, height)))
         drafted = opened.draft("L" if grey else None, (width // wanted, height // wanted))
-        pixels, orientation = _decode(opened, grey, name_of(image))
+        if drafted and opened.mode == "L" and opened.format in ("JPEG", "MPO"):
+            pixels, orientation = _decode_grey_jpeg(opened)
+        else:
+            pixels, orientation = _decode(opened, grey, name_of(image))
     shrink = round(width / drafted[1][2]) if drafted else 1
     if shrink == 1:
         return Picture(pixels, pixels.shape[1], pixels.shape[0])
@@ -109,6 +117,20 @@ def picture_size(image: ImageLike) -> tuple[int, int]:
         if opened.format == "TIFF":  # Pillow turns these itself, while it loads them.
             opened.load()
         return (opened.height, opened.width) if _orientation_of(opened).swap else opened.size
+
+
+def page_count(image: ImageLike) -> int:
+    """The pages of a TIFF file; any other file has one."""
+    with _opened(image) as opened:
+        return int(getattr(opened, "n_frames", 1)) if opened.format == "TIFF" else 1
+
+
+def read_pages(image: ImageLike) -> Iterator[Pixels]:
+    """Each page of a file, upright."""
+    with _opened(image) as opened:
+        for page in range(getattr(opened, "n_frames", 1)):
+            opened.seek(page)
+            yield _decode(opened, False, name_of(image))[0]
 
 
 def to_pillow(image: ImageLike, order: str = "rgb") -> Image.Image:
@@ -141,11 +163,25 @@ def _opened(image: Any) -> Iterator[Image.Image]:
         try:
             opened = Image.open(image)
         except UnidentifiedImageError:
-            empty = not image.seek(0, os.SEEK_END) if hasattr(image, "read") else not os.path.getsize(image)  # noqa: PTH202
-            cause = "it is empty" if empty else "it is not a picture in a format that Pillow reads"
-            raise PictureError(f"cannot read {name}: {cause}") from None
+            opened = _open_heif(image, name)
         with opened:
             yield opened
+
+
+def _open_heif(image: Any, name: str) -> Image.Image:
+    """What Pillow does not know may be HEIC. Its plugin is used without registering it for the whole process."""
+    with nullcontext(image) if hasattr(image, "read") else open(image, "rb") as file:  # noqa: PTH123
+        file.seek(0)
+        start = file.read(12)
+        if start[4:8] != b"ftyp" or start[8:] not in _HEIF_BRANDS:
+            cause = "it is not a picture in a format that Pillow reads" if start else "it is empty"
+            raise PictureError(f"cannot read {name}: {cause}") from None
+        with needing("heic", f"reading {name}"):
+            from pillow_heif import HeifImageFile
+        opened: Image.Image = HeifImageFile(io.BytesIO(start + file.read()))
+    if Image.MAX_IMAGE_PIXELS and opened.width * opened.height > 2 * Image.MAX_IMAGE_PIXELS:
+        raise PictureError(f"cannot read {name}: it has more than Pillow's limit of {2 * Image.MAX_IMAGE_PIXELS} pixels")
+    return opened
 
 
 @contextmanager
@@ -176,3 +212,13 @@ def _decode(image: Image.Image, grey: bool, name: str, upright: bool = True) -> 
             image = image.convert("RGB")
         image = image if image.mode == mode else image.convert(mode)
     return orientation.apply(to_pixels(np.asarray(image), name=name)), orientation
+
+
+def _decode_grey_jpeg(image: Any) -> tuple[Pixels, Orientation]:
+    """Decodes straight into an array. `np.asarray` would hold the picture three times, and copy it with the GIL."""
+    pixels = np.zeros((image.height, image.width), np.uint8)
+    image.im = shared = Image.frombuffer("L", image.size, pixels, "raw", "L", 0, 1).im
+    image.decodermaxblock = _JPEG_READ_BYTES
+    image.load()
+    orientation = _orientation_of(image)
+    return orientation.apply(pixels if image.im is shared else np.asarray(image)), orientation

@@ -10,12 +10,7 @@ import typer
 from haarvest import __version__
 from haarvest.errors import HaarvestError, HaarvestWarning, SettingError, cause_of
 
-COMMANDS = (
-    "train",
-    "evaluate",
-    "inspect",  # one a line, in the order that --help lists them
-    "cascades",
-)
+COMMANDS = ("detect", "train", "evaluate", "inspect", "export", "recognize", "studio", "cascades")
 FAILED, WRONG_USAGE = 1, 2
 
 

@@ -2,8 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, NoReturn, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,9 @@ from haarvest.images import UPRIGHT, ImageLike, read_picture
 from haarvest.models import container, options
 from haarvest.models.turning import Rows, find_at_angles
 from haarvest.runtime import thread_count
+
+if TYPE_CHECKING:
+    from haarvest.batch import Result
 
 _NO_ROWS: Rows = np.empty((0, 6), np.float32)
 _CROP_SLACK = 1.4  # `classify` looks for objects up to this much smaller or larger than the crop.
@@ -151,6 +154,18 @@ class Detector(ABC):
         if picture.own_orientation != UPRIGHT:
             xyxy = picture.own_orientation.undo(xyxy, picture.width, picture.height)
         return Detections(xyxy, rows[:, 4].copy(), rows[:, 5], self.classes)
+
+    def batch(self, sources: Any, executor: Any = None, **options: Any) -> Iterator["Result"]:
+        """One result for each picture, frame or page, in order. A failed one has an `error`, and the rest go on.
+
+        Args:
+            sources: files, folders, globs, archives, videos, URLs or pictures; one, or any iterable of them.
+            executor: a `concurrent.futures` executor or a Dask client; `None` uses this machine's cores.
+            options: those of a call, and `every=N` to scan only every Nth frame of a video.
+        """
+        from haarvest.batch import detect_all
+
+        return detect_all(self, sources, executor, **options)
 
     def classify(self, crops: Iterable[ImageLike], order: str = "rgb") -> Classification:
         """For each crop: whether the whole of it is an object, with what confidence, and of which class."""

@@ -1,0 +1,79 @@
+"""The pictures and videos of zip and tar archives, in stored order. Members are only ever read into memory."""
+
+import os
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO, Any, Self
+
+from haarvest.batch.folders import is_hidden, is_media
+from haarvest.batch.inputs import Input, failure, seekable, suffix_of
+
+MAX_MEMBER_BYTES = 1 << 30
+
+_Member = tuple[str, int, Callable[[], bytes]]
+"""A name, a size, and what reads the content."""
+
+
+def members(archive: Input) -> Iterator[Input]:
+    count = 0
+    folder = archive.alias or os.path.basename(archive.content)
+    try:
+        with seekable(archive.content) as file:
+            for name, size, read in (_zip_members if archive.suffix == ".zip" else _tar_members)(file):
+                parts = [part for part in name.replace("\\", "/").split("/") if part not in (".", "..")]
+                if not is_media(name) or any(map(is_hidden, parts)):
+                    continue
+                count += 1
+                source = f"{archive.source}/{name}"
+                try:
+                    if size > MAX_MEMBER_BYTES:
+                        raise ValueError(f"it is larger than {MAX_MEMBER_BYTES >> 20} MB; unpack the archive first")
+                    member = Input(source, read(), suffix_of(name), f"{folder}/{count:06}-{parts[-1]}")
+                except Exception as error:  # Each kind of compression has errors of its own.
+                    member = failure(source, error)
+                yield member
+        if not count:
+            yield failure(archive.source, "no picture or video was found there")
+    except Exception as error:
+        yield failure(archive.source, error)
+
+
+def _zip_members(file: IO[bytes]) -> Iterator[_Member]:
+    def read(member: zipfile.ZipInfo) -> bytes:
+        if member.flag_bits & 1:
+            raise ValueError("it is encrypted")
+        with archive.open(member) as content:
+            return content.read(member.file_size + 1)  # Not all, as the stated size may be a lie.
+
+    with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            yield member.filename, member.file_size, partial(read, member)
+
+
+class _StrictHeader(tarfile.TarInfo):
+    """tarfile takes a missing or damaged header for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if isinstance(error, tarfile.EOFHeaderError):  # type: ignore[attr-defined]
+                raise
+            raise tarfile.ReadError("the archive is damaged or cut short") from error
+
+
+def _tar_members(file: IO[bytes]) -> Iterator[_Member]:
+    def read(member: tarfile.TarInfo) -> bytes:
+        if not member.isfile():
+            raise ValueError("it is a link or a device, not a file")
+        return bytes(archive.extractfile(member).read())
+
+    archive: Any
+    with tarfile.open(fileobj=file, tarinfo=_StrictHeader) as archive:
+        while member := archive.next():
+            archive.members.clear()  # tarfile would remember every header.
+            if not member.isdir():
+                yield member.name, member.size, partial(read, member)

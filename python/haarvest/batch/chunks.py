@@ -1,0 +1,70 @@
+"""Work in chunks, with bounded read-ahead, whose results come back in order."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol, TypeVar
+
+from PIL import Image
+
+Item = TypeVar("Item")
+_MAX_ITEMS = 512
+
+
+class Workers(Protocol):
+    """Somewhere to send chunks."""
+
+    chunk_seconds: float
+    """The work that a chunk should hold, so that sending it costs little in comparison."""
+    chunk_bytes: int
+    """The pixels or file contents at which a chunk is full."""
+
+    def window(self) -> int:
+        """How many chunks may be under way."""
+
+    def weight(self, item: Any) -> int: ...
+
+    def submit(self, chunk: list[Any]) -> Any:
+        """A future."""
+
+    def collect(self, future: Any, chunk: list[Any]) -> tuple[list[Any], float]:
+        """One answer for each item, and the seconds that they took."""
+
+
+def in_order(items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, Any]]:
+    """Each item with its answer. Chunks start at one item, and grow or shrink to fit `chunk_seconds`."""
+    pending: deque[tuple[Any, list[Item]]] = deque()
+    chunk: list[Item] = []
+    size, weight = 1, 0
+
+    def oldest() -> Iterator[tuple[Item, Any]]:
+        nonlocal size
+        future, sent = pending.popleft()
+        answers, seconds = workers.collect(future, sent)
+        fitting = int(workers.chunk_seconds * len(sent) / max(seconds, 1e-6))
+        size = max(1, min(fitting, size + len(sent), _MAX_ITEMS))
+        return zip(sent, answers, strict=True)
+
+    try:
+        for item in items:
+            chunk.append(item)
+            weight += workers.weight(item)
+            if len(chunk) >= size or weight >= workers.chunk_bytes:
+                pending.append((workers.submit(chunk), chunk))
+                chunk, weight = [], 0
+                while pending and (len(pending) >= workers.window() or pending[0][0].done()):
+                    yield from oldest()
+        if chunk:
+            pending.append((workers.submit(chunk), chunk))
+        while pending:
+            yield from oldest()
+    finally:
+        for future, _ in pending:
+            future.cancel()
+
+
+def bytes_held(content: Any) -> int:
+    if isinstance(content, str):
+        return 0
+    if isinstance(content, Image.Image):
+        return 4 * content.width * content.height
+    return len(content) if isinstance(content, bytes) else int(getattr(content, "nbytes", 0))

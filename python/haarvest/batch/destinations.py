@@ -1,0 +1,99 @@
+"""Where the command writes, and the checks that keep it from writing over an input."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from haarvest.batch.folders import is_media, is_pattern, split_pattern
+from haarvest.batch.inputs import ARCHIVE_ENDINGS
+from haarvest.batch.sources import is_url
+from haarvest.errors import SettingError
+
+FORMATS = ("csv", "jsonl", "coco", "yolo")
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "coco", "": "yolo"}
+
+
+def format_of(out: Path | None, asked: str | None) -> str:
+    if asked is not None:
+        if asked.lower() not in FORMATS:
+            raise SettingError(f"--format must be one of {', '.join(FORMATS)}, not {asked!r}")
+        if asked.lower() == "yolo" and out is None:
+            raise SettingError("YOLO labels are one file for each picture, so --out must name a folder")
+        return asked.lower()
+    if out is None or is_stream(out):
+        return "csv"
+    if found := "yolo" if out.is_dir() else _FORMAT_OF_SUFFIX.get(out.suffix.lower()):
+        return found
+    raise SettingError(f"--out {out} must end in .csv, .jsonl or .json (COCO), or be a folder (YOLO); or add --format")
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a device or pipe, which can be written to but not resumed."""
+    return path.parts[:3] in (("/", "dev", "stdout"), ("/", "dev", "stderr"), ("/", "dev", "fd")) or (
+        path.exists() and not path.is_file() and not path.is_dir()
+    )
+
+
+class Destinations(NamedTuple):
+    format: str
+    out: Path | None = None
+    counts: Path | None = None
+    draw: Path | None = None
+    crops: Path | None = None
+
+    @property
+    def labels(self) -> Path | None:
+        return self.out if self.format == "yolo" else None
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (None if self.labels else self.out, self.counts) if path]
+
+    @property
+    def picture_folders(self) -> list[str]:
+        return [os.path.realpath(folder) for folder in (self.draw, self.crops) if folder]
+
+    @property
+    def has_folders(self) -> bool:
+        return bool(self.labels or self.draw or self.crops)
+
+    @property
+    def journal(self) -> Path | None:
+        """Beside --out. Results that went to a stream cannot be taken back, so such a run has none."""
+        if self.out is None or any(map(is_stream, self.files)):
+            return None
+        return self.out / ".haarvest.resume" if self.labels else self.out.with_name(f".{self.out.name}.resume")
+
+    def check(self, sources: Iterable[str], also_read: Iterable[str | Path | int]) -> str:
+        """Refuse to write over anything that is read. Returns the deepest folder that holds every local source."""
+        real_files = [os.path.realpath(path) for path in self.files if not is_stream(path)]
+        if len(set(real_files)) < len(real_files):
+            raise SettingError("--out and --counts name the same file")
+        for name in real_files:
+            if is_media(name) or name.lower().endswith(ARCHIVE_ENDINGS):
+                raise SettingError(f"{name} is the name of a picture, video or archive; results are not written to it")
+        existing = {identity: name for name in real_files for identity in identities([name])}
+        for identity in existing.keys() & set(identities(also_read)):
+            raise SettingError(f"{existing[identity]} is an input, so it cannot be an output too")
+        root, picture_folders = None, self.picture_folders
+        for source in (source for source in sources if not is_url(source)):
+            for identity in existing.keys() & set(identities([source] if existing else [])):
+                raise SettingError(f"{existing[identity]} is an input, so it cannot be an output too")
+            path = os.path.abspath(split_pattern(source)[0] if is_pattern(source) else source)
+            folder = path if os.path.isdir(path) else os.path.dirname(path)
+            for taken in picture_folders:
+                if any(Path(os.path.realpath(place)).is_relative_to(taken) for place in (path, folder)):
+                    raise SettingError(f"{taken} holds the input {source}; give --draw and --crops another folder")
+            with suppress(ValueError):  # Windows drives have no folder in common.
+                root = os.path.commonpath([root or folder, folder])
+        return root or os.getcwd()
+
+
+def identities(files: Iterable[str | Path | int]) -> Iterator[tuple[int, int]]:
+    """The device and inode of each file that exists, which no link or spelling disguises."""
+    for file in files:
+        with suppress(OSError, ValueError):
+            status = os.stat(file)
+            yield status.st_dev, status.st_ino

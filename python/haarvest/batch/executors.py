@@ -1,0 +1,71 @@
+"""A caller's executor as workers. They get whole inputs, so videos are decoded there, and only results return."""
+
+import os
+import pickle
+from time import perf_counter
+from typing import Any
+
+from haarvest.batch.chunks import bytes_held
+from haarvest.batch.inputs import Input
+from haarvest.batch.job import Job, Outcome, Task
+from haarvest.errors import HaarvestError
+from haarvest.runtime import thread_count
+
+Answers = tuple[list[list[Outcome]], float]
+
+JOBS: dict[str, Job] = {}
+"""The jobs that this process has been sent, by key."""
+_KEPT_JOBS = 8
+
+
+def scan_chunk(key: str, folder: str, chunk: list[Input], pickled_job: bytes | None = None) -> Answers | None:
+    """Runs on a worker. None asks for the job. `folder` is where the caller's relative paths start."""
+    if (job := JOBS.get(key)) is None:
+        if pickled_job is None:
+            return None
+        for old in list(JOBS)[:-_KEPT_JOBS]:
+            JOBS.pop(old, None)
+        job = JOBS[key] = pickle.loads(pickled_job)
+    start = perf_counter()
+    if folder != os.getcwd():
+        chunk = [i._replace(content=os.path.join(folder, i.content)) if type(i.content) is str else i for i in chunk]
+    return [[job.scan(task) for task in job.tasks(item, 1)] for item in chunk], perf_counter() - start
+
+
+class ExecutorWorkers:
+    """An executor cannot address its workers, so the job rides on the first chunks, and again when one lacks it."""
+
+    chunk_seconds = 0.25
+    chunk_bytes = 4 << 20
+
+    def __init__(self, job: Job, executor: Any) -> None:
+        self._job, self._executor = job, executor
+        self._key, self._folder = f"haarvest-{os.urandom(8).hex()}", os.getcwd()
+        self._pickled_job = pickle.dumps(job)
+        self._count: int = getattr(executor, "_max_workers", None) or thread_count(None)
+        self._to_carry = self._count
+
+    def window(self) -> int:
+        return 3 * self._count
+
+    def weight(self, item: Input) -> int:
+        return self.chunk_bytes if item.is_video else bytes_held(item.content)
+
+    def submit(self, chunk: list[Input]) -> Any:
+        carried = self._pickled_job if self._to_carry > 0 else None
+        self._to_carry -= 1
+        return self._executor.submit(scan_chunk, self._key, self._folder, chunk, carried)
+
+    def collect(self, future: Any, chunk: list[Input]) -> Answers:
+        answers: Answers | None = future.result()
+        if answers is None:
+            self._to_carry = self._count + 1
+            return self.collect(self.submit(chunk), chunk)
+        return answers
+
+    def close(self) -> None:
+        JOBS.pop(self._key, None)
+
+    def _failed(self, item: Input, cause: str) -> Answers:
+        known = item.content if isinstance(item.content, HaarvestError) else cause
+        return [[self._job.failed(Task(item.source, None), known)]], self.chunk_seconds

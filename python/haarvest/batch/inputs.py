@@ -1,0 +1,61 @@
+"""One file or picture to scan, and what kind it is."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
+
+from haarvest.errors import HaarvestError, PictureError, cause_of
+from haarvest.images import PICTURE_SUFFIXES
+
+_VIDEOS = ".3gp .avi .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .webm .wmv .y4m"  # noqa: E501
+VIDEO_SUFFIXES = frozenset(_VIDEOS.split())
+MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
+ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+
+
+class Remote(NamedTuple):
+    """A file of an fsspec file system, which is fetched by whoever scans it."""
+
+    system: Any
+    path: str
+
+
+class Input(NamedTuple):
+    source: str | int
+    """The file's name, or the position of a picture that has none."""
+    content: Any
+    """A path, bytes, a `Remote`, an array, a Pillow image, or the error that took their place."""
+    suffix: str = ""
+    alias: str = ""
+    """What to call its output files, if its own name is not a local path and so cannot be trusted."""
+    start: int = 0
+    """How many of its frames an earlier run has finished."""
+
+    @property
+    def is_video(self) -> bool:
+        return self.suffix in VIDEO_SUFFIXES
+
+
+def suffix_of(name: str) -> str:
+    return os.path.splitext(name)[1].lower()
+
+
+def failure(source: str | int, cause: BaseException | str) -> Input:
+    if isinstance(cause, HaarvestError):
+        return Input(source, type(cause)(str(cause)))  # A new one, as a traceback would keep pixels alive.
+    name = source if isinstance(source, str) else f"picture {source}"
+    return Input(source, PictureError(f"cannot read {name}: {cause if isinstance(cause, str) else cause_of(cause)}"))
+
+
+@contextmanager
+def seekable(content: str | bytes | Remote) -> Iterator[IO[bytes]]:
+    if isinstance(content, Remote):
+        from haarvest.batch.remote import download
+
+        file = download(content)
+    else:
+        file = io.BytesIO(content) if isinstance(content, bytes) else open(content, "rb")  # noqa: SIM115
+    with file:
+        yield file

@@ -1,0 +1,72 @@
+"""Running a job over inputs, wherever the workers are."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from haarvest.batch.chunks import in_order
+from haarvest.batch.inputs import Input
+from haarvest.batch.job import Job, Outcome, Result
+from haarvest.batch.sources import inputs_of
+from haarvest.errors import SettingError
+from haarvest.models.detector import Detector
+from haarvest.runtime import thread_count
+
+Outcomes = Generator[tuple[Input, Outcome], None, None]
+
+
+def detect_all(
+    detector: Detector, sources: Any, executor: Any = None, every: int = 1, threads: int | None = None, **options: Any
+) -> Iterator[Result]:
+    """`Detector.batch`. Wrong options are refused at once; the work starts with the first result."""
+    if executor is not None and not hasattr(executor, "submit"):
+        raise SettingError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}")
+    job = Job(detector, checked_options(detector, options, every), int(every))
+    return (outcome.result for _, outcome in run(job, inputs_of(sources), thread_count(threads), executor))
+
+
+def checked_options(detector: Detector, options: dict[str, Any], every: int) -> dict[str, Any]:
+    """A wrong option is one error now, not one for every picture."""
+    if not isinstance(every, int | Integral) or every < 1:
+        raise SettingError(f"every must be a whole number of at least 1, not {every!r}")
+    options = {name: tuple(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+    if options:
+        detector(np.zeros((1, 1), np.uint8), threads=1, **options)
+    return options
+
+
+def run(job: Job, inputs: Iterable[Input], threads: int, executor: Any = None) -> Outcomes:
+    """Each picture's outcome, in order, with the input that it came from."""
+    return _run_here(job, inputs, threads) if executor is None else _run_on(executor, job, inputs)
+
+
+def _run_here(job: Job, inputs: Iterable[Input], threads: int) -> Outcomes:
+    tasks = ((item, task) for item in inputs for task in job.tasks(item, threads))
+    first = list(islice(tasks, 0 if threads == 1 else 2))
+    if len(first) < 2:  # A lone picture gets every core.
+        for item, task in chain(first, tasks):
+            yield item, job.scan(task, threads)
+        return
+    from haarvest.batch.threads import Threads
+
+    with closing(Threads(job, threads)) as workers:
+        for (item, _), outcome in in_order(chain(first, tasks), workers):
+            yield item, outcome
+
+
+def _run_on(executor: Any, job: Job, inputs: Iterable[Input]) -> Outcomes:
+    from haarvest.batch.executors import ExecutorWorkers
+
+    kind = ExecutorWorkers
+    if hasattr(executor, "register_plugin"):
+        from haarvest.batch.cluster import DaskWorkers
+
+        kind = DaskWorkers
+    with closing(kind(job, executor)) as workers:
+        for item, outcomes in in_order(inputs, workers):
+            for outcome in outcomes:
+                yield item, outcome

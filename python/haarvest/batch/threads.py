@@ -1,0 +1,38 @@
+"""This machine's cores as workers: one picture on each thread, which releases the GIL to decode and to scan."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from time import perf_counter
+
+from haarvest.batch.chunks import bytes_held
+from haarvest.batch.inputs import Input
+from haarvest.batch.job import Job, Outcome, Task
+
+_Chunk = list[tuple[Input, Task]]
+
+
+class Threads:
+    chunk_seconds = 0.02
+    chunk_bytes = 1 << 18
+
+    def __init__(self, job: Job, count: int) -> None:
+        self._job, self._count = job, count
+        self._pool = ThreadPoolExecutor(count, "haarvest-batch")
+
+    def window(self) -> int:
+        return 4 * self._count
+
+    def weight(self, item: tuple[Input, Task]) -> int:
+        return bytes_held(item[1].content)
+
+    def submit(self, chunk: _Chunk) -> Future[tuple[list[Outcome], float]]:
+        return self._pool.submit(self._scan, chunk)
+
+    def collect(self, future: Future[tuple[list[Outcome], float]], chunk: _Chunk) -> tuple[list[Outcome], float]:
+        return future.result()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _scan(self, chunk: _Chunk) -> tuple[list[Outcome], float]:
+        start = perf_counter()
+        return [self._job.scan(task) for _, task in chunk], perf_counter() - start

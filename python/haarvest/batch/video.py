@@ -1,0 +1,161 @@
+"""Reading a video's frames, and writing a copy with boxes, through PyAV."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from haarvest.arrays import Pixels
+from haarvest.batch.inputs import Input, seekable
+from haarvest.detections import Detections
+from haarvest.errors import PictureError, cause_of
+from haarvest.extras import needing
+
+with needing("video", "reading video"):
+    import av
+    from av.video.reformatter import VideoReformatter
+
+# The formats whose first plane is 8-bit luma.
+_PLANAR = frozenset(
+    {"gray", "nv12", "nv21", "yuva420p", *(f"yuv{j}{c}p" for j in ("", "j") for c in (411, 420, 422, 440, 444))}
+)
+_SLACK_SECONDS = 0.1
+_per_thread = threading.local()
+
+
+class Frame:
+    """A decoded frame. It becomes pixels later, on the thread that scans it."""
+
+    __slots__ = ("decoded", "nbytes", "number", "time")
+
+    def __init__(self, decoded: av.VideoFrame, number: int, time: float) -> None:
+        self.decoded, self.number, self.time = decoded, number, time
+        self.nbytes = decoded.width * decoded.height
+
+    def pixels(self, grey: bool) -> Pixels:
+        """Upright. Grey is the decoder's own luma plane, uncopied."""
+        frame = self.decoded
+        if not (grey and frame.format.name in _PLANAR):
+            if not hasattr(_per_thread, "reformatter"):
+                _per_thread.reformatter = VideoReformatter()
+            frame = _per_thread.reformatter.reformat(frame, format="gray" if grey else "rgb24", threads=1)
+        pixels: Any = frame.to_ndarray() if not grey else _first_plane(frame)
+        return np.rot90(pixels, round(self.decoded.rotation / 90))
+
+
+def _first_plane(frame: Any) -> Pixels:
+    plane = frame.planes[0]
+    return np.ndarray((frame.height, frame.width), np.uint8, plane, strides=(plane.line_size, 1))
+
+
+@contextmanager
+def _opened(video: Input) -> Iterator[tuple[Any, Any]]:
+    with ExitStack() as stack:
+        content = video.content
+        file = os.path.abspath(content) if isinstance(content, str) else stack.enter_context(seekable(content))
+        # A playlist that poses as a video must not reach the network.
+        options = {"protocol_whitelist": "file"}
+        container = stack.enter_context(av.open(file, "r", container_options=options, metadata_errors="replace"))
+        if not container.streams.video:
+            raise PictureError(f"cannot read {video.source}: it holds no video")
+        yield container, container.streams.best("video")
+
+
+def frame_count(video: Input) -> int:
+    """What the header promises; an estimate, for a progress bar."""
+    with _opened(video) as (container, stream):
+        return int(stream.frames or (container.duration or 0) / av.time_base * _rate(stream))
+
+
+def frames(video: Input, threads: int) -> Iterator[Frame]:
+    """Every frame that can be decoded. Damage raises an error only after the last of them."""
+    with _opened(video) as (container, stream):
+        stream.thread_type, stream.thread_count = "AUTO", min(threads, 16)
+        step, origin = 1 / _rate(stream), float((stream.start_time or 0) * stream.time_base)
+        count, end, damage = 0, 0.0, None
+        for packet in container.demux():
+            if (stamp := packet.pts if packet.pts is not None else packet.dts) is not None:
+                end = max(end, (stamp + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream.index != stream.index:
+                continue
+            if packet.is_corrupt:
+                damage = "part of a frame is missing"
+            try:
+                decoded = packet.decode()
+            except av.FFmpegError as error:
+                decoded, damage = [], cause_of(error)
+            for frame in decoded:
+                if frame.is_corrupt:
+                    damage = f"frame {count} has errors"
+                yield Frame(frame, count, count * step if frame.time is None else frame.time - origin)
+                count += 1
+        if end + 2 * step + _SLACK_SECONDS < (promised := _promised_seconds(container, stream)):
+            damage = f"it ends at {end:.1f} s of {promised:.1f} s"
+        if damage or not count:
+            cause = f"the video is damaged or cut short ({damage or 'it has no frames'})"
+            raise PictureError(f"cannot read all of {video.source}: {cause}")
+
+
+def _rate(stream: Any) -> float:
+    return float(stream.guessed_rate or stream.average_rate or 25)
+
+
+def _promised_seconds(container: Any, stream: Any) -> float:
+    """The length that the header states. Other formats state none, and FFmpeg's guess proves nothing."""
+    kind = container.format.name.partition(",")[0]
+    if kind == "avi":  # FFmpeg shortens the duration of a cut file, but not its frame count.
+        return float(stream.frames * stream.time_base)
+    return float((container.duration or 0) / av.time_base) if kind in ("mov", "matroska") else 0.0
+
+
+class DrawnVideo:
+    """An upright H.264 copy of a video, without sound. Frames that were not scanned keep the boxes before them."""
+
+    _TICK = Fraction(1, 90_000)
+
+    def __init__(self, video: Input, path: str, comment: str, threads: int) -> None:
+        self._frames = _readable(frames(video, threads))
+        self._container = av.open(os.path.abspath(path), "w", format="mp4")
+        self._container.metadata["comment"] = comment
+        self._stream: Any = None
+        self._boxes = Detections([])
+        self._stamp = -1
+
+    def add(self, number: int, found: Detections) -> None:
+        for frame in self._frames:
+            if frame.number == number:
+                self._boxes = found
+            self._encode(frame)
+            if frame.number == number:
+                return
+
+    def finish(self) -> None:
+        for frame in self._frames:
+            self._encode(frame)
+        self._container.mux(self._stream.encode())
+        self._container.close()
+
+    def _encode(self, frame: Frame) -> None:
+        pixels = frame.pixels(grey=False)
+        pixels = self._boxes.draw(pixels) if len(self._boxes) else np.ascontiguousarray(pixels)
+        if self._stream is None:
+            height, width = pixels.shape[:2]
+            self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "crf": "20"})
+            self._stream.width, self._stream.height = width, height
+            self._stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+            self._stream.codec_context.time_base = self._TICK
+        drawn = av.VideoFrame.from_ndarray(pixels, "rgb24")
+        self._stamp = max(self._stamp + 1, round(frame.time / self._TICK))
+        drawn.pts, drawn.time_base = self._stamp, self._TICK
+        self._container.mux(self._stream.encode(drawn))
+
+
+def _readable(all_frames: Iterator[Frame]) -> Iterator[Frame]:
+    try:
+        yield from all_frames
+    except (PictureError, av.FFmpegError):  # The scan meets the same damage, and reports it.
+        return

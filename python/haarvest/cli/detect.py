@@ -1,0 +1,115 @@
+"""`haarvest detect`."""
+
+import os
+import threading
+import warnings
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from PIL import Image
+
+from haarvest import load
+from haarvest.batch.destinations import Destinations, format_of, identities
+from haarvest.batch.job import Job
+from haarvest.batch.listing import Listing
+from haarvest.batch.outputs import Outputs
+from haarvest.batch.running import checked_options, run
+from haarvest.batch.sources import inputs_of
+from haarvest.cli import FAILED
+from haarvest.cli.progress import ProgressBar
+from haarvest.errors import SettingError
+from haarvest.runtime import thread_count
+
+_STANDARD_INPUT = 0
+
+
+def command(
+    sources: Annotated[
+        list[str], typer.Argument(help="Pictures, videos, folders, globs, archives, URLs, or - to read a list of them.")
+    ],
+    model: Annotated[str, typer.Option(help="A model file, or the name of a bundled model.")] = "face",
+    out: Annotated[Path | None, typer.Option(help="A .csv, .jsonl or .json (COCO) file, or a folder (YOLO).")] = None,
+    form: Annotated[str | None, typer.Option("--format", help="csv, jsonl, coco or yolo, whatever --out ends in.")] = None,
+    coco_ids: Annotated[Path | None, typer.Option(help="COCO annotations whose ids the results use.")] = None,
+    counts: Annotated[Path | None, typer.Option(help="A CSV file with a row for every picture or frame.")] = None,
+    draw: Annotated[Path | None, typer.Option(help="A folder for copies with the boxes drawn.")] = None,
+    crops: Annotated[Path | None, typer.Option(help="A folder for the pixels of each box.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="The lowest confidence to keep, from 0 to 1.")] = None,
+    min_size: Annotated[float | None, typer.Option(help="The smallest object's shorter side, in pixels.")] = None,
+    max_size: Annotated[float | None, typer.Option(help="The largest object's shorter side, in pixels.")] = None,
+    angles: Annotated[str | None, typer.Option(help="Tilts to look for, in degrees, such as -30,0,30.")] = None,
+    every: Annotated[int, typer.Option(help="Scan only every Nth frame of a video.")] = 1,
+    threads: Annotated[int | None, typer.Option(help="By default, every core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish an interrupted run to the same --out.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")] = False,
+) -> None:
+    """Find objects in pictures and videos."""
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Pillow still refuses twice that size.
+    out = None if out == Path("-") else out
+    places = Destinations(format_of(out, form), out, counts, draw, crops)
+    if coco_ids and places.format != "coco":
+        raise SettingError("--coco-ids is for COCO results; add --out results.json")
+    threads = thread_count(threads)
+    detector = load(model)
+    given = {"threshold": threshold, "min_size": min_size, "max_size": max_size, "angles": _degrees(angles)}
+    options = checked_options(detector, {name: value for name, value in given.items() if value is not None}, every)
+    job = Job(detector, options, every, bool(places.labels), bool(draw), bool(crops))
+
+    bar = ProgressBar("pictures", wanted=not quiet and (out is not None or not os.isatty(1)))
+    checks_list = places.has_folders or any(path.exists() for path in places.files)
+    listing = Listing(sources, keep=checks_list or bar.is_shown)
+    also_read: list[Any] = [model, *([coco_ids] if coco_ids else []), *([_STANDARD_INPUT] * listing.reads_input)]
+    root = places.check(listing if checks_list else listing.named, also_read)
+    failures = 0
+
+    def report(message: str) -> None:
+        nonlocal failures
+        failures += 1
+        bar.tell(f"error: {message}")
+
+    def estimate() -> None:
+        bar.total = listing.estimate(every, places.picture_folders)
+
+    with ExitStack() as stack:
+        client = None
+        if scheduler:
+            from haarvest.batch.cluster import connect
+
+            client = stack.enter_context(closing(connect(scheduler)))
+        outputs = stack.enter_context(Outputs(places, detector.classes, coco_ids))
+        settings = _settings(job, places, given | {"every": every}, coco_ids) if places.journal else {}
+        outputs.open(settings, resume, root, set(identities(also_read)), threads)
+        stack.enter_context(bar).done = outputs.pictures
+        if bar.is_shown:
+            threading.Thread(target=estimate, daemon=True).start()
+        inputs = outputs.remaining(inputs_of(listing, places.picture_folders), report)
+        for item, outcome in stack.enter_context(closing(run(job, inputs, threads, client))):
+            if outcome.result.error:
+                report(str(outcome.result.error))
+            outputs.add(item, outcome)
+            bar.advance()
+        outputs.finish()
+    if failures:
+        raise typer.Exit(FAILED)
+
+
+def _degrees(angles: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if angles is None else tuple(map(float, angles.replace(",", " ").split()))
+    except ValueError:
+        raise SettingError(f"--angles must be degrees with commas between, such as -30,0,30, not {angles!r}") from None
+
+
+def _settings(job: Job, places: Destinations, options: dict[str, Any], coco_ids: Path | None) -> dict[str, Any]:
+    """All that a resumed run must share with the earlier one."""
+    from hashlib import sha256
+
+    paths = {"counts": places.counts, "draw": places.draw, "crops": places.crops, "coco_ids": coco_ids}
+    flags = options | {"format": places.format} | {name: path and os.path.realpath(path) for name, path in paths.items()}
+    return {
+        "the model": sha256(job.detector.to_bytes()).hexdigest()[:16],
+        **{f"--{name.replace('_', '-')}": value for name, value in flags.items()},
+    }
