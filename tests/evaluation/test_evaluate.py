@@ -1,0 +1,186 @@
+import json
+import sys
+from html.parser import HTMLParser
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+import haarvest as hv
+from haarvest import cli
+from haarvest.cli import evaluate as evaluate_command
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+class Blobs(hv.Detector):
+    """Each patch that is not black is an object, as sure as it is bright. Wide ones are of the last class."""
+
+    kind = "blobs"
+
+    def __init__(self, *classes, **header):
+        super().__init__({"method": "blobs", "classes": classes, "threshold": 0.5, **header}, {})
+        self._set(uses_colour=False, object_sizes=((10, 10),) * len(classes), min_size=10)
+
+    def _find(self, pixels, min_size, max_size, threads):
+        patches = cv2.connectedComponentsWithStats((pixels > 0).astype(np.uint8))[2][1:]
+        last = len(self.classes) - 1
+        rows = [
+            (x, y, x + w, y + h, pixels[y, x] / 250, last * (w > h))
+            for x, y, w, h, _ in patches
+            if h >= (min_size or 0)
+        ]
+        return np.array(sorted(rows, key=lambda row: -row[4]), np.float32).reshape(-1, 6)
+
+    _windows = _find
+
+    def draw_features(self):
+        return Image.new("RGB", (20, 20))
+
+
+A, B, C, D, WIDE = (5, 5, 25, 25), (40, 5, 60, 25), (5, 40, 25, 60), (40, 40, 60, 60), (5, 70, 65, 90)
+
+
+def painted(*patches):
+    pixels = np.zeros((100, 80), np.uint8)
+    for (x1, y1, x2, y2), confidence in patches:
+        pixels[y1:y2, x1:x2] = round(250 * confidence)
+    return pixels
+
+
+SCENE = painted((A, 0.9), (B, 0.8), (C, 0.3))
+"""With A, C and D labelled: a hit, a false alarm, a hit below the threshold, and an object that is never seen."""
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def folder(tmp_path):
+    Image.fromarray(SCENE).save(tmp_path / "a.png")
+    rows = "".join(f"a.png,{','.join(map(str, box))},cell\n" for box in (A, C, D))
+    (tmp_path / "truth.csv").write_text("source,x1,y1,x2,y2,class_name\n" + rows)
+    return tmp_path
+
+
+def test_figures_worked_out_on_paper():
+    report = hv.evaluate(Blobs("cell"), [(SCENE, [A, C, D])])
+    assert report.ap == report.per_class["cell"].ap == pytest.approx((1 + 2 / 3) / 3)
+    assert report.coco_ap50 == pytest.approx(report.coco_ap) == (34 + 33 * 2 / 3) / 101
+    assert (report.precision, report.recall, report.f1) == pytest.approx((1 / 2, 1 / 3, 2 / 5))
+    assert (report.best_f1, report.best_threshold) == pytest.approx((2 / 3, 0.3))
+    assert (report.recall_at(0), report.recall_at(1)) == pytest.approx((1 / 3, 2 / 3))
+    assert [miss.xyxy for miss in report.worst_misses] == [D, C]
+    assert [alarm.xyxy for alarm in report.worst_false_alarms] == [B]
+
+
+def test_threshold_moves_the_working_point_alone_and_other_options_reach_the_detector():
+    report = hv.evaluate(Blobs("cell"), [(SCENE, [A, C, D])], threshold=0.3)
+    assert (report.ap, report.recall) == pytest.approx((5 / 9, 2 / 3))
+    assert hv.evaluate(Blobs("cell"), [(SCENE, [A])], min_size=30).ap == 0
+    with pytest.raises(hv.HaarvestError, match="no option minsize"):
+        hv.evaluate(Blobs("cell"), [(SCENE, [A])], minsize=30)
+
+
+def test_classes_are_paired_by_name():
+    data = [(painted((A, 0.9), (WIDE, 0.9)), hv.Detections([A, WIDE, D], class_name=["Tall", "long", "other"]))]
+    with pytest.warns(hv.HaarvestWarning, match="not scored: other"):
+        report = hv.evaluate(Blobs("tall", "absent", "long"), data)
+    assert report.ap == report.per_class["tall"].ap == report.per_class["long"].ap == 1
+    assert report.to_dict()["per_class"]["absent"]["ap"] is None
+    assert list(hv.evaluate(Blobs("tall", "long"), data, classes=["long"]).per_class) == ["long"]
+    with pytest.raises(hv.HaarvestError, match="finds cat, but the labels have Tall, long, other"):
+        hv.evaluate(Blobs("cat"), data)
+
+
+def test_backgrounds_alone_give_false_alarms():
+    report = hv.evaluate(Blobs("cell"), [(SCENE, [])])
+    assert report.false_alarms == 2
+    assert np.isnan(report.ap)
+    assert "2 of 2" in Page(report.to_html()).text
+
+
+def test_a_crowd_excuses_what_lies_inside(folder):
+    notes = [{"image_id": 1, "bbox": [5, 5, 20, 20]}, {"image_id": 1, "bbox": [30, 0, 50, 100], "iscrowd": 1}]
+    (folder / "coco.json").write_text(json.dumps({"images": [{"id": 1, "file_name": "a.png"}], "annotations": notes}))
+    report = hv.evaluate(Blobs("cell"), folder / "coco.json")
+    assert (report.objects, report.hits, report.false_alarms) == (1, 1, 0)
+
+
+def test_a_turned_pillow_image_keeps_its_own_boxes(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(painted((B, 0.9))).save(tmp_path / "a.png", exif=exif)
+    with Image.open(tmp_path / "a.png") as image:
+        assert hv.evaluate(Blobs("cell"), [(image, [B])]).coco_ap == 1
+
+
+def test_unlabelled_pictures_count_only_when_asked(folder):
+    Image.fromarray(SCENE).save(folder / "b.png")
+    with pytest.warns(hv.HaarvestWarning, match="b.png: it has no labels"):
+        assert hv.evaluate(Blobs("cell"), folder).false_alarms == 1
+    assert hv.evaluate(Blobs("cell"), folder, unlabelled_is_background=True).false_alarms == 3
+
+
+def test_crops_are_classified(tmp_path):
+    for name, brightness in {"true/a": 225, "true/b": 200, "true/c": 50, "false/d": 100, "false/e": 0}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.new("L", (16, 16), brightness).save(tmp_path / f"{name}.png")
+    report = hv.evaluate(Blobs("cell"), tmp_path)
+    assert (report.accuracy, report.roc_auc) == pytest.approx((4 / 5, 5 / 6))
+    assert "accuracy 0.800" in str(report)
+    assert "c.png" in Page(report.to_html()).text
+
+
+def test_the_page_is_whole_and_keeps_names_as_text(tmp_path):
+    name = '<em x="1">&amp;'
+    detector = Blobs(name, training={name: {"error": [0.3, 0.1], "fitness": [0.5, 0.4]}})
+    report = hv.evaluate(detector, [(SCENE, [A, C, D])])
+    report.save(tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text("utf-8"))
+    tags = [tag for tag, _ in page.tags]
+    assert (tags.count("svg"), tags.count("img")) == (6, 4)
+    assert not {"em", "script", "link"} & set(tags)
+    assert all(attributes.get("src", "data:").startswith("data:") for _, attributes in page.tags)
+    assert name in page.text
+    [(_, frame)] = Page(report._repr_html_()).tags
+    assert frame["srcdoc"] == report.to_html()
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, recwarn):
+    def run(*arguments):
+        monkeypatch.setattr(evaluate_command, "load", lambda _: Blobs("cell"))
+        monkeypatch.setattr(sys, "argv", ["haarvest", "evaluate", "model.hv", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_command(run, folder):
+    status, out, _ = run(folder, "--report", folder / "report.html")
+    assert (status, out.splitlines()[1].split()[:3]) == (0, ["cell", "3", "0.556"])
+    assert "0.556" in (folder / "report.html").read_text("utf-8")
+    assert run(folder, "--report", folder / "truth.csv")[0] == 2
+
+
+def test_the_command_names_a_damaged_picture_and_scores_the_rest(run, folder):
+    (folder / "cut.png").write_bytes((folder / "a.png").read_bytes()[:60])
+    with (folder / "truth.csv").open("a") as file:
+        file.write("cut.png,1,1,9,9,cell\n")
+    status, out, err = run(folder, "--json")
+    assert (status, json.loads(out)["objects"]) == (1, 3)
+    assert "cut.png" in err
