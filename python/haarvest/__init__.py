@@ -12,10 +12,12 @@ from haarvest.models.loading import detect, load
 
 if TYPE_CHECKING:
     from haarvest.evaluation import Report, evaluate
+    from haarvest.recognition import Recognizer
     from haarvest.training.api import train
 
 # Each name's module, imported on first use so that start-up stays short.
 _LAZY = {
+    "Recognizer": "haarvest.recognition",
     "Report": "haarvest.evaluation",
     "evaluate": "haarvest.evaluation",
     "train": "haarvest.training.api",
@@ -26,6 +28,7 @@ __all__ = [
     "Detector",
     "HaarvestError",
     "HaarvestWarning",
+    "Recognizer",
     "Report",
     "__version__",
     "detect",

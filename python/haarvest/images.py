@@ -180,7 +180,9 @@ def _open_heif(image: Any, name: str) -> Image.Image:
             from pillow_heif import HeifImageFile
         opened: Image.Image = HeifImageFile(io.BytesIO(start + file.read()))
     if Image.MAX_IMAGE_PIXELS and opened.width * opened.height > 2 * Image.MAX_IMAGE_PIXELS:
-        raise PictureError(f"cannot read {name}: it has more than Pillow's limit of {2 * Image.MAX_IMAGE_PIXELS} pixels")
+        raise PictureError(
+            f"cannot read {name}: it has more than Pillow's limit of {2 * Image.MAX_IMAGE_PIXELS} pixels"
+        )
     return opened
 
 

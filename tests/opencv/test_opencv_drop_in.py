@@ -33,7 +33,9 @@ PATCHED = "import haarvest.opencv; haarvest.opencv.patch()" + FACES_AND_EYES
 
 def python(*arguments, first_path=""):
     paths = os.pathsep.join(filter(None, [str(first_path), os.environ.get("PYTHONPATH")]))
-    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths})
+    return subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths}
+    )
 
 
 def test_classic_program_runs_on_opencv_4_and_5_with_one_added_line(photos, tmp_path):
@@ -80,7 +82,11 @@ def test_first_use_fills_the_cache_unless_files_are_installed(mirror, monkeypatc
     assert Path(data.haarcascades) == Path(cv2.data.haarcascades)
     monkeypatch.setattr(data, "_folder", data._folder.__wrapped__)
     monkeypatch.setattr(data, "_PREFIXES", ())
-    monkeypatch.setattr(data.PathFinder, "find_spec", lambda name, *rest, find=data.PathFinder.find_spec: None if name == "cv2" else find(name, *rest))
+    monkeypatch.setattr(
+        data.PathFinder,
+        "find_spec",
+        lambda name, *rest, find=data.PathFinder.find_spec: None if name == "cv2" else find(name, *rest),
+    )
     assert Path(data.haarcascades + "haarcascade_eye.xml").samefile(tmp_path / "cache/haarcascades/haarcascade_eye.xml")
 
 

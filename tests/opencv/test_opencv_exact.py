@@ -68,14 +68,20 @@ def test_random_pictures_and_settings(seed, shared, tmp_path):
     layouts = [image, image[..., 1], image[::-1, ::-1], image[3:, 2:-1], np.asfortranarray(image), image[..., :1]]
     image = [*layouts, cv2.cvtColor(image, cv2.COLOR_BGR2BGRA), image[::2]][seed % 8]
     options = {"scaleFactor": rng.choice([2, rng.uniform(1.05, 1.3), rng.uniform(1.3, 3)])}
-    options |= {name: rng.integers(0, top, 2).tolist() for name, top in [("minSize", 70), ("maxSize", 200)] if rng.random() < 0.4}
+    options |= {
+        name: rng.integers(0, top, 2).tolist()
+        for name, top in [("minSize", 70), ("maxSize", 200)]
+        if rng.random() < 0.4
+    }
     path = first_stages(STOCK[rng.integers(len(STOCK))], int(rng.integers(3, 9)), tmp_path)
     assert_same(path, image, int(rng.integers(1, 5)), **options)
 
 
 def test_whole_photo_with_grouped_levels(group_photo):
     assert assert_same(FACE, group_photo, 3, scaleFactor=1.2) > 100
-    theirs, ours = (m.CascadeClassifier(FACE).detectMultiScale3(group_photo, 1.3, 2, 0, None, None, True) for m in (cv2, opencv))
+    theirs, ours = (
+        m.CascadeClassifier(FACE).detectMultiScale3(group_photo, 1.3, 2, 0, None, None, True) for m in (cv2, opencv)
+    )
     assert rows(ours) == rows(theirs)
     assert [(a.dtype, a.shape) for a in ours] == [(a.dtype, a.shape) for a in theirs]
 
@@ -88,7 +94,9 @@ def test_made_up_cascades(seed, group_photo, tmp_path):
     def tree():
         links = [[(0, -1)], [(1, 2), (0, -1), (-2, -3)], [(2, 0), (-1, -2), (1, -3)]][rng.integers(3)]
         tests = [rng.integers(-(2**31), 2**31, 8) if is_lbp else rng.normal(0, 0.05, 1) for _ in links]
-        nodes = " ".join(f"{a} {b} {rng.integers(30)} {' '.join(map(str, t))}" for (a, b), t in zip(links, tests, strict=True))
+        nodes = " ".join(
+            f"{a} {b} {rng.integers(30)} {' '.join(map(str, t))}" for (a, b), t in zip(links, tests, strict=True)
+        )
         leaves = " ".join(map(str, rng.integers(-2, 3, len(links) + 1) / 4))
         return f"<_><internalNodes>{nodes}</internalNodes><leafValues>{leaves}</leafValues></_>"
 
@@ -98,7 +106,11 @@ def test_made_up_cascades(seed, group_photo, tmp_path):
 
     def feature():
         rects = "".join(f"<_>{rect()} {weight}</_>" for weight in rng.choice([-1, 2, 0.37, -900.0], rng.integers(2, 4)))
-        return f"<_><rect>{rect()}</rect></_>" if is_lbp else f"<_><rects>{rects}</rects><tilted>{rng.integers(2)}</tilted></_>"
+        return (
+            f"<_><rect>{rect()}</rect></_>"
+            if is_lbp
+            else f"<_><rects>{rects}</rects><tilted>{rng.integers(2)}</tilted></_>"
+        )
 
     stage = "<_><stageThreshold>1.e-5</stageThreshold><weakClassifiers>{}</weakClassifiers></_>"
     stages = "".join(stage.format("".join(tree() for _ in range(25))) for _ in range(5))
@@ -120,7 +132,9 @@ def test_group_rectangles(seed):
     assert repr(opencv.groupRectangles(*arguments)) == repr(cv2.groupRectangles(*arguments))
 
 
-@pytest.mark.parametrize("image", [None, np.zeros((0, 5), np.uint8), np.zeros((1, 90), np.uint8), np.zeros((60, 60, 3), np.uint8)])
+@pytest.mark.parametrize(
+    "image", [None, np.zeros((0, 5), np.uint8), np.zeros((1, 90), np.uint8), np.zeros((60, 60, 3), np.uint8)]
+)
 @pytest.mark.parametrize("method", ["detectMultiScale", "detectMultiScale2", "detectMultiScale3"])
 def test_nothing_found_is_empty_tuples(image, method):
     assert getattr(opencv.CascadeClassifier(FACE), method)(image) == getattr(cv2.CascadeClassifier(FACE), method)(image)

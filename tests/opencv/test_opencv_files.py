@@ -71,7 +71,24 @@ def loads_and_runs(content):
 def test_mutated_xml_runs_or_is_refused(text):
     rng, outcomes = np.random.default_rng(1), set()
     tokens = list(re.finditer(r"<[^>]*>|[^\s<]+", text))
-    words = ["", "0", "1", "-1", "2", "19", "1000", "-2147483648", "2147483647", "3e38", "nan", "<_>", "</_>", "<_/>", "&x;", "é"]
+    words = [
+        "",
+        "0",
+        "1",
+        "-1",
+        "2",
+        "19",
+        "1000",
+        "-2147483648",
+        "2147483647",
+        "3e38",
+        "nan",
+        "<_>",
+        "</_>",
+        "<_/>",
+        "&x;",
+        "é",
+    ]
     for _ in range(300):
         token = tokens[rng.integers(40 if rng.random() < 0.2 else len(tokens))]
         word = rng.choice(words) if rng.random() < 0.8 else tokens[rng.integers(len(tokens))][0]
@@ -87,7 +104,9 @@ def test_mutated_model_file_runs_or_is_refused(text):
         name = rng.choice(list(arrays))
         array = arrays[name].copy()
         if array.size and rng.random() < 0.7:
-            array.flat[rng.integers(array.size)] = rng.choice([0, 1, -1, 7, 300, 2**31 - 1, -(2**31)], 1).astype(array.dtype)[0]
+            array.flat[rng.integers(array.size)] = rng.choice([0, 1, -1, 7, 300, 2**31 - 1, -(2**31)], 1).astype(
+                array.dtype
+            )[0]
         else:
             array = [array[1:], array.ravel(), array.astype(float), array[:0], array[None]][rng.integers(5)]
         outcomes.add(loads_and_runs(container.pack(header, {**arrays, name: array})))
@@ -117,7 +136,14 @@ def test_detector_size_limits(group_photo):
 
 @pytest.mark.parametrize(
     "options",
-    [{"scaleFactor": 1}, {"scaleFactor": 1 + 1e-12}, {"minSize": 30}, {"minNeighbors": 2.5}, {"image": NOISE / 2}, {"image": "a.png"}],
+    [
+        {"scaleFactor": 1},
+        {"scaleFactor": 1 + 1e-12},
+        {"minSize": 30},
+        {"minNeighbors": 2.5},
+        {"image": NOISE / 2},
+        {"image": "a.png"},
+    ],
 )
 def test_bad_arguments_are_named(options):
     with pytest.raises(hv.HaarvestError, match=next(iter(options))):

@@ -98,6 +98,9 @@ class Journal:
             raise self._explained(error) from error
 
     def _explained(self, error: sqlite3.Error) -> OutputError:
-        causes = {"SQLITE_BUSY": "another run is writing to the same output", "SQLITE_NOTADB": "it is damaged; delete it"}
+        causes = {
+            "SQLITE_BUSY": "another run is writing to the same output",
+            "SQLITE_NOTADB": "it is damaged; delete it",
+        }
         cause = causes.get(error.sqlite_errorname, error)
         return OutputError(f"cannot write {self._path or 'a temporary file'}: {cause}")

@@ -158,7 +158,9 @@ class Outputs(ExitStack):
         state = journal.state(self._settings)
         if state is None:
             if any(path.exists() and path.stat().st_size for path in self._places.files):
-                raise SettingError(f"cannot resume: {self._places.journal} is missing; leave out --resume to start again")
+                raise SettingError(
+                    f"cannot resume: {self._places.journal} is missing; leave out --resume to start again"
+                )
             return None
         if "sizes" not in state:
             return None

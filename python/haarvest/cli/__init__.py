@@ -9,6 +9,7 @@ import typer
 
 from haarvest import __version__
 from haarvest.errors import HaarvestError, HaarvestWarning, SettingError, cause_of
+from haarvest.terminal import tell
 
 COMMANDS = ("detect", "train", "evaluate", "inspect", "export", "recognize", "studio", "cascades")
 FAILED, WRONG_USAGE = 1, 2
@@ -34,16 +35,6 @@ def main() -> None:
     except OSError as error:
         tell(f"error: {os.fsdecode(error.filename or 'output')}: {cause_of(error)}")
         sys.exit(FAILED)
-
-
-def tell(message: str) -> None:
-    """Print to standard error."""
-    print(printable(message), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Text in which users' file names and labels cannot control the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def _print_version(wanted: bool) -> None:

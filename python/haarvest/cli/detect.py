@@ -18,8 +18,8 @@ from haarvest.batch.outputs import Outputs
 from haarvest.batch.running import checked_options, run
 from haarvest.batch.sources import inputs_of
 from haarvest.cli import FAILED
-from haarvest.cli.progress import ProgressBar
 from haarvest.errors import SettingError
+from haarvest.progress import ProgressBar
 from haarvest.runtime import thread_count
 
 _STANDARD_INPUT = 0
@@ -31,7 +31,9 @@ def command(
     ],
     model: Annotated[str, typer.Option(help="A model file, or the name of a bundled model.")] = "face",
     out: Annotated[Path | None, typer.Option(help="A .csv, .jsonl or .json (COCO) file, or a folder (YOLO).")] = None,
-    form: Annotated[str | None, typer.Option("--format", help="csv, jsonl, coco or yolo, whatever --out ends in.")] = None,
+    form: Annotated[
+        str | None, typer.Option("--format", help="csv, jsonl, coco or yolo, whatever --out ends in.")
+    ] = None,
     coco_ids: Annotated[Path | None, typer.Option(help="COCO annotations whose ids the results use.")] = None,
     counts: Annotated[Path | None, typer.Option(help="A CSV file with a row for every picture or frame.")] = None,
     draw: Annotated[Path | None, typer.Option(help="A folder for copies with the boxes drawn.")] = None,
@@ -108,7 +110,9 @@ def _settings(job: Job, places: Destinations, options: dict[str, Any], coco_ids:
     from hashlib import sha256
 
     paths = {"counts": places.counts, "draw": places.draw, "crops": places.crops, "coco_ids": coco_ids}
-    flags = options | {"format": places.format} | {name: path and os.path.realpath(path) for name, path in paths.items()}
+    flags = (
+        options | {"format": places.format} | {name: path and os.path.realpath(path) for name, path in paths.items()}
+    )
     return {
         "the model": sha256(job.detector.to_bytes()).hexdigest()[:16],
         **{f"--{name.replace('_', '-')}": value for name, value in flags.items()},

@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from haarvest import load
-from haarvest.cli import FAILED, printable, tell
+from haarvest.cli import FAILED
 from haarvest.errors import HaarvestWarning, SettingError
+from haarvest.terminal import printable, tell
 
 
 def command(

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from haarvest import load
-from haarvest.cli import printable, tell
 from haarvest.errors import SettingError
 from haarvest.files import write_atomically
+from haarvest.terminal import printable, tell
 
 
 def command(

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from haarvest.cli import tell
 from haarvest.errors import OutputError, SettingError
+from haarvest.terminal import tell
 from haarvest.training.api import METHODS, train
 
 _OWN_OPTIONS = {"data", "images", "classes", "negatives", "method", "seed", "threads", "progress", "order"}

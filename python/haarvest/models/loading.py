@@ -20,6 +20,9 @@ MAX_MODEL_BYTES = 256 << 20
 _KINDS = {
     "cascade": ("haarvest.models.cascade", "CascadeDetector"),
     "evolved": ("haarvest.models.evolved", "EvolvedDetector"),
+    "forest": ("haarvest.models.forest", "ForestDetector"),
+    "hog": ("haarvest.models.hog", "HogDetector"),
+    "vote": ("haarvest.models.vote", "VoteDetector"),
 }
 
 

@@ -16,6 +16,12 @@ from haarvest.training.settings import checked, whole
 # Each method is a module with a `Settings` dataclass and `train(run, settings)`.
 METHODS = {
     "evolve": "haarvest.training.evolve.method",
+    "evolve-classic": "haarvest.training.classic.method",
+    "viola-jones": "haarvest.training.viola_jones.method",
+    "hog": "haarvest.training.hog.method",
+    "tree": "haarvest.training.trees.tree",
+    "bagging": "haarvest.training.trees.bagging",
+    "forest": "haarvest.training.trees.forest",
 }
 
 

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use crate::arrays::{rows, table, values, values_mut};
 use crate::door::{compute, to_python};
 use crate::images::{Pyramid, borrow_all, variations};
-use crate::scan::{Kind, Scanner};
+use crate::scan::Scanner;
 
 /// Rectangles (learner, feature, 2, 5), binnings (learner, feature, 2), tables (learner, 64) and floors (learner).
 #[derive(FromPyObject)]
@@ -177,7 +177,8 @@ fn evolved_scanner(cascades: Vec<Cascade>, levels_per_octave: u32) -> PyResult<S
         Ok((cascade.map_err(to_python)?, one.object_box.into(), one.min_size))
     });
     let scanner = evolved::Scanner::new(classes.collect::<PyResult<_>>()?, levels_per_octave).map_err(to_python)?;
-    Scanner::new(Kind::Evolved(scanner), cascades.iter().map(|one| one.decision).collect())
+    let uses_colour = scanner.uses_colour();
+    Scanner::new(scanner, uses_colour, cascades.iter().map(|one| one.decision).collect())
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -4,9 +4,12 @@ mod arrays;
 mod boxes;
 mod door;
 mod evolved;
+mod forest;
+mod hog;
 mod images;
 mod opencv;
 mod scan;
+mod textbook;
 
 use haarvest_core::simd::Backend;
 use haarvest_core::workers::Workers;
@@ -43,8 +46,11 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cores, module)?)?;
     boxes::register(module)?;
     evolved::register(module)?;
+    forest::register(module)?;
+    hog::register(module)?;
     images::register(module)?;
     opencv::register(module)?;
     scan::register(module)?;
+    textbook::register(module)?;
     Ok(())
 }

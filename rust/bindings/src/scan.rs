@@ -1,8 +1,7 @@
 //! Detection and mining, for every kind of window scorer.
 
-use haarvest_core::evolved;
 use haarvest_core::image;
-use haarvest_core::scan::{self, Avoid, Decision, Found, Mining, Quarry, Scorer, Sizes};
+use haarvest_core::scan::{self, Avoid, Decision, Found, Mined, Mining, Quarry, Scorer, Sizes};
 use haarvest_core::workers::Workers;
 use numpy::{PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
@@ -12,17 +11,34 @@ use crate::arrays::{rows, table, values_mut, view};
 use crate::door::{compute, to_python};
 use crate::images::Pyramid;
 
-pub enum Kind {
-    Evolved(evolved::Scanner),
+type Outcome<T> = haarvest_core::Result<T>;
+
+/// The walks that the core offers, for a scorer whose type is forgotten.
+trait AnyScorer: Send + Sync {
+    fn detect(&self, by: &[Decision], pyramid: &image::Pyramid, sizes: Sizes, workers: Workers) -> Outcome<Vec<Found>>;
+    fn windows(&self, by: &[Decision], pyramid: &image::Pyramid, sizes: Sizes, workers: Workers)
+    -> Outcome<Vec<Found>>;
+    fn mine(&self, quarries: &[Quarry], mining: Mining, out: &mut [u16], workers: Workers) -> Outcome<Mined>;
 }
 
-/// Evaluates `$body` with the scorer, whatever its type.
-macro_rules! with_scorer {
-    ($kind:expr, $scorer:ident => $body:expr) => {
-        match $kind {
-            Kind::Evolved($scorer) => $body,
-        }
-    };
+impl<S: Scorer + Send> AnyScorer for S {
+    fn detect(&self, by: &[Decision], pyramid: &image::Pyramid, sizes: Sizes, workers: Workers) -> Outcome<Vec<Found>> {
+        scan::detect(self, by, pyramid, sizes, workers)
+    }
+
+    fn windows(
+        &self,
+        by: &[Decision],
+        pyramid: &image::Pyramid,
+        sizes: Sizes,
+        workers: Workers,
+    ) -> Outcome<Vec<Found>> {
+        scan::windows(self, by, pyramid, sizes, workers)
+    }
+
+    fn mine(&self, quarries: &[Quarry], mining: Mining, out: &mut [u16], workers: Workers) -> Outcome<Mined> {
+        scan::mine(self, quarries, mining, out, workers)
+    }
 }
 
 #[derive(FromPyObject)]
@@ -34,17 +50,18 @@ enum Picture<'py> {
 /// A model that is ready to scan.
 #[pyclass(frozen)]
 pub struct Scanner {
-    kind: Kind,
+    scorer: Box<dyn AnyScorer>,
+    uses_colour: bool,
     decisions: Vec<Decision>,
 }
 
 impl Scanner {
-    pub fn new(kind: Kind, decisions: Vec<[f32; 7]>) -> PyResult<Self> {
-        if decisions.len() != with_scorer!(&kind, scorer => scorer.geometry().shapes().len()) {
+    pub fn new(scorer: impl Scorer + Send + 'static, uses_colour: bool, decisions: Vec<[f32; 7]>) -> PyResult<Self> {
+        if decisions.len() != scorer.geometry().shapes().len() {
             return Err(PyValueError::new_err("there must be one decision for each class"));
         }
         let decisions = decisions.into_iter().map(Decision::new).collect::<Result<_, _>>().map_err(to_python)?;
-        Ok(Self { kind, decisions })
+        Ok(Self { scorer: Box::new(scorer), uses_colour, decisions })
     }
 
     fn on_picture<'py>(
@@ -52,11 +69,11 @@ impl Scanner {
         py: Python<'py>,
         picture: Picture,
         threads: usize,
-        work: impl Fn(&image::Pyramid, Workers) -> haarvest_core::Result<Vec<Found>> + Sync,
+        work: impl Fn(&image::Pyramid, Workers) -> Outcome<Vec<Found>> + Sync,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         let found = match &picture {
             Picture::Pixels(pixels) => {
-                let (view, with_colour) = (view(pixels)?, with_scorer!(&self.kind, scorer => scorer.uses_colour()));
+                let (view, with_colour) = (view(pixels)?, self.uses_colour);
                 compute(py, Some(threads), |workers| work(&image::Pyramid::new(view, with_colour, workers)?, workers))
             }
             Picture::Prepared(prepared) => {
@@ -81,7 +98,7 @@ impl Scanner {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         self.on_picture(py, picture, threads, |pyramid, workers| {
-            with_scorer!(&self.kind, scorer => scan::detect(scorer, &self.decisions, pyramid, Sizes { min, max }, workers))
+            self.scorer.detect(&self.decisions, pyramid, Sizes { min, max }, workers)
         })
     }
 
@@ -95,7 +112,7 @@ impl Scanner {
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         self.on_picture(py, picture, threads, |pyramid, workers| {
-            with_scorer!(&self.kind, scorer => scan::windows(scorer, &self.decisions, pyramid, Sizes { min, max }, workers))
+            self.scorer.windows(&self.decisions, pyramid, Sizes { min, max }, workers)
         })
     }
 
@@ -120,11 +137,8 @@ impl Scanner {
             avoid,
         });
         let (quarries, out): (Vec<_>, _) = (quarries.collect(), values_mut(&mut out)?);
-        let mined = compute(
-            py,
-            Some(threads),
-            |workers| with_scorer!(&self.kind, scorer => scan::mine(scorer, &quarries, Mining { budget, seed }, out, workers)),
-        )?;
+        let mined =
+            compute(py, Some(threads), |workers| self.scorer.mine(&quarries, Mining { budget, seed }, out, workers))?;
         let windows = mined
             .windows
             .iter()

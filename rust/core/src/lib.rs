@@ -3,11 +3,14 @@
 pub mod boxes;
 pub mod channels;
 pub mod evolved;
+pub mod forest;
+pub mod hog;
 pub mod image;
 pub mod opencv;
 mod random;
 pub mod scan;
 pub mod simd;
+pub mod textbook;
 pub mod workers;
 
 #[derive(Debug, thiserror::Error)]

@@ -4,7 +4,7 @@ import sys
 from time import monotonic
 from typing import Any, Self
 
-from haarvest.cli import printable, tell
+from haarvest.terminal import printable, tell
 
 _FIRST_SECONDS, _REFRESH_SECONDS = 0.5, 0.2
 

@@ -4,6 +4,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .forest import *  # noqa: F403
+from .hog import *  # noqa: F403
+from .opencv import *  # noqa: F403
+from .textbook import *  # noqa: F403
+
 __version__: str
 
 def backends() -> list[str]: ...
@@ -81,28 +86,3 @@ class Frame:
     def means(self, bank: NDArray[np.uint16], rects: NDArray[np.int16]) -> NDArray[np.uint16]: ...
 
 def evolved_scanner(cascades: Sequence[Any], levels_per_octave: int) -> Scanner: ...
-
-# OpenCV's cascades
-_Found = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]
-
-class Cascade:
-    def __init__(self, arrays: dict[str, NDArray[Any]]) -> None: ...
-    @staticmethod
-    def from_xml(content: bytes) -> Cascade: ...
-    def arrays(self) -> dict[str, NDArray[Any]]: ...
-    @property
-    def window(self) -> tuple[int, int]: ...
-    @property
-    def stages(self) -> int: ...
-    def detect(
-        self,
-        pixels: NDArray[np.uint8],
-        scale_factor: float,
-        neighbours: int | None,
-        min_size: tuple[int, int],
-        max_size: tuple[int, int],
-        weigh: bool,
-        threads: int,
-    ) -> _Found: ...
-
-def group_rectangles(rects: NDArray[np.int32], threshold: int, eps: float) -> _Found: ...

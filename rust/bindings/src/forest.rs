@@ -1,0 +1,7 @@
+//! Decision trees over channel features.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+    Ok(())
+}

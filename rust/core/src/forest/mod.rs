@@ -1,0 +1,1 @@
+//! Decision trees over channel features.

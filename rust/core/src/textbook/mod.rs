@@ -1,0 +1,1 @@
+//! Haar features on plain intensity, as the classic methods have them.
