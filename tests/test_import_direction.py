@@ -1,0 +1,70 @@
+"""Imports point one way, and the common ones stay light."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import haarvest
+
+PACKAGE = Path(haarvest.__file__).parent
+# From the bottom up. A top-level module that is not named here is a leaf.
+LAYERS = [
+    {"_core"},
+    {"a leaf"},
+    {"models", "datasets"},
+    {"training", "evaluation", "batch", "recognition"},
+    {"__init__"},
+    {"parts", "opencv", "studio"},
+    {"cli"},
+    {"__main__"},
+]
+UPWARDS = {("models/detector.py", "batch")}  # `Detector.batch` imports it when it is called.
+
+
+def layer_of(name):
+    is_leaf = (PACKAGE / f"{name}.py").is_file()
+    level = next((level for level, names in enumerate(LAYERS) if name in names), 1 if is_leaf else None)
+    assert level is not None, f"give the package {name} a place in LAYERS"
+    return level
+
+
+def imported_by(path):
+    """The top-level modules of haarvest that a file imports, anywhere in it."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for package, name, *_ in (f"{name}.__init__".split(".") for name in names):
+            if package == "haarvest":
+                yield name if (PACKAGE / name).is_dir() or any(PACKAGE.glob(f"{name}.*")) else "__init__"
+
+
+def test_no_module_imports_from_a_layer_above_its_own():
+    files = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
+    upwards = {
+        (file, name)
+        for file, path in files.items()
+        for name in imported_by(path)
+        if layer_of(name) > layer_of(file.partition("/")[0].removesuffix(".py"))
+    }
+    assert upwards == UPWARDS
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import haarvest; haarvest.load('face')", {"datasets", "training", "evaluation", "batch", "cli"}),
+        ("import haarvest.datasets", {"training", "evaluation", "batch", "cli"}),
+    ],
+)
+def test_importing_loads_numpy_and_pillow_alone(code, unwanted):
+    script = f"import sys, numpy, PIL.Image; before = set(sys.modules); {code}; print(*set(sys.modules) - before)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names <= {"haarvest", "numpy", "PIL"}
+    assert "haarvest._core" in loaded
+    assert not {f"haarvest.{name}" for name in unwanted} & set(loaded)
