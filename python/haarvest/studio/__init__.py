@@ -1,0 +1,1 @@
+"""`haarvest studio`: a local page for labelling, training and testing."""

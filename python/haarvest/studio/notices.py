@@ -1,0 +1,44 @@
+"""Warnings and errors, as messages for the page."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from haarvest.errors import HaarvestError, HaarvestWarning, cause_of
+
+_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+
+def route_warnings() -> None:
+    """Once for the process: `warnings.catch_warnings` would mix up the threads."""
+    show = warnings.showwarning
+
+    def route(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if (notices := _collected.get()) is not None and issubclass(category, HaarvestWarning):
+            notices.append(str(message))
+        else:
+            show(message, category, *where)
+
+    warnings.simplefilter("always", HaarvestWarning)
+    warnings.showwarning = route  # type: ignore[assignment]
+
+
+@contextmanager
+def collecting(notices: list[str]) -> Iterator[None]:
+    token = _collected.set(notices)
+    try:
+        yield
+    finally:
+        _collected.reset(token)
+
+
+def message_of(error: BaseException) -> str:
+    if isinstance(error, HaarvestError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'a file'}: {cause_of(error)}"
+    logging.getLogger(__name__).error("the studio met an unexpected error", exc_info=error)
+    return f"something unexpected went wrong ({cause_of(error)}); the terminal has the details"

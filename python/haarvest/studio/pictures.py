@@ -1,0 +1,41 @@
+"""Pictures for the page. They are always encoded anew, so the browser shows just the pixels that haarvest reads."""
+
+import base64
+import io
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from haarvest.images import picture_size, read_picture
+
+THUMBNAIL_SIDE, VIEW_SIDE = 240, 8192
+_HEAT_STOPS = (0, 1, 64, 128, 192, 255)
+_HEAT_COLOURS = ((0, 0, 16, 170), (50, 30, 130, 190), (130, 40, 150, 210), (225, 70, 90, 230), (252, 160, 50, 240))
+_HOTTEST = (255, 250, 170, 250)
+
+
+def fitted(path: Path, side: int) -> Image.Image:
+    """Upright, and no larger than `side`."""
+    image = Image.fromarray(read_picture(path, max_shrink=max(picture_size(path)) / side).pixels)
+    image.thumbnail((side, side))
+    return image
+
+
+def heat_map(scores: NDArray[np.float32]) -> Image.Image:
+    """A translucent layer, dark where every window was rejected."""
+    image = Image.fromarray(np.ceil(scores * 255).astype(np.uint8))
+    ramps = [np.interp(range(256), _HEAT_STOPS, channel) for channel in zip(*_HEAT_COLOURS, _HOTTEST, strict=True)]
+    image.putpalette(np.stack(ramps, axis=1).astype(np.uint8).tobytes(), "RGBA")
+    return image
+
+
+def encoded(image: Image.Image, kind: str = "jpeg") -> bytes:
+    file = io.BytesIO()
+    image.save(file, kind, quality=92, compress_level=1)
+    return file.getvalue()
+
+
+def data_url(image: Image.Image, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(encoded(image, kind)).decode()}"
