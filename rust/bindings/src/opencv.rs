@@ -1,5 +1,5 @@
 use haarvest_core::opencv::{self, Group, Model, Search};
-use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn};
+use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -121,7 +121,11 @@ fn array<'py, T: Element>(arrays: &Bound<'py, PyDict>, name: &str) -> PyResult<P
 }
 
 fn listed<T: Element + Copy>(arrays: &Bound<PyDict>, name: &str) -> PyResult<Vec<T>> {
-    Ok(values(&array(arrays, name)?)?.to_vec())
+    let list = array(arrays, name)?;
+    if list.ndim() != 1 {
+        return Err(PyValueError::new_err(format!("{name} must have one axis, not {}", list.ndim())));
+    }
+    Ok(values(&list)?.to_vec())
 }
 
 fn listed_rows<const N: usize, T: Element + Copy>(arrays: &Bound<PyDict>, name: &str) -> PyResult<Vec<[T; N]>> {

@@ -2,7 +2,9 @@
 #![allow(clippy::needless_range_loop)] // Counted loops unroll without closures, which would lose the instruction set.
 
 use super::Model;
-use super::program::{Child, Layout, Program, Shape, Stage, Test, offset, plain_test};
+use super::formula::{Shape, plain_formula};
+use super::layout::Layout;
+use super::program::{NUMBERS, PACKED_UNIT, Program, Run, SLOT, Stage, first_corner, record_len};
 use crate::simd::Words;
 
 /// The cells around an LBP feature's centre, from the code's highest bit down.
@@ -21,31 +23,20 @@ pub type Verdicts<const U: usize> = [(u64, u64); U];
 
 impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
     /// # Safety
-    /// The program must be placed for the memory at the origins, and `slots` must hold `U` vectors for each node of
-    /// the largest tree.
+    /// The program must be placed for the memory at the origins, and `slots` must hold `U` vectors for each of the
+    /// stage's slots.
     #[inline(always)]
-    pub unsafe fn judge(&self, model: &Model, program: &Program, stage: &Stage, slots: *mut i32) -> Verdicts<U> {
+    pub unsafe fn judge(&self, program: &Program, stage: &Stage, slots: *mut i32) -> Verdicts<U> {
         let mut sums = [W::splat(0); U];
-        for stump in &program.stumps[stage.stumps.clone()] {
-            let left = unsafe { self.go_left(model, &stump.test) };
-            for u in 0..U {
-                sums[u] = sums[u].add_where(left[u], W::splat(stump.gain));
-            }
-        }
-        for branch in &program.branches[stage.branches.clone()] {
-            let left = unsafe { self.go_left(model, &branch.test) };
-            let mut sides = [[W::splat(0); U]; 2];
-            for side in 0..2 {
-                sides[side] = match branch.children[side] {
-                    Child::Leaf(value) => [W::splat(value); U],
-                    Child::Slot(slot) => unsafe { slots.cast::<[W; U]>().add(slot as usize).read_unaligned() },
-                };
-            }
-            for u in 0..U {
-                let value = W::select(left[u], sides[0][u], sides[1][u]);
-                match branch.slot {
-                    0 => sums[u] = sums[u].add(value),
-                    slot => unsafe { value.write(slots.add((slot as usize * U + u) * W::N)) },
+        for run in &stage.runs {
+            // Each arm is compiled for its own shape.
+            unsafe {
+                match run.kind.shape {
+                    Shape::Edge => self.add_run(Shape::Edge, program, run, slots, &mut sums),
+                    Shape::Pair => self.add_run(Shape::Pair, program, run, slots, &mut sums),
+                    Shape::Chequer => self.add_run(Shape::Chequer, program, run, slots, &mut sums),
+                    Shape::Any => self.add_run(Shape::Any, program, run, slots, &mut sums),
+                    Shape::Lbp => self.add_run(Shape::Lbp, program, run, slots, &mut sums),
                 }
             }
         }
@@ -58,11 +49,43 @@ impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
     }
 
     #[inline(always)]
-    unsafe fn go_left(&self, model: &Model, test: &Test) -> [W::Mask; U] {
-        let spacing = if PACKED { W::N } else { 1 };
+    unsafe fn add_run(&self, shape: Shape, program: &Program, run: &Run, slots: *mut i32, sums: &mut [W; U]) {
+        let records = program.0[run.words.clone()].chunks_exact(record_len(shape));
+        if run.kind.is_stump() {
+            for record in records {
+                let left = unsafe { self.go_left(shape, record) };
+                for u in 0..U {
+                    sums[u] = sums[u].add_where(left[u], W::splat(record[0]));
+                }
+            }
+            return;
+        }
+        let slots = slots.cast::<[W; U]>();
+        for record in records {
+            let left = unsafe { self.go_left(shape, record) };
+            let mut sides = [[W::splat(record[0]); U], [W::splat(record[1]); U]];
+            for side in 0..2 {
+                if run.kind.has_child[side] {
+                    sides[side] = unsafe { slots.add(record[side] as usize).read_unaligned() };
+                }
+            }
+            for u in 0..U {
+                let value = W::select(left[u], sides[0][u], sides[1][u]);
+                match run.kind.is_root {
+                    true => sums[u] = sums[u].add(value),
+                    false => unsafe { value.write(slots.add(record[SLOT] as usize).cast::<W>().add(u).cast()) },
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn go_left(&self, shape: Shape, record: &[i32]) -> [W::Mask; U] {
+        let (numbers, corners) = (&record[NUMBERS..first_corner(shape)], &record[first_corner(shape)..]);
+        let bytes = if PACKED { size_of::<W>() / PACKED_UNIT } else { size_of::<i32>() };
         macro_rules! at {
             ($u:expr, $i:expr) => {
-                unsafe { W::read(self.origins[$u].add(test.corners[$i] as usize * spacing)) }
+                unsafe { W::read(self.origins[$u].byte_add(corners[$i] as u32 as usize * bytes)) }
             };
         }
         macro_rules! rect {
@@ -70,32 +93,31 @@ impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
                 at!($u, $i).sub(at!($u, $i + 1)).sub(at!($u, $i + 2)).add(at!($u, $i + 3))
             };
         }
-        let factor = W::splat(test.factor);
+        let factor = W::splat(numbers[0]);
         let (mut values, mut left) = ([factor; U], [factor.less(factor); U]);
-        if test.shape == Shape::Edge {
+        if shape == Shape::Edge {
             for u in 0..U {
                 values[u] = rect!(u, 0).add(at!(u, 4).sub(at!(u, 5)).mul(factor)).to_float();
             }
-        } else if test.shape == Shape::Pair {
+        } else if shape == Shape::Pair {
             for u in 0..U {
                 values[u] = rect!(u, 0).add(rect!(u, 4).mul(factor)).to_float();
             }
-        } else if test.shape == Shape::Chequer {
+        } else if shape == Shape::Chequer {
             for u in 0..U {
                 let (centre, outer) = (at!(u, 8), at!(u, 0).add(at!(u, 1)).add(at!(u, 2)).add(at!(u, 3)));
                 let inner = centre.add(centre).sub(at!(u, 4)).sub(at!(u, 5)).sub(at!(u, 6)).sub(at!(u, 7));
                 values[u] = outer.add(inner).add(inner).mul(factor).to_float();
             }
-        } else if test.shape == Shape::Any {
-            let weights = model.weights[model.nodes[test.node as usize][2] as usize];
+        } else if shape == Shape::Any {
             for u in 0..U {
-                values[u] = rect!(u, 0).to_float().mul_float(W::splat_float(weights[0]));
+                values[u] = rect!(u, 0).to_float().mul_float(W::splat(numbers[0]));
                 for i in 1..3 {
-                    values[u] = values[u].add_float(rect!(u, 4 * i).to_float().mul_float(W::splat_float(weights[i])));
+                    values[u] = values[u].add_float(rect!(u, 4 * i).to_float().mul_float(W::splat(numbers[i])));
                 }
             }
         } else {
-            let subset = &model.subsets[test.node as usize];
+            let subset = numbers.try_into().expect("a subset has eight words");
             for u in 0..U {
                 let mut strips = [[factor; 3]; 4];
                 for row in 0..4 {
@@ -113,7 +135,7 @@ impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
             return left;
         }
         for u in 0..U {
-            left[u] = values[u].mul_float(self.norms[u]).less_float(W::splat_float(test.threshold));
+            left[u] = values[u].mul_float(self.norms[u]).less_float(W::splat(numbers[numbers.len() - 1]));
         }
         left
     }
@@ -123,8 +145,8 @@ impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
 #[cold]
 pub fn exact_sum(model: &Model, stage: &Stage, entries: &[i32], layout: Layout, norm: f32) -> f64 {
     let goes_left = |node: usize| {
-        let test = plain_test(model, node);
-        let at = |i: usize| entries[offset(test.corners[i], layout)];
+        let corners = plain_formula(model, node).corners;
+        let at = |i: usize| entries[layout.offset(corners[i])];
         let rect = |i, down| at(i).wrapping_sub(at(i + 1)).wrapping_sub(at(i + down)).wrapping_add(at(i + down + 1));
         if model.is_lbp() {
             let code = LBP_RING
@@ -134,7 +156,7 @@ pub fn exact_sum(model: &Model, stage: &Stage, entries: &[i32], layout: Layout, 
         }
         let weights = model.weights[model.nodes[node][2] as usize];
         let [a, b, c] = [0, 1, 2].map(|i| weights[i] * rect(4 * i, 2) as f32);
-        (a + b + c) * norm < test.threshold
+        (a + b + c) * norm < model.thresholds[node]
     };
     stage.trees.iter().fold(0.0, |sum, tree| {
         let mut node = tree.node;

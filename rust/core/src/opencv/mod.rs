@@ -4,7 +4,9 @@
 //! of each level of a picture.
 
 mod evaluate;
+mod formula;
 mod group;
+mod layout;
 mod levels;
 mod model;
 mod program;

@@ -3,8 +3,7 @@
 use crate::{Result, require};
 
 const MAX_WINDOW: i32 = 1024;
-const MAX_NODES: usize = 1 << 20;
-const MAX_TREE_NODES: usize = 4096;
+const MAX_NODES: usize = 1 << 18;
 
 /// Stages own consecutive trees, and a tree of `n` consecutive nodes owns `n + 1` consecutive leaves.
 #[derive(Clone, Default)]
@@ -74,7 +73,6 @@ impl Model {
 
     /// The nodes that a tree's root leads to, each before its children.
     pub(super) fn reachable(&self, tree: Tree) -> Result<Vec<usize>> {
-        require!(tree.size <= MAX_TREE_NODES, "a tree has more than {MAX_TREE_NODES} nodes");
         let (mut order, mut seen, mut next) = (vec![0], vec![false; tree.size], 0);
         while let Some(&node) = order.get(next) {
             for &child in &self.nodes[tree.node + node][..2] {

@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 
+use super::layout::{Layout, TILE_COLUMNS, TILE_ROWS};
 use super::levels::{Level, scaled};
-use super::program::{Layout, Program, Stage, TILE_COLUMNS, TILE_ROWS};
+use super::program::{PACKED_UNIT, Program, Stage};
 use super::sieve::{Buffers, Sieve, ones};
 use super::tile::{Area, Fill, Tile};
 use super::{Group, Model, Search};
@@ -27,7 +28,8 @@ pub struct Cascade {
     pub(super) window: [usize; 2],
     pub(super) stages: Vec<Stage>,
     pub(super) packed: Program,
-    pub(super) largest_tree: usize,
+    /// The most that a stage needs.
+    pub(super) slots: usize,
     has_tilted: bool,
     /// For the steps 1 and 2.
     tiled: [(Layout, Program); 2],
@@ -36,16 +38,17 @@ pub struct Cascade {
 impl Cascade {
     pub fn new(mut model: Model) -> Result<Self> {
         let trees = model.checked_stages()?;
-        let largest_tree = trees.iter().flatten().map(|tree| tree.size).max().unwrap_or(1);
-        if largest_tree == 1 {
+        if model.tree_sizes.iter().all(|&size| size == 1) {
             // Where all trees are stumps, OpenCV takes their leaves in order and ignores the links.
             model.nodes.iter_mut().for_each(|node| *node = [0, -1, node[2]]);
         }
         let (stages, program) = Program::compile(&model, trees)?;
         let window = model.window.map(|side| side as usize);
-        let tiled = [1, 2].map(|step| Layout::of_tile(window, step)).map(|layout| (layout, program.placed(layout)));
-        let (packed, has_tilted) = (program.placed(Layout::of_window(window)), model.tilted.contains(&true));
-        Ok(Self { model, window, stages, packed, largest_tree, has_tilted, tiled })
+        let tiled = [1, 2].map(|step| Layout::of_tile(window, step));
+        let tiled = tiled.map(|layout| (layout, program.placed(&stages, layout, 1)));
+        let packed = program.placed(&stages, Layout::of_window(window), PACKED_UNIT);
+        let slots = stages.iter().map(|stage| stage.slots).max().unwrap_or(0);
+        Ok(Self { has_tilted: model.tilted.contains(&true), model, window, stages, packed, slots, tiled })
     }
 
     pub fn model(&self) -> &Model {

@@ -5,7 +5,8 @@
 
 use super::Cascade;
 use super::evaluate::{Windows, exact_sum};
-use super::program::{Layout, Program, TILE_COLUMNS};
+use super::layout::{Layout, TILE_COLUMNS, TILE_ROWS};
+use super::program::Program;
 use crate::simd::{Aligned, Kernel, Lanes, MAX_WORDS, Words};
 
 /// Spans judged together.
@@ -69,8 +70,8 @@ impl Sieve<'_> {
         let (stages, [width, height], step) = (&self.cascade.stages, self.cascade.window, self.layout.step);
         let vectors = self.cascade.planes() * (height + 1) * step * (width / step + 1).div_ceil(W::N);
         let packing = (vectors * W::N) as f32 * PACK_COST;
-        let slots = self.buffers.slots.words(self.cascade.largest_tree * SPANS_AT_ONCE * W::N).as_mut_ptr();
-        let mut entered = [0; super::program::TILE_ROWS];
+        let slots = self.buffers.slots.words(self.cascade.slots * SPANS_AT_ONCE * W::N).as_mut_ptr();
+        let mut entered = [0; TILE_ROWS];
         entered[..self.alive.len()].copy_from_slice(self.alive);
         let mut stage = 0;
         while stage < stages.len() {
@@ -140,7 +141,7 @@ impl Sieve<'_> {
             windows.norms[u] = W::load(&self.norms[window..]);
         }
         // SAFETY: the model's corners lie within the window, and the layout has room for a vector at every window.
-        let verdicts = unsafe { windows.judge(&self.cascade.model, self.program, &self.cascade.stages[stage], slots) };
+        let verdicts = unsafe { windows.judge(self.program, &self.cascade.stages[stage], slots) };
         for ((window, lanes), (mut pass, doubt)) in spans.into_iter().zip(verdicts) {
             for lane in ones(doubt & lanes) {
                 pass |= u64::from(self.passes(stage, window + lane)) << lane;
@@ -165,8 +166,7 @@ impl Sieve<'_> {
             let mut lanes = (1 << block.len()) - 1;
             for stage in stages.clone() {
                 // SAFETY: `pack` has filled the layout that the packed program is placed for.
-                let [(mut pass, doubt)] =
-                    unsafe { windows.judge(&cascade.model, &cascade.packed, &cascade.stages[stage], slots) };
+                let [(mut pass, doubt)] = unsafe { windows.judge(&cascade.packed, &cascade.stages[stage], slots) };
                 for lane in ones(doubt & lanes) {
                     pass |= u64::from(self.passes(stage, block[lane])) << lane;
                 }

@@ -4,8 +4,8 @@
 //! sums anywhere, wrap around, and hold anything in its margins.
 #![allow(clippy::needless_range_loop)] // Counted loops unroll without closures, which would lose the instruction set.
 
+use super::layout::{Layout, TILE_COLUMNS};
 use super::levels::Level;
-use super::program::{Layout, TILE_COLUMNS};
 use crate::image::Plane;
 use crate::simd::{Aligned, Kernel, Lanes, MAX_WORDS, Words};
 
