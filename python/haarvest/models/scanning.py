@@ -19,10 +19,10 @@ class Decision(NamedTuple):
     """A box that overlaps a stronger one by more is dropped,"""
     of_smaller: float = 0.65
     """and so is one that shares more than this of the smaller's area."""
-    midpoint: float = 1.0
+    midpoint: float = 64.0
     """The confidence is `1 / (1 + (midpoint / strength) ** slope)`."""
     slope: float = 1.0
-    support: float = 1.0
+    support: float = 8.0
     """An object's usual strength over the evidence of its best window."""
 
 

@@ -51,6 +51,10 @@ class Learners(NamedTuple):
             np.full(count, NEVER_REJECTS, np.int16),
         )
 
+    def put(self, number: int, learner: Self) -> None:
+        for own, new in zip(self, learner, strict=True):
+            np.asarray(own)[number : number + 1] = new
+
     def part(self, start: int, stop: int) -> Self:
         return type(self)(
             self.rects[start:stop], self.binnings[start:stop], self.tables[start:stop], self.floors[start:stop]

@@ -9,6 +9,7 @@ from haarvest.datasets import Dataset, read_backgrounds, read_dataset
 from haarvest.errors import DataError, HaarvestWarning, SettingError
 from haarvest.files import FilePath
 from haarvest.models.detector import Detector
+from haarvest.progress import ProgressBar
 from haarvest.runtime import thread_count
 from haarvest.training.run import Round, Run
 from haarvest.training.settings import checked, whole
@@ -67,6 +68,12 @@ def train(
         raise DataError("the data has no objects to learn from: no picture has a box that counts")
     backgrounds = () if negatives is None else read_backgrounds(negatives, order)
 
-    callback = progress if callable(progress) else lambda _: None
-    detector: Detector = module.train(Run(dataset, backgrounds, seed, threads, callback), own_settings)
+    with ProgressBar("rounds", wanted=progress is None or progress is True) as bar:
+
+        def show(one: Round) -> None:
+            bar.total = one.total
+            bar.advance(one.done - bar.done)
+
+        run = Run(method, dataset, backgrounds, seed, threads, progress if callable(progress) else show)
+        detector: Detector = module.train(run, own_settings)
     return detector

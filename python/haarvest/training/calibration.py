@@ -1,50 +1,47 @@
-"""Runs a model on labelled scenes, to estimate how good it is and to turn its strengths into confidences."""
+"""Turns a model's strengths into confidences, with the working point at one half."""
 
-from collections.abc import Sequence
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from haarvest import _core
-from haarvest.boxes import iou
-from haarvest.training.scenes import Boxes, Scene
+from haarvest.models.scanning import Decision
+from haarvest.training.trial import Trial
 
-UNCALIBRATED = {"midpoint": 64.0, "slope": 1.0}
-"""The decision that a scanner must have for `try_out` to read strengths off its confidences."""
+_PRIOR_MIDPOINT, _PRIOR_SLOPE = 0.125, 2.0
+_MIDPOINT_DOUBT, _SLOPE_DOUBT = 0.5, 0.4  # Standard deviations of their logarithms.
 
 
-class Trial(NamedTuple):
-    """Every box that was found, apart from those on ignored objects."""
+class Calibration(NamedTuple):
+    """The confidence is `1 / (1 + (midpoint / strength) ** slope)`."""
 
-    strength: NDArray[np.float64]
-    is_right: NDArray[np.bool_]
-    scene: NDArray[np.intp]
-    xyxy: Boxes
-    objects: int
+    midpoint: float
+    slope: float
+
+    def applied_to(self, decision: Decision) -> Decision:
+        return decision._replace(midpoint=self.midpoint, slope=self.slope)
 
 
-def try_out(
-    scanner: _core.Scanner, scenes: Sequence[Scene], class_id: int, min_size: float, own_size: float, threads: int
-) -> Trial:
-    parts, objects = [], 0
-    for index, scene in enumerate(scenes):
-        smallest = max(min_size / scene.shrink, min(min_size, own_size))
-        found = scanner.detect(scene.pyramid, smallest, None, threads)
-        truth = scene.objects(class_id)
-        objects += len(truth)
-        overlaps = iou(found[:, :4], truth)
-        is_right = np.zeros(len(found), bool)
-        if overlaps.size:
-            is_right[(overlaps >= 0.5).argmax(axis=0)[overlaps.max(axis=0) >= 0.5]] = True
-        counts = is_right | (iou(found[:, :4], scene.ignored(class_id)).max(axis=1, initial=0) < 0.5)
-        confidence = found[counts, 4].astype(np.float64)
-        parts.append(
-            (
-                UNCALIBRATED["midpoint"] * confidence / (1 - confidence + 1e-9),
-                is_right[counts],
-                np.full(counts.sum(), index),
-                found[counts, :4],
-            )
-        )
-    return Trial(*(np.concatenate(column) for column in zip(*parts, strict=True)), objects)
+def usual_strength(trial: Trial) -> float:
+    return float(np.median(trial.strength[trial.is_right])) if trial.is_right.any() else Decision().midpoint
+
+
+def calibrate(usual: float, held_out: Trial | None, object_weight: float = 1.0) -> Calibration:
+    """Logistic regression on the held-out boxes, from a prior that stands alone when there are none.
+
+    `usual` is the median strength of the learned objects. A held-out object counts `object_weight` times.
+    """
+    steps = np.linspace(-1, 1, 81)
+    midpoints = math.log(_PRIOR_MIDPOINT * usual) + 5 * steps[:, None]
+    slopes = _PRIOR_SLOPE * np.exp(1.2 * steps[None, ::4])
+    cost = (5 * steps[:, None] / _MIDPOINT_DOUBT) ** 2 / 2 + (np.log(slopes / _PRIOR_SLOPE) / _SLOPE_DOUBT) ** 2 / 2
+    if held_out is not None:
+        is_wrong = ~held_out.is_right
+        is_wrong[held_out.look_alikes()] = False
+        for chosen, sign, weight in ((held_out.is_right, 1, object_weight), (is_wrong, -1, 1.0)):
+            levels, counts = np.unique(np.log(held_out.strength[chosen]).round(1), return_counts=True)
+            margins = sign * slopes[..., None] * (levels - midpoints[..., None])
+            # Some labels are wrong, so no box may cost without limit.
+            cost -= weight * (np.log(0.01 + np.exp(-np.logaddexp(0, -margins))) * counts).sum(axis=-1)
+    row, column = np.unravel_index(cost.argmin(), cost.shape)
+    return Calibration(math.exp(midpoints[row, 0]), float(slopes[0, column]))

@@ -26,6 +26,7 @@ _MOST_SHEETS = 600
 class Part:
     """Some of the pictures, as seen for one class."""
 
+    examples: Sequence[int]
     objects: Objects
     rivals: Objects
     """The boxes of other classes."""
@@ -51,6 +52,9 @@ class Material:
             self.examples = [
                 replace(one, xyxy=one.xyxy[:, [2, 3, 2, 3]] * np.array(box, np.float32)) for one in self.examples
             ]
+        self.odds = np.array([example.weight for example in self.examples], np.float64)
+        numbers = {group: n for n, group in enumerate(sorted({one.group for one in self.examples if one.group}))}
+        self.groups = np.array([numbers.get(example.group or "", -1) for example in self.examples], np.intp)
         loaded = scenes.load(self.examples, colour, finest_shrink, threads)
         self._loaded = {number: one for number, one in enumerate(loaded) if one}
         with_objects = [one.is_colour for number, one in self._loaded.items() if len(self.examples[number].xyxy)]
@@ -96,6 +100,7 @@ class Material:
             if len(self.classes) > 1 or not self.is_crops
         ]
         return Part(
+            examples,
             Objects(chips, own, backdrops, self.is_crops),
             Objects(chips[: len(rivals)], rivals, backdrops, self.is_crops),
             self._scenes_of_crops(chips, backdrops, crop_size, rng) if self.is_crops else views,

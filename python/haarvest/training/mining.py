@@ -8,7 +8,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
+from haarvest.training.layout import Layout
 from haarvest.training.scenes import Boxes, Scene
+from haarvest.training.trial import Finder, Trial
 
 _NEVER = 2.0  # An overlap that nothing reaches.
 
@@ -24,28 +26,33 @@ class Mined(NamedTuple):
 
 
 class Miner:
-    def __init__(
-        self, scenes: Sequence[Scene], class_id: int, near_iou: float, min_size: float, own_size: float
-    ) -> None:
-        self.scenes = list(scenes)
+    def __init__(self, scenes: Sequence[Scene], class_id: int, layout: Layout, near_iou: float) -> None:
+        """A window that overlaps an object by more than `near_iou` is no negative."""
+        self._scenes, self._class_id, self._layout, self._near_iou = list(scenes), class_id, layout, near_iou
         self._pictures = [scene.pyramid for scene in scenes]
         self._labels = [_avoiding(scene.objects(class_id), near_iou, scene.ignored(class_id)) for scene in scenes]
         self._avoid = list(self._labels)
-        self._near_iou = near_iou
-        # A reduced scene is not enlarged again: it has no detail to show.
-        self._min_sizes = np.array([max(min_size / scene.shrink, min(min_size, own_size)) for scene in scenes])
-        self._windows = sum(scene.area for scene in scenes) * (own_size / min_size) ** 2 * 0.7
-        self._own_size = own_size
+        self._own_size = layout.own_size
+        self._min_sizes = np.array([scene.smallest(layout.min_size, layout.own_size) for scene in scenes])
+        self._windows = 0.7 * ([scene.area for scene in scenes] * (layout.own_size / self._min_sizes) ** 2).sum()
+        self.look_alikes: list[tuple[Scene, Boxes]] = []
 
-    def spare(self, scene: int, xyxy: Boxes) -> None:
-        """Keep these boxes of a scene out of the negatives, in place of those that it was last told to spare."""
-        self._avoid[scene] = np.vstack([self._labels[scene], _avoiding(xyxy, self._near_iou, xyxy[:0])])
+    def spare_look_alikes(self, find: Finder, threads: int) -> None:
+        """Keep what seem to be objects without a label out of the negatives, from now until the next call."""
+        trial = Trial.of(find, self._scenes, self._class_id, self._layout, threads)
+        chosen = trial.look_alikes()
+        self.look_alikes = [(self._scenes[trial.scene[one]], trial.xyxy[one]) for one in chosen.tolist()]
+        self._avoid = list(self._labels)
+        for scene in np.unique(trial.scene[chosen]).tolist():
+            xyxy = trial.xyxy[chosen[trial.scene[chosen] == scene]]
+            self._avoid[scene] = np.vstack([self._labels[scene], _avoiding(xyxy, self._near_iou, xyxy[:0])])
+            self._pictures[scene] = self._scenes[scene].pyramid
 
     def turn_backgrounds(self, rng: Generator) -> None:
         """Give each picture without boxes another of its eight orientations, which makes its windows new."""
-        for index, turn in enumerate((rng.random((len(self.scenes), 3)) < 0.5).tolist()):
-            if not len(self.scenes[index].xyxy):
-                self._pictures[index] = self.scenes[index].pyramid.turned(*turn)
+        for index, turn in enumerate((rng.random((len(self._scenes), 3)) < 0.5).tolist()):
+            if not len(self._scenes[index].xyxy) and not len(self._avoid[index]):
+                self._pictures[index] = self._scenes[index].pyramid.turned(*turn)
 
     def mine(self, scanner: _core.Scanner, budget: int, out: NDArray[np.uint16], rng: Generator, threads: int) -> Mined:
         """Fill `out` from about `budget` windows. Each call shifts the levels, and enlarges if windows run short."""

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from haarvest.datasets import Dataset, Example
 
 
@@ -29,6 +32,7 @@ class Round(NamedTuple):
 
 @dataclass
 class Run:
+    method: str
     dataset: Dataset
     backgrounds: tuple[Example, ...]
     seed: int
@@ -36,6 +40,15 @@ class Run:
     callback: Callable[[Round], object]
     is_stopped: bool = False
     """By the callback or by Ctrl-C. The method then finishes quickly with what it has."""
+
+    def object_sizes(self) -> dict[int, NDArray[np.float32]]:
+        """The widths and heights of each class that has boxes."""
+        xyxy, class_id, ignore = (
+            np.concatenate([getattr(one, key) for one in self.dataset.examples])
+            for key in ("xyxy", "class_id", "ignore")
+        )
+        sizes, class_id = (xyxy[:, 2:] - xyxy[:, :2])[~ignore], class_id[~ignore]
+        return {number: sizes[class_id == number] for number in np.unique(class_id).tolist()}
 
     def report(self, progress: Round) -> None:
         self.is_stopped |= self.callback(progress) is True

@@ -45,11 +45,15 @@ class Scene:
     def area(self) -> int:
         return self.pyramid.width * self.pyramid.height
 
+    def smallest(self, min_size: float, own_size: float) -> float:
+        """The smallest object to look for here. A reduced scene is not enlarged again: it has no detail to show."""
+        return max(min_size / self.shrink, min(min_size, own_size))
+
     def objects(self, class_id: int) -> Boxes:
-        return self.xyxy[(self.class_id == class_id) & ~self.ignore]
+        return self.xyxy.compress((self.class_id == class_id) & ~self.ignore, axis=0)
 
     def ignored(self, class_id: int) -> Boxes:
-        return self.xyxy[self.ignore & ((self.class_id == class_id) | (self.class_id < 0))]
+        return self.xyxy.compress(self.ignore & ((self.class_id == class_id) | (self.class_id < 0)), axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +116,7 @@ def _load_one(example: Example, number: int, colour: bool, finest_shrink: float,
     others = np.full(len(example.others), -1)
     labels = Scene(
         _NOTHING,
-        np.vstack([example.xyxy, example.others]).astype(np.float32) / picture.shrink,
+        (np.vstack([example.xyxy, example.others]) / picture.shrink).astype(np.float32),
         np.concatenate([example.class_id, others]),
         np.concatenate([example.ignore, others > 0]),
         number,
@@ -128,7 +132,7 @@ def _load_one(example: Example, number: int, colour: bool, finest_shrink: float,
         cut = pixels[top : max(top + 1, math.ceil(area[3])), left : max(left + 1, math.ceil(area[2]))]
         return Scene(
             _core.Pyramid(_reduced(cut if cut.size else pixels[:1, :1], factor), is_colour),
-            (labels.xyxy[kept] - np.array([left, top, left, top], np.float32)) / factor,
+            ((labels.xyxy[kept] - (left, top, left, top)) / factor).astype(np.float32),
             labels.class_id[kept],
             labels.ignore[kept],
             number,

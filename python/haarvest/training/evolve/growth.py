@@ -3,57 +3,70 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
-from numpy.random import Generator
-from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest.models.soft_cascade import NEVER_REJECTS, Learners, SoftCascade, Window, scanner_of
+from haarvest.models.soft_cascade import NEVER_REJECTS, Learners, Regression, SoftCascade, Window, scanner_of
 from haarvest.training import boosting
 from haarvest.training.augment import Objects
 from haarvest.training.boosting import Floats
-from haarvest.training.evolve.patches import Cutter
-from haarvest.training.evolve.plan import Layout, Plan
+from haarvest.training.calibration import Calibration
+from haarvest.training.evolve.plan import Plan
+from haarvest.training.evolve.regression import fit_regression
 from haarvest.training.evolve.samples import WindowSamples
-from haarvest.training.evolve.search import Found, LearnerSearch
+from haarvest.training.evolve.search import LearnerSearch
+from haarvest.training.lesson import Lesson, Pupil, Step
 from haarvest.training.material import Part
 from haarvest.training.mining import Miner
+from haarvest.training.patches import Cutter
+from haarvest.training.trial import Finder, finder_of
 
 _RIVAL_SHARE = 0.25
 _LOSS_ROUNDS = 192  # By this round, all the objects' windows that may be lost are.
 
 
-class Growth:
-    def __init__(
-        self, class_id: int, window: Window, layout: Layout, plan: Plan, has_rivals: bool, rng: Generator, threads: int
-    ) -> None:
-        self._class_id, self._window, self._layout, self._plan = class_id, window, layout, plan
-        self._rng, self._threads = rng, threads
-        self._cutter = Cutter(window, layout.object_box, rng, threads)
-        frame = _core.Frame(*window)
-        rivals = [round(plan.background * _RIVAL_SHARE)] if has_rivals else []
+class Growth(Pupil):
+    miner: Miner
+
+    def __init__(self, lesson: Lesson, plan: Plan) -> None:
+        plan = replace(plan, jitter=plan.jitter._replace(mirror=0.5 * lesson.mirror))
+        self._lesson, self._layout, self._plan = lesson, lesson.layout, plan
+        self._rng, self._threads = rng, threads = lesson.rng, lesson.threads
+        self._window = Window(*lesson.layout.cells, plan.signed, lesson.is_colour)
+        self._cutter = Cutter(self._window, lesson.layout.object_box, rng, threads)
+        frame = _core.Frame(*self._window)
+        rivals = [round(plan.background * _RIVAL_SHARE)] if len(lesson.part.rivals) else []
         self.objects = WindowSamples(frame, [plan.objects // plan.parts] * plan.parts, threads)
         self.background = WindowSamples(frame, [plan.background // plan.parts] * plan.parts + rivals, threads)
-        self._unseen: WindowSamples | None = None
-        self._search = LearnerSearch(window, plan, self.objects, self.background, rng, threads)
+        self._search = LearnerSearch(self._window, plan, self.objects, self.background, rng, threads)
         self._learners = Learners.blank(plan.rounds, plan.features)
-        self._minings = 0
-        self._base = 0.0
-        self.rounds = 0
-
-    def learn_from(self, part: Part, odds: NDArray[np.float64]) -> None:
-        """Use these pictures from the next mining on. `odds` has each example's weight."""
-        self._part, self._odds = part, odds
-        self.miner = Miner(
-            part.scenes, self._class_id, self._plan.near_iou, self._layout.min_size, self._layout.own_size
+        self._regression = fit_regression(
+            self._cutter, lesson.part.objects, plan.jitter, plan.regression_samples, plan.ridge
         )
-        self._stale_parts = self._plan.parts
+        self._minings = self.rounds = 0
+        self._doubts = list(plan.doubting_rounds)
+        self._base = 0.0
+        # What a reject threshold loses is best judged on objects that are not learned.
+        self._unseen: WindowSamples | None = None
+        if lesson.check and plan.first_share == 1:
+            self._unseen = WindowSamples(frame, [plan.objects // 8], threads)
+            self._cut(lesson.check.objects, self._unseen, self._unseen.parts[0], 1)
 
-    def set_floors_by(self, unseen: Objects) -> None:
-        """Judge what a reject threshold loses on objects that are not learned from."""
-        self._unseen = WindowSamples(_core.Frame(*self._window), [self._plan.objects // 8], self._threads)
-        self._cut(unseen, self._unseen, self._unseen.parts[0], 1)
+    def learn(self) -> Iterator[Step]:
+        share = self._plan.first_share if self._lesson.check else 1
+        return self._boost(self._lesson.part, math.ceil(share * self._plan.rounds))
+
+    def learn_more(self, everything: Part) -> Iterator[Step]:
+        return self._boost(everything, self._plan.rounds) if self.rounds < self._plan.rounds else iter(())
+
+    def finder(self) -> Finder:
+        return finder_of(scanner_of([self.cascade()], self._plan.levels_per_octave))
+
+    def finished(self, calibration: Calibration) -> SoftCascade:
+        cascade = self.cascade()
+        return replace(cascade, decision=calibration.applied_to(cascade.decision))
 
     def cascade(self) -> SoftCascade:
         """The rounds so far."""
@@ -64,26 +77,27 @@ class Growth:
             self._learners.part(0, self.rounds),
             self._plan.dense_rounds,
             self._plan.decision._replace(base=self._base),
+            self._regression,
         )
 
-    def until(self, last_round: int) -> Iterator[Found]:
-        mining_rounds = {0} | {number - self.rounds for number in self._plan.mining_rounds()}
+    def _boost(self, part: Part, last_round: int) -> Iterator[Step]:
+        plan = self._plan
+        self._part, self._stale_parts = part, plan.parts
+        self.miner = Miner(part.scenes, self._lesson.class_id, self._layout, plan.near_iou)
+        if self.rounds:
+            self._doubts = [0]
+        mining_rounds = {0} | {number - self.rounds for number in plan.mining_rounds()}
+        samples = self.objects, self.background
         return boosting.adaboost(
-            self.objects,
-            self.background,
-            self._add_learner,
-            last_round - self.rounds,
-            self._mine,
-            mining_rounds,
-            self._plan.losses,
+            *samples, self._add_learner, last_round - self.rounds, self._mine, mining_rounds, plan.losses
         )
 
-    def error(self) -> float:
+    def _error(self) -> float:
         """The share of samples on the wrong side of zero, with both classes counting equally."""
         missed = np.mean(self.objects.scores[self.objects.stands_for > 0] < 0)
         return float(missed + np.mean(self.background.scores[self.background.stands_for > 0] >= 0)) / 2
 
-    def _add_learner(self, object_weights: Floats, background_weights: Floats) -> Found:
+    def _add_learner(self, object_weights: Floats, background_weights: Floats) -> Step:
         found = self._search.find((object_weights, background_weights), self.rounds < self._plan.thrifty_rounds)
         everyone = [self.objects, self.background, *([self._unseen] if self._unseen else [])]
         for samples in everyone:
@@ -91,12 +105,12 @@ class Growth:
         floor = found.learner.floors[0] = self._floor()
         for samples in everyone:
             samples.reject_below(floor)
-        for kept, new in zip(self._learners, found.learner, strict=True):
-            kept[self.rounds] = new[0]
+        self._learners.put(self.rounds, found.learner)
         if self.background.share_left:
             self._base = self.background.score_passing(self._plan.base_passing) * _core.SCORE_UNIT
         self.rounds += 1
-        return found
+        rects = zip(cycle((1, -1)), (_core.CELL * found.learner.rects[..., 1:]).reshape(-1, 4).tolist())
+        return Step(self._error(), found.fitness, [(sign, x, y, w, h) for sign, (x, y, w, h) in rects if w])
 
     def _floor(self) -> int:
         plan, number = self._plan, self.rounds + 1
@@ -109,7 +123,11 @@ class Growth:
         plan, learners = self._plan, self._learners.part(0, self.rounds)
         progress = min(1, math.log(1 + self.rounds) / math.log(100))
         budget = round(plan.first_budget * (plan.last_budget / plan.first_budget) ** progress)
-        scanner = scanner_of([replace(self.cascade(), min_size=self._layout.own_size)], plan.levels_per_octave)
+        if self._doubts and self._doubts[0] <= self.rounds:
+            self._doubts = [number for number in self._doubts if number > self.rounds]
+            self.miner.spare_look_alikes(self.finder(), self._threads)
+        bare = replace(self.cascade(), min_size=self._layout.own_size, regression=Regression())
+        scanner = scanner_of([bare], plan.levels_per_octave)
         for _ in range(plan.parts if self.rounds == 0 else 1):
             index = self._minings % plan.parts
             self._minings += 1
@@ -128,7 +146,7 @@ class Growth:
     def _cut(self, objects: Objects, samples: WindowSamples, part: slice, share: float) -> None:
         """Fill a part of the samples with varied objects, each about as often as its odds say."""
         count, order = part.stop - part.start, self._rng.permutation(len(objects))
-        totals = self._odds[objects.example[order]].cumsum()
+        totals = self._lesson.odds[objects.example[order]].cumsum()
         chosen = order[np.searchsorted(totals, (np.arange(count) + self._rng.random()) * totals[-1] / count)]
         self._cutter.describe(objects, chosen, self._plan.jitter, samples.rows[part])
         samples.adopt(part, np.arange(count), share / count, self._learners.part(0, self.rounds))

@@ -1,64 +1,16 @@
 """Every number of a training run, worked out from the data."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from haarvest import _core
 from haarvest.models.scanning import Decision
 from haarvest.training.augment import Jitter
 from haarvest.training.boosting import Loss
 
-_FEW_PICTURES, _MANY_PICTURES = 1000, 20_000
-_CROP_COVER = 0.94  # The share of a crop's side that the window covers.
-_MOST_ASPECT = 8
-_MOST_ENLARGEMENT = 3
-
-
-def plenty_of(pictures: int) -> float:
-    """0 for a few pictures, 1 for tens of thousands. More data bears richer learners and longer training."""
-    return min(max(math.log(max(pictures, 1) / _FEW_PICTURES) / math.log(_MANY_PICTURES / _FEW_PICTURES), 0.0), 1.0)
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How one class's objects sit in its window. Sizes are in pixels of the window, except `cells`."""
-
-    cells: tuple[int, int]
-    object_box: tuple[float, float, float, float]
-    crop_size: tuple[float, float]
-    min_size: float
-
-    @property
-    def own_size(self) -> float:
-        x1, y1, x2, y2 = self.object_box
-        return min(x2 - x1, y2 - y1)
-
-
-def lay_out(sizes: NDArray[np.floating], plenty: float, crop_box: Sequence[float] | None, side: float | None) -> Layout:
-    """From the boxes' widths and heights. `crop_box` is given for crops, which show nothing around the object."""
-    aspect = float(np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / _MOST_ASPECT, _MOST_ASPECT))
-    side = side or 36 - 8.3 * plenty
-    size = side * np.array([aspect, 1 / aspect]) ** 0.5
-    if crop_box:
-        cells = np.rint(_CROP_COVER * size / _core.CELL).clip(2)
-        size = cells * _core.CELL / _CROP_COVER
-    else:
-        cells = np.rint(size / _core.CELL) + 4
-    corner = (cells * _core.CELL - size) / 2
-    x1, y1, x2, y2 = (np.tile(corner, 2) + np.tile(size, 2) * (crop_box or (0, 0, 1, 1))).tolist()
-    own_size = min(x2 - x1, y2 - y1)
-    small = float(np.percentile(sizes.min(axis=1), 5))
-    wanted = own_size if crop_box else min(0.7 * small, max(48, small / 5))
-    width, height = cells.astype(int).tolist()
-    return Layout((width, height), (x1, y1, x2, y2), (size[0], size[1]), max(wanted, own_size / _MOST_ENLARGEMENT))
-
 
 @dataclass(frozen=True)
 class Plan:
+    side: float
     levels_per_octave: int
     signed: bool
     held_out: float
@@ -82,6 +34,10 @@ class Plan:
     """These rounds run on the most windows, so their fitness is divided by their cost."""
 
     rounds: int
+    first_share: float
+    """Of the rounds, before the held-out pictures join in."""
+    doubting_rounds: tuple[int, ...]
+    """From each of these on, the next mining first looks for objects that lack a label."""
     shrinkage: float
     smoothing: float
     losses: tuple[Loss, Loss]
@@ -108,6 +64,7 @@ class Plan:
     base_passing: float
     decision: Decision
     regression_samples: int
+    ridge: float
 
     def mining_rounds(self) -> list[int]:
         rounds = [0, 3]
@@ -125,6 +82,7 @@ def plan_for(plenty: float) -> Plan:
 
     is_rich = plenty > 0.25
     return Plan(
+        side=between(36, 27.7),
         levels_per_octave=4,
         signed=is_rich,
         held_out=between(0.2, 0.1),
@@ -152,6 +110,8 @@ def plan_for(plenty: float) -> Plan:
         finalists=count(1, 6),
         thrifty_rounds=round(between(0, 48)),
         rounds=count(384, 1024),
+        first_share=1 if is_rich else 0.6,
+        doubting_rounds=(200,) if is_rich else (12, 40, 200),
         shrinkage=0.4,
         smoothing=0.03 * math.pow(1e-4 / 0.03, plenty),
         losses=(Loss(between(1, 0.6), 20), Loss(1, count(200, 50))),
@@ -171,4 +131,5 @@ def plan_for(plenty: float) -> Plan:
         base_passing=2e-5 * math.pow(0.5, plenty),
         decision=Decision(iou=between(0.3, 0.2), of_smaller=between(0.65, 0.4)),
         regression_samples=count(1500, 20_000),
+        ridge=3,
     )

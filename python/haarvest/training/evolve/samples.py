@@ -5,16 +5,7 @@ from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest.models.soft_cascade import Learners
-
-LANES = 32
-
-
-def new_bank(frame: _core.Frame, columns: int) -> NDArray[np.uint16]:
-    """Room for windows side by side. Rows start on cache lines, an odd number of lines apart to spread over the cache."""
-    stride = (-(-columns // LANES) | 1) * LANES
-    memory = np.empty(frame.description_len * stride + LANES, np.uint16)
-    start = -memory.ctypes.data % 64 // 2
-    return memory[start : start + frame.description_len * stride].reshape(-1, stride)
+from haarvest.training.patches import LANES, new_bank
 
 
 class WindowSamples:
@@ -73,7 +64,7 @@ class WindowSamples:
         )
 
     def score_passing(self, share: float) -> int:
-        """The highest score that this share of all such windows still reaches, or the lowest score if fewer are left."""
+        """The highest score that this share of all such windows reaches, or the lowest if fewer are left."""
         left = self.scores != _core.REJECTED
         if not left.any():
             return _core.REJECTED

@@ -11,8 +11,9 @@ from haarvest.models.soft_cascade import Learners, Window
 from haarvest.training import boosting, genetic
 from haarvest.training.boosting import Floats
 from haarvest.training.evolve.plan import Plan
-from haarvest.training.evolve.samples import WindowSamples, new_bank
+from haarvest.training.evolve.samples import WindowSamples
 from haarvest.training.evolve.species import HaarSpecies, Rects
+from haarvest.training.patches import new_bank
 
 
 class Found(NamedTuple):
@@ -80,4 +81,5 @@ class LearnerSearch:
 
 def _cost(population: Rects) -> NDArray[np.floating]:
     """A learner's scan time grows with its rectangles; the root is the trade that measured best."""
-    return np.sqrt(np.count_nonzero(population[..., 3], axis=1) + 1)
+    cost: NDArray[np.floating] = np.sqrt(np.count_nonzero(population[..., 3], axis=1) + 1)
+    return cost

@@ -1,4 +1,4 @@
-"""Objects as the cascade sees them, and two things that are learned from that directly: mirroring and box regression."""
+"""Objects as windows of channels, and whether they look the same in a mirror."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,21 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest.models.soft_cascade import Regression, Window
+from haarvest.models.soft_cascade import Window
 from haarvest.training.augment import Jitter, Objects
-from haarvest.training.evolve.samples import new_bank
+from haarvest.training.layout import Framing, lay_out
 
 _POOLS = 7  # A window is pooled into about this many squares each way.
 _MIRROR_SAMPLES = 200
-_REGRESSION_BATCH = 2048
+LANES = 32
+
+
+def new_bank(frame: _core.Frame, columns: int) -> NDArray[np.uint16]:
+    """Room for windows side by side. Rows are an odd number of cache lines apart, to spread over the cache."""
+    stride = (-(-columns // LANES) | 1) * LANES
+    memory = np.empty(frame.description_len * stride + LANES, np.uint16)
+    start = -memory.ctypes.data % 64 // 2
+    return memory[start : start + frame.description_len * stride].reshape(-1, stride)
 
 
 @dataclass(frozen=True)
@@ -53,9 +61,11 @@ class Cutter:
         return frame.means(bank, self.pools())[:, : len(chosen)].T.astype(np.float64), nudges
 
 
-def is_symmetric(cutter: Cutter, objects: Objects) -> bool:
+def is_symmetric(objects: Objects, colour: bool, rng: Generator, threads: int) -> bool:
     """Whether mirrored objects lie about as near to the other objects as unmirrored ones do."""
-    chosen = cutter.rng.permutation(len(objects))[:_MIRROR_SAMPLES]
+    layout = lay_out(objects.xyxy[:, 2:] - objects.xyxy[:, :2], Framing(32, _core.CELL, margin=0), None, None)
+    cutter = Cutter(Window(*layout.cells, False, colour), layout.object_box, rng, threads)
+    chosen = rng.permutation(len(objects))[:_MIRROR_SAMPLES]
     plain, mirrored = (cutter.pooled(objects, chosen, Jitter(mirror=share))[0] for share in (0, 1))
     if len(chosen) < 2:
         return False
@@ -67,25 +77,3 @@ def is_symmetric(cutter: Cutter, objects: Objects) -> bool:
         return nearest + 1
 
     return bool(np.median(nearest_other(mirrored) / nearest_other(plain)) < 1.15)
-
-
-def fit_regression(cutter: Cutter, objects: Objects, jitter: Jitter, samples: int, ridge: float) -> Regression:
-    """Ridge regression from the pools of badly placed windows to the correction of their boxes."""
-    wide = jitter._replace(shift=tuple(2.5 * np.array(jitter.shift)), scale=2.5 * jitter.scale, squash=0)
-    chosen = np.resize(cutter.rng.permutation(len(objects)), samples)
-    batches = [
-        cutter.pooled(objects, batch, wide) for batch in np.array_split(chosen, -(-samples // _REGRESSION_BATCH))
-    ]
-    pools, nudges = (np.vstack(parts) for parts in zip(*batches, strict=True))
-    # Whole numbers keep the products exact, so the model cannot depend on how the BLAS splits its work.
-    centred, targets = pools - pools.mean(axis=0).round(), (nudges * 4096).round()
-    gram = centred.T @ centred
-    gram[np.diag_indices_from(gram)] += ridge * gram.diagonal().mean() + 1
-    # The kernel adds `weight × 4 × pool / 65536`, rounded down.
-    weights = (
-        (np.linalg.solve(gram, centred.T @ (targets - targets.mean(axis=0).round())) * 16384)
-        .round()
-        .clip(-32767, 32767)
-    )
-    intercept = (targets - pools @ weights / 16384).mean(axis=0) + np.count_nonzero(weights, axis=0) / 2
-    return Regression(cutter.pools(), np.vstack([weights, intercept.round()]).astype(np.int64).astype(np.int16))

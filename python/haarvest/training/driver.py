@@ -1,0 +1,184 @@
+"""The frame that every method runs in: load the pictures, then teach, check and calibrate each class."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haarvest.errors import DataError, HaarvestWarning, SettingError
+from haarvest.training import findings
+from haarvest.training.calibration import Calibration, calibrate, usual_strength
+from haarvest.training.layout import Framing, Layout, lay_out, plenty_of
+from haarvest.training.lesson import DataSettings, Lesson, Pupil, Step
+from haarvest.training.material import WHOLE_CROP, Material, Part
+from haarvest.training.patches import is_symmetric
+from haarvest.training.run import Round, Run
+from haarvest.training.scenes import Scene
+from haarvest.training.trial import Trial
+
+AnyPupil = TypeVar("AnyPupil", bound=Pupil)
+
+_GLANCE = 10_000_000  # Pixels to scan when a rough idea will do.
+_CLOSE_LOOK = 200_000_000
+
+
+@dataclass(frozen=True)
+class Taught(Generic[AnyPupil]):
+    pupil: AnyPupil
+    calibration: Calibration
+    mean: NDArray[np.uint8]
+    """The mean window, in grey."""
+    record: dict[str, Any]
+
+
+def teach(
+    run: Run,
+    settings: DataSettings,
+    framing: Framing,
+    enrol: Callable[[Lesson], AnyPupil],
+    rounds: int,
+    colour: bool = False,
+) -> tuple[dict[str, Any], list[Taught[AnyPupil]]]:
+    """The model file's header, and each class's result. `rounds` is about how many steps a pupil takes."""
+    dataset = run.dataset
+    if settings.box and not dataset.crops:
+        raise SettingError("box is a setting for folders of crops; labelled pictures have boxes of their own")
+    box = settings.box or WHOLE_CROP
+    framing = framing._replace(side=settings.window or framing.side)
+    layouts = {
+        class_id: lay_out(sizes, framing, box if dataset.crops else None, settings.min_size)
+        for class_id, sizes in run.object_sizes().items()
+    }
+    finest_shrink = min(layout.min_size / layout.own_size for layout in layouts.values())
+    material = Material(
+        dataset, run.backgrounds, colour=colour, finest_shrink=finest_shrink, box=box, threads=run.threads
+    )
+    layouts = {class_id: layout for class_id, layout in layouts.items() if len(material.pictures_of(class_id))}
+    taught: dict[str, Taught[AnyPupil]] = {}
+    for place, (class_id, layout) in enumerate(layouts.items()):
+        course = _Course(run, material, class_id, layout, range(place * rounds, (place + 1) * rounds), len(layouts))
+        if result := course.give(enrol, settings.mirror):
+            taught[dataset.classes[class_id]] = result
+        if run.is_stopped:
+            break
+    if not taught:
+        raise KeyboardInterrupt if run.is_stopped else DataError(findings.NOTHING_TO_TELL_APART)
+    if left_out := [name for name in dataset.classes if name not in taught]:
+        cause = "training was stopped" if run.is_stopped else "there was nothing to learn them from"
+        warnings.warn(f"the model lacks {', '.join(left_out)}: {cause}", HaarvestWarning, stacklevel=4)
+    header: dict[str, Any] = {
+        "method": run.method,
+        "classes": list(taught),
+        "threshold": 0.5,
+        "seed": run.seed,
+        "settings": {name: value for name, value in asdict(settings).items() if value is not None},
+        "training": {name: one.record for name, one in taught.items()},
+    }
+    findings.warn_of(header["training"])
+    return header, list(taught.values())
+
+
+class _Course:
+    """One class, from its first round to its calibration."""
+
+    def __init__(self, run: Run, material: Material, class_id: int, layout: Layout, slots: range, classes: int) -> None:
+        self._run, self._material, self._class_id, self._layout = run, material, class_id, layout
+        self._slots, self._total = slots, classes * len(slots)
+        self._rng = np.random.default_rng([run.seed, class_id])
+        self._record: dict[str, Any] = {"fitness": [], "error": [], "estimate": None, "look_alikes": []}
+
+    def give(self, enrol: Callable[[Lesson], AnyPupil], mirror: bool | None) -> Taught[AnyPupil] | None:
+        """`None` if no round was finished."""
+        calibration = None
+        with self._run.stoppable():
+            lesson, everything = self._prepare(mirror)
+            pupil = enrol(lesson)
+            if not self._follow(pupil.learn()):
+                return None
+            if not self._run.is_stopped:
+                calibration, usual = self._calibrate(pupil, lesson, _CLOSE_LOOK)
+                if lesson.check and self._follow(pupil.learn_more(self._part(everything))):
+                    growth = usual_strength(self._try(pupil, lesson.part.scenes, _GLANCE)) / usual
+                    calibration = calibration._replace(midpoint=calibration.midpoint * growth)
+        if not self._record["error"]:
+            return None
+        for scene, xyxy in pupil.miner.look_alikes if pupil.miner else ():
+            if scene.example >= 0:
+                place = (xyxy * scene.shrink + scene.origin * 2).round().clip(0).astype(int).tolist()
+                self._record["look_alikes"].append(
+                    {"source": self._material.examples[scene.example].name, "xyxy": place}
+                )
+        return Taught(pupil, calibration or self._calibrate(pupil, lesson, _GLANCE)[0], self._mean, self._record)
+
+    def _prepare(self, mirror: bool | None) -> tuple[Lesson, list[int]]:
+        material, layout, rng = self._material, self._layout, self._rng
+        share = 0.2 - 0.1 * plenty_of(len(material.pictures_of(self._class_id)))
+        learned, held = material.split(self._class_id, share, rng)
+        part, check = self._part(learned), self._part(held) if held else None
+        mirror = is_symmetric(part.objects, material.is_colour, rng, self._run.threads) if mirror is None else mirror
+        self._record["mirror"] = mirror
+        self._mean = part.objects.mean(layout.size, layout.object_box, rng)
+        lesson = Lesson(
+            self._class_id,
+            layout,
+            part,
+            check,
+            material.is_colour,
+            mirror,
+            material.odds,
+            material.groups,
+            rng,
+            self._run.threads,
+        )
+        return lesson, sorted(learned + held)
+
+    def _part(self, examples: list[int]) -> Part:
+        return self._material.part(examples, self._class_id, self._layout.crop_size, self._rng)
+
+    def _follow(self, steps: Iterator[Step]) -> bool:
+        """Whether there was any step."""
+        errors, name = self._record["error"], self._material.classes[self._class_id]
+        before = len(errors)
+        for step in steps:
+            errors.append(round(step.error, 4))
+            self._record["fitness"] += [round(best, 4) for best in step.fitness[-1:]]
+            done = min(self._slots.start + len(errors), self._slots.stop)
+            self._run.report(
+                Round(name, len(errors), done, self._total, [*step.feature], [*step.fitness], step.error, self._mean)
+            )
+            if self._run.is_stopped:
+                break
+        return len(errors) > before
+
+    def _calibrate(self, pupil: Pupil, lesson: Lesson, pixels: int) -> tuple[Calibration, float]:
+        """Also the usual strength of the learned objects."""
+        usual = usual_strength(self._try(pupil, lesson.part.scenes, min(pixels, _GLANCE)))
+        if not lesson.check:
+            return calibrate(usual, None), usual
+        scenes = _within(lesson.check.scenes, self._layout, pixels)
+        trial = Trial.of(pupil.finder(), scenes, self._class_id, self._layout, self._run.threads)
+        if not trial.objects:
+            return calibrate(usual, None), usual
+        self._record["estimate"] = {
+            "ap": round(trial.ap, 3),
+            "pictures": len(lesson.check.examples),
+            "objects": trial.objects,
+        }
+        # Sheets of crops are crowded with objects, which real pictures are not.
+        weight = min(1.0, len(scenes) / trial.objects) if self._material.is_crops else 1.0
+        return calibrate(usual, trial, weight), usual
+
+    def _try(self, pupil: Pupil, scenes: Sequence[Scene], pixels: int) -> Trial:
+        with_objects = [scene for scene in scenes if len(scene.objects(self._class_id))] or scenes
+        chosen = _within(with_objects, self._layout, pixels)
+        return Trial.of(pupil.finder(), chosen, self._class_id, self._layout, self._run.threads)
+
+
+def _within(scenes: Sequence[Scene], layout: Layout, pixels: int) -> list[Scene]:
+    """An even choice of the scenes, of about this many pixels as they are scanned."""
+    total = sum(one.area * (layout.own_size / one.smallest(layout.min_size, layout.own_size)) ** 2 for one in scenes)
+    count = min(len(scenes), max(2, round(len(scenes) * pixels / total)))
+    return [scenes[index] for index in np.linspace(0, len(scenes) - 1, count).round().astype(int).tolist()]

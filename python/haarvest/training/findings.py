@@ -1,0 +1,36 @@
+"""What the user should hear about their data once training is over."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from haarvest.errors import HaarvestWarning
+
+NOTHING_TO_TELL_APART = (
+    "the pictures show no background to tell the objects from: "
+    "leave more room around the boxes, or pass pictures without the object as negatives"
+)
+_POOR_AP = 0.55
+_FEWEST_TO_JUDGE = 5
+_NAMED = 5
+
+
+def warn_of(records: Mapping[str, Mapping[str, Any]]) -> None:
+    for name, record in records.items():
+        estimate, look_alikes = record["estimate"], record["look_alikes"]
+        if look_alikes:
+            places = "".join(f"\n  {one['source']} at {one['xyxy']}" for one in look_alikes[:_NAMED])
+            _warn(
+                f"{len(look_alikes)} places look like {name} but have no box, so they were not used as background. "
+                f"Check their labels; info['training'] lists them all:{places}"
+            )
+        elif estimate and estimate["ap"] < _POOR_AP and estimate["objects"] >= _FEWEST_TO_JUDGE:
+            _warn(
+                f"{name} varies too much for this kind of detector, or needs more pictures: its AP on held-out "
+                f"pictures is {estimate['ap']:.2f}. Rigid objects seen from one side work best; "
+                "try a class for each pose"
+            )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, HaarvestWarning, stacklevel=6)

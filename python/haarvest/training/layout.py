@@ -1,0 +1,71 @@
+"""The window that suits a class's boxes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FEW_PICTURES, _MANY_PICTURES = 1000, 20_000
+_MOST_ASPECT = 8
+_MOST_ENLARGEMENT = 3
+
+
+def plenty_of(pictures: int) -> float:
+    """0 for a few pictures, 1 for tens of thousands. More data bears richer learners and longer training."""
+    return min(max(math.log(max(pictures, 1) / _FEW_PICTURES) / math.log(_MANY_PICTURES / _FEW_PICTURES), 0.0), 1.0)
+
+
+class Framing(NamedTuple):
+    """How a method likes its windows."""
+
+    side: float
+    """The root of the object's area, in pixels."""
+    cell: int
+    margin: int
+    """Cells of context on each side of a boxed object."""
+    cover: float = 1.0
+    """The share of a crop's side that the window covers."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one class's objects sit in its window. Sizes are in pixels of the window, except `cells`."""
+
+    cells: tuple[int, int]
+    cell: int
+    object_box: tuple[float, float, float, float]
+    crop_size: tuple[float, float]
+    min_size: float
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.cells[0] * self.cell, self.cells[1] * self.cell
+
+    @property
+    def own_size(self) -> float:
+        x1, y1, x2, y2 = self.object_box
+        return min(x2 - x1, y2 - y1)
+
+
+def lay_out(
+    sizes: NDArray[np.floating], framing: Framing, crop_box: Sequence[float] | None, min_size: float | None
+) -> Layout:
+    """From the boxes' widths and heights. `crop_box` is given for crops, which show nothing around the object."""
+    aspect = float(np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / _MOST_ASPECT, _MOST_ASPECT))
+    size = framing.side * np.array([aspect, 1 / aspect]) ** 0.5
+    if crop_box:
+        cells = np.rint(framing.cover * size / framing.cell).clip(2)
+        size = cells * framing.cell / framing.cover
+    else:
+        cells = np.rint(size / framing.cell).clip(2) + 2 * framing.margin
+    corner = (cells * framing.cell - size) / 2
+    x1, y1, x2, y2 = (np.tile(corner, 2) + np.tile(size, 2) * (crop_box or (0, 0, 1, 1))).tolist()
+    own_size = min(x2 - x1, y2 - y1)
+    small = float(np.percentile(sizes.min(axis=1), 5))
+    wanted = own_size if crop_box else min(0.7 * small, max(48, small / 5))
+    smallest = max(min_size, own_size / 8) if min_size else max(wanted, own_size / _MOST_ENLARGEMENT)
+    width, height = cells.astype(int).tolist()
+    return Layout((width, height), framing.cell, (x1, y1, x2, y2), (float(size[0]), float(size[1])), smallest)

@@ -1,0 +1,72 @@
+"""What a method is given to learn one class, and what it must offer in return."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from haarvest.training.layout import Layout
+from haarvest.training.material import Part
+from haarvest.training.mining import Miner
+from haarvest.training.settings import crop_box, flag, real, setting
+from haarvest.training.trial import Finder
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """The settings that every method has."""
+
+    window: float | None = setting(real(12, 128))
+    min_size: float | None = setting(real(4, 1e6))
+    mirror: bool | None = setting(flag)
+    box: tuple[float, ...] | None = setting(crop_box)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    class_id: int
+    layout: Layout
+    part: Part
+    """The pictures to learn from."""
+    check: Part | None
+    """Pictures that are held out, unless there are too few. They may set thresholds, but are not learned."""
+    is_colour: bool
+    mirror: bool
+    """Whether a mirrored object is an object too."""
+    odds: NDArray[np.float64]
+    groups: NDArray[np.intp]
+    """Each example's weight, and the number of its group or -1."""
+    rng: Generator
+    threads: int
+
+
+class Step(NamedTuple):
+    """One round of a method's work."""
+
+    error: float
+    fitness: Sequence[float] = ()
+    feature: Sequence[tuple[int, float, float, float, float]] = ()
+    """Sign, x, y, width and height, in the window's pixels."""
+
+
+class Pupil(ABC):
+    """One class's model in the making. It must be usable after any step, since the user may stop there."""
+
+    miner: Miner | None = None
+    """The look-alikes that it spared are listed for the user."""
+
+    @abstractmethod
+    def learn(self) -> Iterator[Step]:
+        """Learn from the lesson's `part`."""
+
+    def learn_more(self, everything: Part) -> Iterator[Step]:
+        """Go on with the held-out pictures too, now that they have given their estimate, if that is worth it."""
+        return iter(())
+
+    @abstractmethod
+    def finder(self) -> Finder:
+        """The model so far."""

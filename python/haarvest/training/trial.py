@@ -1,0 +1,85 @@
+"""Runs a model that is not yet calibrated on labelled scenes."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haarvest import _core, metrics
+from haarvest.models.scanning import Decision
+from haarvest.training.layout import Layout
+from haarvest.training.scenes import Boxes, Scene
+
+Finder = Callable[[_core.Pyramid, float], NDArray[np.float32]]
+"""For a picture and a smallest size, a row of x1, y1, x2, y2 and a positive strength for each box."""
+
+_NEAR_IOU = 0.2
+
+
+def finder_of(scanner: _core.Scanner) -> Finder:
+    """For a scanner of one class whose decision has the default midpoint and slope."""
+
+    def find(pyramid: _core.Pyramid, min_size: float) -> NDArray[np.float32]:
+        found = scanner.detect(pyramid, min_size, None, 1)[:, :5]
+        found[:, 4] *= Decision().midpoint / np.maximum(1 - found[:, 4], 1e-7)
+        return found
+
+    return find
+
+
+class Trial(NamedTuple):
+    """Every box that was found, apart from those on ignored objects."""
+
+    strength: NDArray[np.float64]
+    is_right: NDArray[np.bool_]
+    is_apart: NDArray[np.bool_]
+    """From every labelled box, of any class."""
+    scene: NDArray[np.intp]
+    xyxy: Boxes
+    objects: int
+
+    @classmethod
+    def of(cls, find: Finder, scenes: Sequence[Scene], class_id: int, layout: Layout, threads: int) -> Self:
+        def scan(scene: Scene) -> NDArray[np.float32]:
+            return find(scene.pyramid, scene.smallest(layout.min_size, layout.own_size))
+
+        pool = ThreadPoolExecutor(threads)
+        try:
+            found = list(pool.map(scan, scenes))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        scene = np.repeat(np.arange(len(scenes)), [len(rows) for rows in found])
+        xyxy, strength = np.vstack(found)[:, :4], np.vstack(found)[:, 4].astype(np.float64)
+        owner = np.repeat(np.arange(len(scenes)), [len(one.xyxy) for one in scenes])
+        truth = np.vstack([one.xyxy for one in scenes])
+        classes, ignore = np.hstack([one.class_id for one in scenes]), np.hstack([one.ignore for one in scenes])
+        own = (classes == class_id) | (ignore & (classes < 0))
+        outcome = metrics.match(
+            xyxy, strength, truth[own], ignore=ignore[own], found_group=scene, truth_group=owner[own]
+        )[0]
+        near = metrics.match(xyxy, strength, truth, [_NEAR_IOU], ignore=True, found_group=scene, truth_group=owner)[0]
+        kept, is_apart = outcome != metrics.EXCUSED, near == metrics.FALSE_ALARM
+        return cls(
+            strength[kept], outcome[kept] >= 0, is_apart[kept], scene[kept], xyxy[kept], int((own & ~ignore).sum())
+        )
+
+    @property
+    def ap(self) -> float:
+        return metrics.Curve.of(self.strength, self.is_right, self.objects).ap
+
+    def strength_reached_by(self, share: float) -> float:
+        """The strength that this share of the objects reach, or the least of those found."""
+        right = np.sort(self.strength[self.is_right])[::-1]
+        return float(right[min(int(share * self.objects), len(right) - 1)]) if len(right) else np.inf
+
+    def look_alikes(self) -> NDArray[np.intp]:
+        """The boxes that seem to be objects without a label, strongest first.
+
+        Such objects score as the labelled ones do, so a half of them beat the median and a quarter the upper quartile.
+        """
+        unlabelled = np.flatnonzero(self.is_apart)
+        unlabelled = unlabelled[np.argsort(-self.strength[unlabelled], kind="stable")]
+        counts = [np.sum(self.strength[unlabelled] > self.strength_reached_by(share)) / share for share in (0.25, 0.5)]
+        return unlabelled[: int(min(counts))]
