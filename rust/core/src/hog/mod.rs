@@ -1,1 +1,8 @@
-//! Histograms of oriented gradients, and a linear template.
+//! Histograms of oriented gradients (Dalal and Triggs, 2005), and a linear template over them.
+
+mod blocks;
+mod scanner;
+pub mod svm;
+
+pub use blocks::{Grid, UNIT};
+pub use scanner::{Scanner, Template};

@@ -1,0 +1,126 @@
+"""Histograms of oriented gradients, and a detector that slides a linear template over them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from haarvest import _core
+from haarvest.errors import SettingError
+from haarvest.images import ImageLike, read_picture
+from haarvest.models.container import Arrays
+from haarvest.models.scanning import Decision, ScanningDetector
+
+CELL_SIZES = (2, 64)
+"""The least and the most."""
+
+
+def hog(image: ImageLike, cell_size: int = 8, signed: bool = False, order: str = "rgb") -> NDArray[np.float32]:
+    """A picture's descriptor, after Dalal and Triggs, "Histograms of oriented gradients for human detection" (2005).
+
+    Its axes are the block's row and column, the cell's row and column within the block, and the orientation. Blocks are
+    2×2 cells and start a cell apart. Bin `i` is centred on gradients that point `20 i + 10` degrees clockwise from the
+    right. Unlike the paper's, the gradients are those of the grey picture, not of its strongest colour.
+
+    Args:
+        image: any picture that a detector takes. Pixels beyond the last whole cell are left out.
+        cell_size: a cell's side in pixels.
+        signed: 18 bins over 360°, in place of 9 over 180°.
+        order: "rgb", or "bgr" for OpenCV's arrays.
+    """
+    least, most = CELL_SIZES
+    if not isinstance(cell_size, Integral) or not least <= cell_size <= most:
+        raise SettingError(f"cell_size must be a whole number from {least} to {most}, not {cell_size!r}")
+    pixels = read_picture(image, order, grey=True).pixels
+    if pixels.ndim == 3:
+        pixels = np.asarray(Image.fromarray(pixels).convert("L"))
+    down, across = (max(side // cell_size - 1, 0) for side in pixels.shape)
+    blocks = np.empty((down, across, bin_count(signed), 2, 2), np.uint16)
+    if blocks.size:
+        _core.hog_describe(np.ascontiguousarray(pixels)[None], cell_size, bool(signed), 0, blocks.reshape(1, -1), 1)
+    return np.ascontiguousarray(blocks.transpose(0, 1, 3, 4, 2), np.float32) / np.float32(_core.HOG_UNIT)
+
+
+def bin_count(signed: bool) -> int:
+    return 18 if signed else 9
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """One class. A window's score is `unit × (weights · blocks) + bias`."""
+
+    weights: NDArray[np.int16]
+    """(block row, block column, value), where a block's values go by bin, cell row and cell column."""
+    unit: float
+    bias: float
+    floor: float
+    """Windows that score less are rejected."""
+    object_box: tuple[float, float, float, float]
+    """In pixels from the window's corner."""
+    min_size: float
+    decision: Decision = field(default_factory=Decision)
+
+    def by_cell(self) -> NDArray[np.float64]:
+        """(cell row, cell column, bin): each cell's mean weight in the blocks that it lies in."""
+        down, across = self.weights.shape[:2]
+        weights = self.weights.reshape(down, across, -1, 2, 2)
+        sums, counts = np.zeros((down + 1, across + 1, weights.shape[2])), np.zeros((down + 1, across + 1, 1))
+        for y, x in np.ndindex(2, 2):
+            sums[y : y + down, x : x + across] += weights[..., y, x]
+            counts[y : y + down, x : x + across] += 1
+        return sums / counts
+
+
+class HogDetector(ScanningDetector):
+    kind = "hog"
+    _templates: tuple[Template, ...]
+
+    def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
+        super().__init__(header, arrays)
+        templates = tuple(
+            Template(arrays[f"{number}/weights"], **{**one, "decision": Decision(**one["decision"])})
+            for number, one in enumerate(header["templates"])
+        )
+        if len(templates) != len(self.classes):
+            raise ValueError(f"it has {len(self.classes)} classes but {len(templates)} templates")
+        for number, template in enumerate(templates):
+            if arrays[f"{number}/mean"].shape != self._window_shape(template):
+                raise ValueError("its mean object has the wrong size")
+        self._set(
+            _scanner=_core.hog_scanner(templates, header["cell_size"], header["signed"], header["levels_per_octave"]),
+            _templates=templates,
+            uses_colour=False,
+            object_sizes=tuple((x2 - x1, y2 - y1) for x1, y1, x2, y2 in (one.object_box for one in templates)),
+            min_size=min(template.min_size for template in templates),
+        )
+
+    @classmethod
+    def of(cls, header: Mapping[str, Any], templates: Sequence[Template], means: Sequence[NDArray[np.uint8]]) -> Self:
+        """`means` has each class's mean window, in grey."""
+        stored = [{**vars(one), "decision": one.decision._asdict()} for one in templates]
+        arrays = {f"{number}/weights": one.pop("weights") for number, one in enumerate(stored)}
+        arrays |= {f"{number}/mean": mean for number, mean in enumerate(means)}
+        return cls({**header, "templates": stored}, arrays)
+
+    def facts(self) -> dict[str, str]:
+        facts, cell = super().facts(), self._header["cell_size"]
+        facts["cells"] = f"{cell}×{cell} px, with {bin_count(self._header['signed'])} orientations"
+        for name, template in zip(self.classes, self._templates, strict=True):
+            height, width = self._window_shape(template)
+            facts[f"class {name}"] = (
+                f"a template of {template.weights.size} weights, in a window of {width}×{height} px"
+            )
+        return facts
+
+    def draw_features(self) -> Image.Image:
+        from haarvest.models.template_sheet import draw_templates
+
+        means = (self._arrays[f"{number}/mean"] for number in range(len(self.classes)))
+        return draw_templates(zip(self.classes, means, (one.by_cell() for one in self._templates), strict=True))
+
+    def _window_shape(self, template: Template) -> tuple[int, ...]:
+        return tuple((blocks + 1) * self._header["cell_size"] for blocks in template.weights.shape[:2])

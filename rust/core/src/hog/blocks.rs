@@ -1,0 +1,310 @@
+//! From pixels to normalised blocks of 2×2 cells, a row of blocks at a time.
+//!
+//! As in the paper: square-root gamma, centred differences, bins of 20°, votes that are interpolated between bins and
+//! between cells under a Gaussian over the block, and L2-Hys. Floats are added in a fixed order and never fused, so
+//! every CPU gives the same blocks.
+
+use std::array::from_fn;
+
+use crate::image::{Octaves, Plane, Resizer};
+use crate::simd::{Kernel, Lanes, MAX_LANES, dispatch};
+use crate::workers::Workers;
+use crate::{Result, require};
+
+/// A block's values are whole numbers, and their Euclidean norm is this.
+pub const UNIT: f32 = 1024.0;
+
+const MAX_CELL: usize = 64;
+const HALF_TURN: usize = 9;
+/// Bins, and room for the votes that pass the last one.
+const SLOTS: usize = 2 * HALF_TURN + 2;
+/// Cells that take votes together: enough that no addition waits for the one before, and few enough for the L1 cache.
+const CHUNK: usize = 12;
+const CLIP: f32 = 0.2;
+const PATCHES_PER_ITEM: usize = 64;
+
+/// A cell lies in four blocks, and its pixels vote in the four cells of each. The cell is the top left one of the first
+/// block, then the bottom left, top right and bottom right. Within a block, cells go row by row.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Shares([f32; 16]);
+
+#[derive(Clone)]
+pub struct Grid {
+    cell: usize,
+    /// Whether an edge from dark to light differs from its opposite.
+    signed: bool,
+    /// For each pixel of a cell.
+    shares: Vec<Shares>,
+}
+
+impl Grid {
+    pub fn new(cell: usize, signed: bool) -> Result<Self> {
+        require!((2..=MAX_CELL).contains(&cell), "a cell has from 2 to {MAX_CELL} pixels a side, not {cell}");
+        let share = |pixel: usize, own: usize, target: usize| {
+            let at = own as f64 + (pixel as f64 + 0.5) / cell as f64;
+            let share = (1.0 - (at - target as f64 - 0.5).abs()).max(0.0) * (-0.5 * (at - 1.0).powi(2)).exp();
+            // Rounded, so that the last bit of a platform's exp cannot matter.
+            (share * 4096.0).round() as f32 / 4096.0
+        };
+        let shares = (0..cell * cell).map(|pixel| {
+            Shares(from_fn(|i| share(pixel % cell, i / 8, i % 2) * share(pixel / cell, i / 4 % 2, i / 2 % 2)))
+        });
+        Ok(Self { cell, signed, shares: shares.collect() })
+    }
+
+    pub fn cell(&self) -> usize {
+        self.cell
+    }
+
+    /// A block is laid out as bin, cell row, cell column.
+    #[inline(always)]
+    pub fn block_len(&self) -> usize {
+        4 * HALF_TURN * if self.signed { 2 } else { 1 }
+    }
+
+    /// The blocks across and down a patch, within a margin.
+    pub fn blocks_in(&self, size: [usize; 2], margin: usize) -> [usize; 2] {
+        size.map(|side| (side.saturating_sub(margin.saturating_mul(2)) / self.cell).saturating_sub(1))
+    }
+
+    /// The blocks of each patch, row by row, through the very code that scans pictures.
+    pub fn describe(
+        &self,
+        patches: &[u8],
+        [width, height]: [usize; 2],
+        margin: usize,
+        out: &mut [u16],
+        workers: Workers,
+    ) -> Result<()> {
+        let [across, down] = self.blocks_in([width, height], margin);
+        let (area, len) = (width * height, across * down * self.block_len());
+        require!(len > 0, "a patch of {width}×{height} pixels is smaller than a block");
+        require!(out.len() == patches.len() / area * len, "the output is not one row of {len} for each patch");
+        let items = patches.chunks(PATCHES_PER_ITEM * area).zip(out.chunks_mut(PATCHES_PER_ITEM * len));
+        workers.map(items, |(patches, out)| {
+            let mut rows = BlockRows::default();
+            for (patch, out) in patches.chunks(area).zip(out.chunks_mut(len)) {
+                let mut plane = Plane::zeroed(width, height);
+                let stride = plane.stride();
+                for (to, from) in plane.bytes_mut().chunks_mut(stride).zip(patch.chunks(width)) {
+                    to[..width].copy_from_slice(from);
+                }
+                let picture = Octaves::single(plane);
+                let plane = rows.aim(self, &picture, 1.0, (margin as i64, margin as i64), across);
+                for out in out.chunks_mut(across * self.block_len()) {
+                    rows.next(self, plane, out);
+                }
+            }
+        })?;
+        Ok(())
+    }
+}
+
+/// One thread's buffers, and its place in a strip of a picture.
+#[derive(Default)]
+pub struct BlockRows {
+    resizer: Resizer,
+    cells: usize,
+    next_line: usize,
+    resized: Vec<u16>,
+    /// The last three rows of pixels, after gamma.
+    lines: [Vec<f32>; 3],
+    /// For each pixel of a row of cells: the lower of its two bins, and its vote in each.
+    bins: Vec<u32>,
+    votes: [Vec<f32>; 2],
+    /// The cell before a chunk, and the chunk.
+    tallies: Vec<[Shares; SLOTS]>,
+    /// What the last row of cells gave to the blocks that start in it.
+    upper_halves: Vec<[[f32; 4]; 2 * HALF_TURN]>,
+}
+
+impl BlockRows {
+    /// Starts a strip of `blocks` columns at a pixel of the picture shrunk by `scale`.
+    /// Returns the plane that [`Self::next`] must be given.
+    pub fn aim<'a>(
+        &mut self,
+        grid: &Grid,
+        picture: &'a Octaves,
+        scale: f64,
+        (left, top): (i64, i64),
+        blocks: usize,
+    ) -> &'a Plane<'a> {
+        (self.cells, self.next_line) = (blocks + 1, 0);
+        let width = self.cells * grid.cell;
+        let padded = (width + 2).next_multiple_of(MAX_LANES);
+        self.resized.resize(padded, 0);
+        self.lines.iter_mut().for_each(|line| line.resize(padded, 0.0));
+        self.bins.resize(width * grid.cell, 0);
+        self.votes.iter_mut().for_each(|votes| votes.resize(width * grid.cell, 0.0));
+        self.tallies.resize(CHUNK + 1, Default::default());
+        self.upper_halves.resize(blocks, Default::default());
+        self.resizer.aim(picture, scale, (left - 1, top - 1), padded)
+    }
+
+    /// Writes the strip's next row of blocks.
+    pub fn next(&mut self, grid: &Grid, plane: &Plane, out: &mut [u16]) {
+        if self.next_line == 0 {
+            dispatch(CellRow { rows: self, grid, plane, out: &mut [] });
+        }
+        dispatch(CellRow { rows: self, grid, plane, out });
+    }
+
+    #[inline(always)]
+    fn cell_row<V: Lanes, const BINS: usize>(&mut self, grid: &Grid, plane: &Plane, out: &mut [u16]) {
+        for y in 0..grid.cell {
+            for _ in 0..if self.next_line == 0 { 3 } else { 1 } {
+                self.read_line::<V>(plane);
+            }
+            self.orient::<BINS>(y, self.cells * grid.cell);
+        }
+        let mut blocks = out.chunks_exact_mut(4 * BINS);
+        for first in (0..self.cells).step_by(CHUNK) {
+            let count = CHUNK.min(self.cells - first);
+            self.tally::<BINS>(grid, first, count);
+            for i in usize::from(first == 0)..count {
+                let (left, right, upper) =
+                    (&self.tallies[i], &self.tallies[i + 1], &mut self.upper_halves[first + i - 1]);
+                let mut block = [[0.0; 4]; BINS];
+                for bin in 0..BINS {
+                    let both: [f32; 8] = from_fn(|j| left[bin].0[j] + right[bin].0[8 + j]);
+                    block[bin] = from_fn(|j| upper[bin][j] + both[4 + j]);
+                    upper[bin] = from_fn(|j| both[j]);
+                }
+                if let Some(out) = blocks.next() {
+                    normalise(block.as_flattened_mut(), out);
+                }
+            }
+            self.tallies.copy_within(count..=count, 0);
+        }
+    }
+
+    #[inline(always)]
+    fn read_line<V: Lanes>(&mut self, plane: &Plane) {
+        let row = self.resizer.row(plane, self.next_line);
+        for x in (0..self.resized.len()).step_by(V::N) {
+            row.at::<V>(x).store(&mut self.resized[x..]);
+        }
+        self.lines.rotate_left(1);
+        for (value, &pixel) in self.lines[2].iter_mut().zip(&self.resized) {
+            *value = f32::from(pixel).sqrt();
+        }
+        self.next_line += 1;
+    }
+
+    /// Splits each gradient of the middle line between its two nearest bins.
+    #[inline(always)]
+    fn orient<const BINS: usize>(&mut self, y: usize, width: usize) {
+        let ([above, middle, below], [lower, higher]) = (&self.lines, &mut self.votes);
+        let (up, down, left, right) =
+            (&above[1..][..width], &below[1..][..width], &middle[..width], &middle[2..][..width]);
+        let own = y * width..(y + 1) * width;
+        let (bins, lower, higher) = (&mut self.bins[own.clone()], &mut lower[own.clone()], &mut higher[own]);
+        for x in 0..width {
+            let (dx, dy) = (right[x] - left[x], down[x] - up[x]);
+            let half_turn = HALF_TURN as f32;
+            let angle = first_quadrant(dx.abs(), dy.abs());
+            let angle = if dx < 0.0 { half_turn - angle } else { angle };
+            let angle = if dy < 0.0 { BINS as f32 - angle } else { angle };
+            let place = if angle < 0.5 { angle + (BINS as f32 - 0.5) } else { angle - 0.5 };
+            // SAFETY: the place lies within 0..=BINS. A checked cast would not vectorise.
+            let bin = unsafe { place.to_int_unchecked::<i32>() };
+            let magnitude = (dx * dx + dy * dy).sqrt();
+            let beyond = magnitude * (place - bin as f32);
+            (bins[x], lower[x], higher[x]) = (bin as u32, magnitude - beyond, beyond);
+        }
+    }
+
+    #[inline(always)]
+    fn tally<const BINS: usize>(&mut self, grid: &Grid, first: usize, count: usize) {
+        let (cell, tallies) = (grid.cell, &mut self.tallies[1..=count]);
+        for tally in tallies.iter_mut() {
+            tally[..BINS + 2].fill(Shares::default());
+        }
+        for (y, shares) in grid.shares.chunks(cell).enumerate() {
+            let (start, len) = ((y * self.cells + first) * cell, count * cell);
+            let (bins, lower, higher) =
+                (&self.bins[start..][..len], &self.votes[0][start..][..len], &self.votes[1][start..][..len]);
+            for (mut x, &shares) in shares.iter().enumerate() {
+                for tally in tallies.iter_mut() {
+                    let (bin, low, high) = ((bins[x] as usize).min(BINS), lower[x], higher[x]);
+                    tally[bin].add(shares, low);
+                    tally[bin + 1].add(shares, high);
+                    x += cell;
+                }
+            }
+        }
+        for tally in tallies {
+            for bin in 0..2 {
+                let wrapped = tally[BINS + bin];
+                tally[bin].add(wrapped, 1.0);
+            }
+        }
+    }
+}
+
+impl Shares {
+    #[inline(always)]
+    fn add(&mut self, other: Self, times: f32) {
+        let mut sums = self.0;
+        for (sum, share) in sums.iter_mut().zip(other.0) {
+            *sum += share * times;
+        }
+        self.0 = sums;
+    }
+}
+
+struct CellRow<'a> {
+    rows: &'a mut BlockRows,
+    grid: &'a Grid,
+    plane: &'a Plane<'a>,
+    out: &'a mut [u16],
+}
+
+impl Kernel for CellRow<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        if self.grid.signed {
+            self.rows.cell_row::<V, { 2 * HALF_TURN }>(self.grid, self.plane, self.out);
+        } else {
+            self.rows.cell_row::<V, HALF_TURN>(self.grid, self.plane, self.out);
+        }
+    }
+}
+
+/// `atan2(y, x)` in bins, for `x` and `y` that are not negative. It is within 0.1°.
+#[inline(always)]
+fn first_quadrant(x: f32, y: f32) -> f32 {
+    // This is tan(angle - 45°), from -1 to 1.
+    let ratio = (y - x) / (y + x + 1e-12);
+    let square = ratio * ratio;
+    ratio * (2.8516 + square * (-0.8274 + square * 0.2258)) + HALF_TURN as f32 / 4.0
+}
+
+/// L2-Hys. The constants that guard the divisions are OpenCV's.
+#[inline(always)]
+fn normalise(block: &mut [f32], out: &mut [u16]) {
+    let ceiling = CLIP * (norm(block) + 0.1 * block.len() as f32);
+    for value in block.iter_mut() {
+        *value = if *value < ceiling { *value } else { ceiling };
+    }
+    let gain = UNIT / (norm(block) + 1e-3 / CLIP * ceiling);
+    for (out, value) in out.iter_mut().zip(block) {
+        // Adding 2²³ leaves the rounded number in the low bits.
+        *out = (*value * gain + 8_388_608.0).to_bits() as u16;
+    }
+}
+
+#[inline(always)]
+fn norm(values: &[f32]) -> f32 {
+    let mut sums = [0.0; 12];
+    for values in values.as_chunks::<12>().0 {
+        for (sum, value) in sums.iter_mut().zip(values) {
+            *sum += value * value;
+        }
+    }
+    let [a, b, c, d] = from_fn(|i| sums[i] + sums[i + 4] + sums[i + 8]);
+    ((a + c) + (b + d)).sqrt()
+}
