@@ -29,6 +29,9 @@ class TooLargeError(HaarvestError):
     """A request is over its size limit."""
 
 
+_STATUS: dict[type[Exception], int] = {ExistsError: 409, TooLargeError: 413}
+
+
 def route(method: str, path: str, handle: Callable[[Arguments], Any], upload_limit: int = 0) -> Route:
     """`handle` runs on a thread. Its arguments are the query, the JSON body, the path's and an upload's `file`."""
 
@@ -48,7 +51,7 @@ def route(method: str, path: str, handle: Callable[[Arguments], Any], upload_lim
             return Response(status_code=400)
         except Exception as error:
             usual = 400 if isinstance(error, HaarvestError | OSError) else 500
-            return _json({"error": message_of(error)}, {ExistsError: 409, TooLargeError: 413}.get(type(error), usual))
+            return _json({"error": message_of(error)}, _STATUS.get(type(error), usual))
 
     def respond(arguments: Arguments) -> Response:
         answer = handle(arguments)

@@ -96,6 +96,7 @@ class Studio:
                 "version": self._model_version,
                 "title": model.title,
                 "threshold": model.detector.threshold,
+                "classes": model.detector.classes,
                 "facts": model.detector.facts(),
             },
         }

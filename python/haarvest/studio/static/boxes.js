@@ -1,0 +1,45 @@
+// Drawing boxes over a picture. A view is { scale, x, y }, from the picture's pixels to the screen's.
+
+import { svg } from "./dom.js";
+
+const COLOURS = ["#3ddc97", "#ffc53d", "#5ab8ff", "#ff8ac2", "#b79cff", "#ff9552", "#4fe0e6", "#c3e35a", "#e6b8a2", "#ff7b7b"];
+const MARGIN = 16;
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), {
+  font: `600 12px ${getComputedStyle(document.body).fontFamily}`,
+});
+
+export const colourOf = (index) => COLOURS[Math.max(index, 0) % COLOURS.length];
+
+export function fitted([width, height], frame) {
+  const room = [frame.clientWidth, frame.clientHeight].map((side) => Math.max(side - 2 * MARGIN, 1));
+  const scale = Math.min(room[0] / width, room[1] / height, 8);
+  return { scale, x: (frame.clientWidth - width * scale) / 2, y: (frame.clientHeight - height * scale) / 2 };
+}
+
+export function place(image, [width, height], { scale, x, y }) {
+  Object.assign(image.style, { left: `${x}px`, top: `${y}px`, width: `${width * scale}px`, height: `${height * scale}px` });
+}
+
+export const onScreen = (xyxy, view) => xyxy.map((edge, i) => edge * view.scale + (i % 2 ? view.y : view.x));
+export const area = ([x1, y1, x2, y2]) => Math.max(x2 - x1, 0) * Math.max(y2 - y1, 0);
+
+export function overlap(a, b) {
+  const shared = area(a.map((edge, i) => (i < 2 ? Math.max : Math.min)(edge, b[i])));
+  return shared / (area(a) + area(b) - shared);
+}
+
+export function drawn({ xyxy, colour, text, kind = "", hasHandles }, view) {
+  const [x1, y1, x2, y2] = onScreen(xyxy, view);
+  const edges = { x: x1, y: y1, width: x2 - x1, height: y2 - y1 };
+  const group = svg("g", { class: `box ${kind}`, style: { color: colour } });
+  group.append(svg("rect", { ...edges, class: "shadow" }), svg("rect", { ...edges, class: "outline" }));
+  if (text) {
+    const y = y1 < 20 ? y1 : y1 - 18;
+    group.append(svg("rect", { class: "tag", x: x1, y, width: ruler.measureText(text).width + 10, height: 17, rx: 2 }));
+    group.append(svg("text", { x: x1 + 5, y: y + 13 }, text));
+  }
+  for (const x of hasHandles ? [x1, x2] : []) {
+    for (const y of [y1, y2]) group.append(svg("rect", { class: "handle", x: x - 4, y: y - 4, width: 8, height: 8, rx: 2 }));
+  }
+  return group;
+}
