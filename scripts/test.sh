@@ -4,8 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# OpenCV's stock cascades are an oracle's input.
-debian_packages=(opencv-data)
+# OpenCV's stock cascades are an oracle's input, and the studio is tested in a browser.
+debian_packages=(opencv-data chromium chromium-driver)
 if command -v dpkg >/dev/null && ! dpkg -s "${debian_packages[@]}" &>/dev/null; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)
     $as_root apt-get update -qq

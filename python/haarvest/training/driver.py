@@ -17,12 +17,12 @@ from haarvest.training.material import WHOLE_CROP, Material, Part
 from haarvest.training.patches import is_symmetric
 from haarvest.training.run import Round, Run
 from haarvest.training.scenes import Scene
-from haarvest.training.trial import Trial
+from haarvest.training.trial import Trial, scanned_pixels, within
 
 AnyPupil = TypeVar("AnyPupil", bound=Pupil)
 
-_GLANCE = 10_000_000  # Pixels to scan when a rough idea will do.
-_CLOSE_LOOK = 200_000_000
+_GLANCE = 3_000_000  # Pixels to scan when a rough idea will do.
+_CLOSE_LOOK = (15_000_000, 200_000_000)  # For an estimate, with few pictures and with many.
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,7 @@ class _Course:
     def __init__(self, run: Run, material: Material, class_id: int, layout: Layout, slots: range, classes: int) -> None:
         self._run, self._material, self._class_id, self._layout = run, material, class_id, layout
         self._slots, self._total = slots, classes * len(slots)
+        self._plenty = plenty_of(len(material.pictures_of(class_id)))
         self._rng = np.random.default_rng([run.seed, class_id])
         self._record: dict[str, Any] = {"fitness": [], "error": [], "estimate": None, "look_alikes": []}
 
@@ -99,7 +100,7 @@ class _Course:
             if not self._follow(pupil.learn()):
                 return None
             if not self._run.is_stopped:
-                calibration, usual = self._calibrate(pupil, lesson, _CLOSE_LOOK)
+                calibration, usual = self._calibrate(pupil, lesson, np.interp(self._plenty, (0, 1), _CLOSE_LOOK).item())
                 if lesson.check and self._follow(pupil.learn_more(self._part(everything))):
                     growth = usual_strength(self._try(pupil, lesson.part.scenes, _GLANCE)) / usual
                     calibration = calibration._replace(midpoint=calibration.midpoint * growth)
@@ -115,8 +116,7 @@ class _Course:
 
     def _prepare(self, mirror: bool | None) -> tuple[Lesson, list[int]]:
         material, layout, rng = self._material, self._layout, self._rng
-        share = 0.2 - 0.1 * plenty_of(len(material.pictures_of(self._class_id)))
-        learned, held = material.split(self._class_id, share, rng)
+        learned, held = material.split(self._class_id, 0.2 - 0.1 * self._plenty, rng)
         part, check = self._part(learned), self._part(held) if held else None
         mirror = is_symmetric(part.objects, material.is_colour, rng, self._run.threads) if mirror is None else mirror
         self._record["mirror"] = mirror
@@ -153,32 +153,31 @@ class _Course:
                 break
         return len(errors) > before
 
-    def _calibrate(self, pupil: Pupil, lesson: Lesson, pixels: int) -> tuple[Calibration, float]:
+    def _calibrate(self, pupil: Pupil, lesson: Lesson, pixels: float) -> tuple[Calibration, float]:
         """Also the usual strength of the learned objects."""
         usual = usual_strength(self._try(pupil, lesson.part.scenes, min(pixels, _GLANCE)))
         if not lesson.check:
             return calibrate(usual, None), usual
-        scenes = _within(lesson.check.scenes, self._layout, pixels)
+        shuffled = [lesson.check.scenes[index] for index in self._rng.permutation(len(lesson.check.scenes))]
+        with_objects = within([one for one in shuffled if len(one.objects(self._class_id))], self._layout, pixels * 0.7)
+        room = pixels - sum(scanned_pixels(one, self._layout) for one in with_objects)
+        scenes = with_objects + within(
+            [one for one in shuffled if not len(one.objects(self._class_id))], self._layout, room
+        )
         trial = Trial.of(pupil.finder(), scenes, self._class_id, self._layout, self._run.threads)
         if not trial.objects:
             return calibrate(usual, None), usual
         self._record["estimate"] = {
             "ap": round(trial.ap, 3),
-            "pictures": len(lesson.check.examples),
+            "pictures": len(lesson.check.examples if self._material.is_crops else {one.example for one in scenes}),
             "objects": trial.objects,
         }
         # Sheets of crops are crowded with objects, which real pictures are not.
         weight = min(1.0, len(scenes) / trial.objects) if self._material.is_crops else 1.0
         return calibrate(usual, trial, weight), usual
 
-    def _try(self, pupil: Pupil, scenes: Sequence[Scene], pixels: int) -> Trial:
-        with_objects = [scene for scene in scenes if len(scene.objects(self._class_id))] or scenes
-        chosen = _within(with_objects, self._layout, pixels)
+    def _try(self, pupil: Pupil, scenes: Sequence[Scene], pixels: float) -> Trial:
+        with_objects = [scene for scene in scenes if len(scene.objects(self._class_id))] or list(scenes)
+        with_objects = [with_objects[index] for index in np.random.default_rng(0).permutation(len(with_objects))]
+        chosen = within(with_objects, self._layout, pixels)
         return Trial.of(pupil.finder(), chosen, self._class_id, self._layout, self._run.threads)
-
-
-def _within(scenes: Sequence[Scene], layout: Layout, pixels: int) -> list[Scene]:
-    """An even choice of the scenes, of about this many pixels as they are scanned."""
-    total = sum(one.area * (layout.own_size / one.smallest(layout.min_size, layout.own_size)) ** 2 for one in scenes)
-    count = min(len(scenes), max(2, round(len(scenes) * pixels / total)))
-    return [scenes[index] for index in np.linspace(0, len(scenes) - 1, count).round().astype(int).tolist()]

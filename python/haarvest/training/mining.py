@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from haarvest import _core
 from haarvest.training.layout import Layout
 from haarvest.training.scenes import Boxes, Scene
-from haarvest.training.trial import Finder, Trial
+from haarvest.training.trial import Finder, Trial, within
 
 _NEVER = 2.0  # An overlap that nothing reaches.
 
@@ -35,18 +35,29 @@ class Miner:
         self._own_size = layout.own_size
         self._min_sizes = np.array([scene.smallest(layout.min_size, layout.own_size) for scene in scenes])
         self._windows = 0.7 * ([scene.area for scene in scenes] * (layout.own_size / self._min_sizes) ** 2).sum()
+        self._best_scores = np.full(len(scenes), np.inf)
         self.look_alikes: list[tuple[Scene, Boxes]] = []
 
-    def spare_look_alikes(self, find: Finder, threads: int) -> None:
-        """Keep what seem to be objects without a label out of the negatives, from now until the next call."""
-        trial = Trial.of(find, self._scenes, self._class_id, self._layout, threads)
-        chosen = trial.look_alikes()
-        self.look_alikes = [(self._scenes[trial.scene[one]], trial.xyxy[one]) for one in chosen.tolist()]
-        self._avoid = list(self._labels)
-        for scene in np.unique(trial.scene[chosen]).tolist():
-            xyxy = trial.xyxy[chosen[trial.scene[chosen] == scene]]
-            self._avoid[scene] = np.vstack([self._labels[scene], _avoiding(xyxy, self._near_iou, xyxy[:0])])
-            self._pictures[scene] = self._scenes[scene].pyramid
+    def spare_look_alikes(self, find: Finder, least_score: float, pixels: float, threads: int) -> None:
+        """Keep what seem to be objects without a label out of the negatives, from now until the next call.
+
+        About `pixels` are searched, in the scenes where mining last met a window of at least `least_score`.
+        """
+        suspects = [self._scenes[i] for i in np.argsort(-self._best_scores) if self._best_scores[i] >= least_score]
+        if not suspects:
+            return
+        labelled = [scene for scene in self._scenes if len(scene.objects(self._class_id))]
+        tried = within(suspects, self._layout, pixels) + within(labelled, self._layout, pixels / 8)
+        tried = list(dict.fromkeys(tried))
+        trial = Trial.of(find, tried, self._class_id, self._layout, threads)
+        self.spare([(tried[trial.scene[one]], trial.xyxy[one]) for one in trial.look_alikes().tolist()])
+
+    def spare(self, look_alikes: list[tuple[Scene, Boxes]]) -> None:
+        self.look_alikes, self._avoid = look_alikes, list(self._labels)
+        numbers = {scene: number for number, scene in enumerate(self._scenes)}
+        for number, xyxy in ((numbers[scene], xyxy[None]) for scene, xyxy in look_alikes if scene in numbers):
+            self._avoid[number] = np.vstack([self._avoid[number], _avoiding(xyxy, self._near_iou, xyxy[:0])])
+            self._pictures[number] = self._scenes[number].pyramid
 
     def turn_backgrounds(self, rng: Generator) -> None:
         """Give each picture without boxes another of its eight orientations, which makes its windows new."""
@@ -64,6 +75,8 @@ class Miner:
             for picture, size, avoid in zip(self._pictures, finest.tolist(), self._avoid, strict=True)
         ]
         found, cutoff, scanned = scanner.mine(quarries, budget, int(rng.integers(1 << 63)), out, threads)
+        self._best_scores = np.where([a is b for a, b in zip(self._avoid, self._labels, strict=True)], -np.inf, np.inf)
+        np.maximum.at(self._best_scores, found[:, 1].astype(np.intp), found[:, 6])
         stands_for = np.exp(np.maximum(cutoff - found[:, 6], 0)) / max(scanned, 1)
         return Mined(found[:, 0].astype(np.intp), stands_for, found[:, 1].astype(np.intp), found[:, 2:6], found[:, 6])
 

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,6 +14,7 @@ from haarvest.arrays import Pixels
 from haarvest.datasets.dataset import Example
 from haarvest.errors import HaarvestWarning, PictureError
 from haarvest.images import read_picture
+from haarvest.training.threads import map_on_threads
 
 Boxes = NDArray[np.float32]
 
@@ -78,22 +78,14 @@ def load(examples: Sequence[Example], colour: bool, finest_shrink: float, thread
     most_pixels = max(_FEWEST_PIXELS, _fair_share(areas, BYTE_BUDGET // (3 if colour else 1)))
     problems: dict[int, str] = {}
 
-    def load_some(numbers: range) -> list[Loaded | None]:
-        loaded: list[Loaded | None] = []
-        for number in numbers:
-            try:
-                loaded.append(_load_one(examples[number], number, colour, finest_shrink, most_pixels))
-            except PictureError as error:
-                problems[number] = str(error).replace("the picture", examples[number].name, 1)
-                loaded.append(None)
-        return loaded
+    def load_or_note(number: int) -> Loaded | None:
+        try:
+            return _load_one(examples[number], number, colour, finest_shrink, most_pixels)
+        except PictureError as error:
+            problems[number] = str(error).replace("the picture", examples[number].name, 1)
+            return None
 
-    step = min(32, len(examples) // (8 * threads) + 1)
-    with ThreadPoolExecutor(threads) as pool:
-        parts = pool.map(
-            load_some, (range(len(examples))[start : start + step] for start in range(0, len(examples), step))
-        )
-        loaded = [one for part in parts for one in part]
+    loaded = map_on_threads(load_or_note, range(len(examples)), threads)
     if problems:
         lines = "\n  ".join(problems[number] for number in sorted(problems))
         warnings.warn(f"these pictures are left out:\n  {lines}", HaarvestWarning, stacklevel=2)

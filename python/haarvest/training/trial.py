@@ -1,7 +1,6 @@
 """Runs a model that is not yet calibrated on labelled scenes."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,11 +10,13 @@ from haarvest import _core, metrics
 from haarvest.models.scanning import Decision
 from haarvest.training.layout import Layout
 from haarvest.training.scenes import Boxes, Scene
+from haarvest.training.threads import map_on_threads
 
 Finder = Callable[[_core.Pyramid, float], NDArray[np.float32]]
 """For a picture and a smallest size, a row of x1, y1, x2, y2 and a positive strength for each box."""
 
 _NEAR_IOU = 0.2
+_FEWEST_SCENES = 4
 
 
 def finder_of(scanner: _core.Scanner) -> Finder:
@@ -27,6 +28,16 @@ def finder_of(scanner: _core.Scanner) -> Finder:
         return found
 
     return find
+
+
+def scanned_pixels(scene: Scene, layout: Layout) -> float:
+    return scene.area * (layout.own_size / scene.smallest(layout.min_size, layout.own_size)) ** 2
+
+
+def within(scenes: Sequence[Scene], layout: Layout, pixels: float) -> list[Scene]:
+    """The first scenes, up to about this many pixels as they are scanned; but a few in any case."""
+    totals = np.cumsum([scanned_pixels(scene, layout) for scene in scenes])
+    return list(scenes[: max(_FEWEST_SCENES, int(np.searchsorted(totals, pixels)))])
 
 
 class Trial(NamedTuple):
@@ -45,11 +56,7 @@ class Trial(NamedTuple):
         def scan(scene: Scene) -> NDArray[np.float32]:
             return find(scene.pyramid, scene.smallest(layout.min_size, layout.own_size))
 
-        pool = ThreadPoolExecutor(threads)
-        try:
-            found = list(pool.map(scan, scenes))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        found = map_on_threads(scan, scenes, threads)
         scene = np.repeat(np.arange(len(scenes)), [len(rows) for rows in found])
         xyxy, strength = np.vstack(found)[:, :4], np.vstack(found)[:, 4].astype(np.float64)
         owner = np.repeat(np.arange(len(scenes)), [len(one.xyxy) for one in scenes])

@@ -24,6 +24,7 @@ from haarvest.training.patches import Cutter
 from haarvest.training.trial import Finder, finder_of
 
 _RIVAL_SHARE = 0.25
+_LOOK_ALIKE_RANK = 0.7  # A look-alike has a window as good as this share of the objects' windows reach.
 _LOSS_ROUNDS = 192  # By this round, all the objects' windows that may be lost are.
 
 
@@ -125,7 +126,7 @@ class Growth(Pupil):
         budget = round(plan.first_budget * (plan.last_budget / plan.first_budget) ** progress)
         if self._doubts and self._doubts[0] <= self.rounds:
             self._doubts = [number for number in self._doubts if number > self.rounds]
-            self.miner.spare_look_alikes(self.finder(), self._threads)
+            self._doubt_labels()
         bare = replace(self.cascade(), min_size=self._layout.own_size, regression=Regression())
         scanner = scanner_of([bare], plan.levels_per_octave)
         for _ in range(plan.parts if self.rounds == 0 else 1):
@@ -142,6 +143,14 @@ class Growth(Pupil):
             mined = self.miner.mine(scanner, budget, self.background.rows[part], self._rng, self._threads)
             self.background.adopt(part, mined.rows, mined.stands_for / plan.parts, learners)
         self._search.samples_changed()
+
+    def _doubt_labels(self) -> None:
+        least = self.objects.score_passing(_LOOK_ALIKE_RANK)
+        strict = self._learners.part(0, self.rounds)
+        strict = strict._replace(floors=np.append(strict.floors[:-1], np.int16(max(least, strict.floors[-1]))))
+        cascade = replace(self.cascade(), learners=strict, regression=Regression())
+        find = finder_of(scanner_of([cascade], self._plan.levels_per_octave))
+        self.miner.spare_look_alikes(find, least * _core.SCORE_UNIT, self._plan.doubted_pixels, self._threads)
 
     def _cut(self, objects: Objects, samples: WindowSamples, part: slice, share: float) -> None:
         """Fill a part of the samples with varied objects, each about as often as its odds say."""

@@ -38,6 +38,7 @@ class Plan:
     """Of the rounds, before the held-out pictures join in."""
     doubting_rounds: tuple[int, ...]
     """From each of these on, the next mining first looks for objects that lack a label."""
+    doubted_pixels: int
     shrinkage: float
     smoothing: float
     losses: tuple[Loss, Loss]
@@ -112,6 +113,7 @@ def plan_for(plenty: float) -> Plan:
         rounds=count(384, 1024),
         first_share=1 if is_rich else 0.6,
         doubting_rounds=(200,) if is_rich else (12, 40, 200),
+        doubted_pixels=count(20_000_000, 200_000_000),
         shrinkage=0.4,
         smoothing=0.03 * math.pow(1e-4 / 0.03, plenty),
         losses=(Loss(between(1, 0.6), 20), Loss(1, count(200, 50))),
