@@ -3,7 +3,8 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -17,26 +18,8 @@ from haarvest.files import FilePath
 
 ImageLike = FilePath | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]
 
-PICTURE_SUFFIXES = frozenset(
-    {
-        ".avif",
-        ".bmp",
-        ".gif",
-        ".heic",
-        ".heif",
-        ".jfif",
-        ".jpeg",
-        ".jpg",
-        ".pbm",
-        ".pgm",
-        ".png",
-        ".pnm",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-    }
-)
+_SUFFIXES = ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp"
+PICTURE_SUFFIXES = frozenset(_SUFFIXES.split())
 _EXIF_ORIENTATION = 0x0112
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _JPEG_READ_BYTES = 1 << 18  # Each read takes the GIL, so few are better.
@@ -98,8 +81,9 @@ def read_picture(image: ImageLike, order: str = "rgb", *, grey: bool = False, ma
     with _opened(image) as opened:
         width, height = opened.size
         wanted = max(1, int(min(max_shrink, width, height)))
-        drafted = opened.draft("L" if grey else None, (width // wanted, height // wanted))
-        if drafted and opened.mode == "L" and opened.format in ("JPEG", "MPO"):
+        is_jpeg = opened.format in ("JPEG", "MPO")  # Another format's draft may be its thumbnail.
+        drafted = opened.draft("L" if grey else None, (width // wanted, height // wanted)) if is_jpeg else None
+        if drafted and opened.mode == "L":
             pixels, orientation = _decode_grey_jpeg(opened)
         else:
             pixels, orientation = _decode(opened, grey, name_of(image))
@@ -111,7 +95,7 @@ def read_picture(image: ImageLike, order: str = "rgb", *, grey: bool = False, ma
 
 def picture_size(image: ImageLike) -> tuple[int, int]:
     """The upright width and height. Most files are not decoded for this."""
-    if not isinstance(image, str | os.PathLike | bytes):
+    if not isinstance(image, str | os.PathLike | bytes | io.BytesIO):
         return read_picture(image)[1:3]
     with _opened(image) as opened:
         if opened.format == "TIFF":  # Pillow turns these itself, while it loads them.
@@ -161,16 +145,21 @@ def _opened(image: Any) -> Iterator[Image.Image]:
         )
     with _explaining(name):
         try:
-            opened = Image.open(image)
+            opened: Image.Image = Image.open(image)
         except UnidentifiedImageError:
-            opened = _open_heif(image, name)
+            opened = _open_unusual(image, name)
         with opened:
+            if opened.format == "EPS":  # Pillow would hand it to Ghostscript to run.
+                raise PictureError(f"cannot read {name}: it is a PostScript program; convert it to PNG")
             yield opened
 
 
-def _open_heif(image: Any, name: str) -> Image.Image:
-    """What Pillow does not know may be HEIC. Its plugin is used without registering it for the whole process."""
-    with nullcontext(image) if hasattr(image, "read") else open(image, "rb") as file:  # noqa: PTH123
+def _open_unusual(image: Any, name: str) -> Image.Image:
+    """What Pillow did not know may be HEIC, whose plugin is used without registering it for the whole process."""
+    Image.init()
+    with suppress(UnidentifiedImageError):  # Pillow can miss a format while another thread loads its plugins.
+        return Image.open(image)
+    with nullcontext(image) if hasattr(image, "read") else Path(image).open("rb") as file:
         file.seek(0)
         start = file.read(12)
         if start[4:8] != b"ftyp" or start[8:] not in _HEIF_BRANDS:

@@ -8,6 +8,7 @@ from PIL import Image
 
 Item = TypeVar("Item")
 _MAX_ITEMS = 512
+_SLOT_BYTES = 64 << 20  # A heavier chunk takes several places in the window.
 
 
 class Workers(Protocol):
@@ -32,13 +33,14 @@ class Workers(Protocol):
 
 def in_order(items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, Any]]:
     """Each item with its answer. Chunks start at one item, and grow or shrink to fit `chunk_seconds`."""
-    pending: deque[tuple[Any, list[Item]]] = deque()
+    pending: deque[tuple[Any, list[Item], int]] = deque()
     chunk: list[Item] = []
-    size, weight = 1, 0
+    size, weight, taken = 1, 0, 0
 
     def oldest() -> Iterator[tuple[Item, Any]]:
-        nonlocal size
-        future, sent = pending.popleft()
+        nonlocal size, taken
+        future, sent, slots = pending.popleft()
+        taken -= slots
         answers, seconds = workers.collect(future, sent)
         fitting = int(workers.chunk_seconds * len(sent) / max(seconds, 1e-6))
         size = max(1, min(fitting, size + len(sent), _MAX_ITEMS))
@@ -49,16 +51,17 @@ def in_order(items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, An
             chunk.append(item)
             weight += workers.weight(item)
             if len(chunk) >= size or weight >= workers.chunk_bytes:
-                pending.append((workers.submit(chunk), chunk))
-                chunk, weight = [], 0
-                while pending and (len(pending) >= workers.window() or pending[0][0].done()):
+                slots = 1 + weight // _SLOT_BYTES
+                pending.append((workers.submit(chunk), chunk, slots))
+                chunk, weight, taken = [], 0, taken + slots
+                while pending and (taken >= workers.window() or pending[0][0].done()):
                     yield from oldest()
         if chunk:
-            pending.append((workers.submit(chunk), chunk))
+            pending.append((workers.submit(chunk), chunk, 0))
         while pending:
             yield from oldest()
     finally:
-        for future, _ in pending:
+        for future, *_ in pending:
             future.cancel()
 
 

@@ -2,31 +2,35 @@
 
 import os
 import pickle
+import warnings
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 
 from haarvest.batch import executors
 from haarvest.batch.executors import Answers, ExecutorWorkers
 from haarvest.batch.inputs import Input
-from haarvest.batch.job import Job
-from haarvest.errors import HaarvestError, cause_of
+from haarvest.batch.job import Job, Task
+from haarvest.errors import HaarvestError, HaarvestWarning, cause_of
 from haarvest.extras import needing
 
 with needing("cluster", "a Dask cluster"):
     import distributed
 
-_RECOUNT_SECONDS = 5
+_CONNECT_SECONDS, _RECOUNT_SECONDS = 15, 5
+# Chunks grow with the cluster, up to so many seconds of work, to keep the scheduler's load down.
+_CHUNKS_PER_SECOND, LONGEST_CHUNK_SECONDS = 50, 2.0
 
 
 def connect(address: str) -> Any:
     try:
-        return distributed.Client(address, set_as_default=False)
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise HaarvestError(f"cannot reach a Dask scheduler at {address}: {cause_of(error)}") from error
 
 
-class _Delivery(distributed.WorkerPlugin):
+class _Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
     """The scheduler gives a plugin to each worker once, also to those that join or restart later."""
 
     def __init__(self, key: str, pickled_job: bytes) -> None:
@@ -42,7 +46,7 @@ class _Delivery(distributed.WorkerPlugin):
 class DaskWorkers(ExecutorWorkers):
     def __init__(self, job: Job, client: Any) -> None:
         super().__init__(job, client)
-        self._to_carry, self._recount_at = 0, 0.0
+        self._to_carry, self._recount_at, self._is_deserted = 0, 0.0, False
         try:
             client.register_plugin(_Delivery(self._key, self._pickled_job), name=self._key)
         except Exception as error:  # Whatever the scheduler or a worker raised.
@@ -53,32 +57,43 @@ class DaskWorkers(ExecutorWorkers):
 
     def window(self) -> int:
         if monotonic() > self._recount_at:
-            self._count = max(1, sum(self._ask(self._executor.nthreads).values()))
-            self._recount_at = monotonic() + _RECOUNT_SECONDS
+            self._recount()
         return super().window()
-
-    def submit(self, chunk: list[Input]) -> Any:
-        # Pickled here, or Dask would search every item for futures and keys.
-        carried = self._pickled_job if self._to_carry > 0 else None
-        self._to_carry -= 1
-        work = pickle.dumps((self._key, self._folder, chunk, carried))
-        return self._ask(self._executor.submit, _scan_pickled, work, key=f"haarvest-{os.urandom(16).hex()}")
 
     def collect(self, future: Any, chunk: list[Input]) -> Answers:
         try:
-            answers: Answers | None = pickle.loads(self._ask(future.result))
+            return super().collect(future, chunk)
         except distributed.KilledWorker:
-            if len(chunk) == 1:
-                return self._failed(chunk[0], "every worker that tried it died")
-            return [self.collect(self.submit([item]), [item])[0][0] for item in chunk], self.chunk_seconds
-        if answers is None:
-            self._to_carry = 1
-            return self.collect(self.submit(chunk), chunk)
-        return answers
+            if len(chunk) > 1:
+                return [self.collect(self.submit([item]), [item])[0][0] for item in chunk], self.chunk_seconds
+            return [[self._job.failed(Task(chunk[0].source, None), "every worker that tried it died")]], 0
 
     def close(self) -> None:
         if self._executor.status == "running":
             self._ask(self._executor.unregister_worker_plugin, self._key)
+
+    def _send(self, work: tuple[Any, ...]) -> Any:
+        # Pickled here, or Dask would search every item for futures and keys.
+        key = f"haarvest-{os.urandom(16).hex()}"
+        return self._ask(self._executor.submit, _scan_pickled, pickle.dumps(work), key=key)
+
+    def _receive(self, future: Any) -> Answers | None:
+        while not future.done():
+            with suppress(TimeoutError, CancelledError):
+                future.exception(_RECOUNT_SECONDS)
+            self.window()
+        answers: Answers | None = pickle.loads(self._ask(future.result))
+        return answers
+
+    def _recount(self) -> None:
+        threads = sum(self._ask(self._executor.nthreads).values())
+        if not threads and not self._is_deserted:
+            warnings.warn("the Dask scheduler has no workers; waiting for one", HaarvestWarning, stacklevel=1)
+        self._count, self._is_deserted = max(1, threads), not threads
+        self.chunk_seconds = min(
+            max(ExecutorWorkers.chunk_seconds, threads / _CHUNKS_PER_SECOND), LONGEST_CHUNK_SECONDS
+        )
+        self._recount_at = monotonic() + _RECOUNT_SECONDS
 
     def _ask(self, call: Any, *arguments: Any, **keywords: Any) -> Any:
         try:

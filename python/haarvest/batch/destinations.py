@@ -61,10 +61,12 @@ class Destinations(NamedTuple):
 
     @property
     def journal(self) -> Path | None:
-        """Beside --out. Results that went to a stream cannot be taken back, so such a run has none."""
+        """In or beside --out. Results that went to a stream cannot be taken back, so such a run has none."""
+        if self.labels:
+            return self.labels / ".haarvest.resume"
         if self.out is None or any(map(is_stream, self.files)):
             return None
-        return self.out / ".haarvest.resume" if self.labels else self.out.with_name(f".{self.out.name}.resume")
+        return self.out.with_name(f".{self.out.name}.resume")
 
     def check(self, sources: Iterable[str], also_read: Iterable[str | Path | int]) -> str:
         """Refuse to write over anything that is read. Returns the deepest folder that holds every local source."""
@@ -74,6 +76,8 @@ class Destinations(NamedTuple):
         for name in real_files:
             if is_media(name) or name.lower().endswith(ARCHIVE_ENDINGS):
                 raise SettingError(f"{name} is the name of a picture, video or archive; results are not written to it")
+        if self.labels and self.journal and not self.journal.exists() and any(self.labels.rglob("*.txt")):
+            raise SettingError(f"{self.labels} holds text files that haarvest did not write; give --out another folder")
         existing = {identity: name for name in real_files for identity in identities([name])}
         for identity in existing.keys() & set(identities(also_read)):
             raise SettingError(f"{existing[identity]} is an input, so it cannot be an output too")

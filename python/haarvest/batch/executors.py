@@ -7,8 +7,7 @@ from typing import Any
 
 from haarvest.batch.chunks import bytes_held
 from haarvest.batch.inputs import Input
-from haarvest.batch.job import Job, Outcome, Task
-from haarvest.errors import HaarvestError
+from haarvest.batch.job import Job, Outcome
 from haarvest.runtime import thread_count
 
 Answers = tuple[list[list[Outcome]], float]
@@ -49,23 +48,26 @@ class ExecutorWorkers:
         return 3 * self._count
 
     def weight(self, item: Input) -> int:
-        return self.chunk_bytes if item.is_video else bytes_held(item.content)
+        return bytes_held(item.content) + self.chunk_bytes * item.is_video
 
     def submit(self, chunk: list[Input]) -> Any:
         carried = self._pickled_job if self._to_carry > 0 else None
         self._to_carry -= 1
-        return self._executor.submit(scan_chunk, self._key, self._folder, chunk, carried)
+        return self._send((self._key, self._folder, chunk, carried))
 
     def collect(self, future: Any, chunk: list[Input]) -> Answers:
-        answers: Answers | None = future.result()
+        answers = self._receive(future)
         if answers is None:
-            self._to_carry = self._count + 1
+            self._to_carry = self._count
             return self.collect(self.submit(chunk), chunk)
         return answers
 
     def close(self) -> None:
         JOBS.pop(self._key, None)
 
-    def _failed(self, item: Input, cause: str) -> Answers:
-        known = item.content if isinstance(item.content, HaarvestError) else cause
-        return [[self._job.failed(Task(item.source, None), known)]], self.chunk_seconds
+    def _send(self, work: tuple[Any, ...]) -> Any:
+        return self._executor.submit(scan_chunk, *work)
+
+    def _receive(self, future: Any) -> Answers | None:
+        answers: Answers | None = future.result()
+        return answers

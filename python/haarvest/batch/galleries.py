@@ -99,7 +99,11 @@ class Galleries:
         with _writing(Path(f"{stem}{suffix}")):
             path = self._free_path(stem, suffix)
             path.unlink(missing_ok=True)  # Never write through a link.
-            path.write_bytes(content)
+            try:
+                path.write_bytes(content)
+            except OSError:  # A part of a file may lack the signature, and would never be replaced.
+                path.unlink(missing_ok=True)
+                raise
 
     def _free_path(self, stem: Path, suffix: str) -> Path:
         """The first of name, name-2, name-3 … that this run has not used and that may be replaced."""

@@ -9,9 +9,7 @@ from typing import IO, Any, NamedTuple
 from haarvest.errors import HaarvestError, PictureError, cause_of
 from haarvest.images import PICTURE_SUFFIXES
 
-_VIDEOS = (
-    ".3gp .avi .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .webm .wmv .y4m"  # noqa: E501
-)
+_VIDEOS = ".3gp .avi .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .webm .wmv"
 VIDEO_SUFFIXES = frozenset(_VIDEOS.split())
 MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")

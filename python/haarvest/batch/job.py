@@ -94,7 +94,7 @@ class Job:
             if self.wants_size or self.wants_drawn or self.wants_crops:
                 return self._with_pictures(result, task, picture)
             return Outcome(result)
-        except (HaarvestError, OSError, MemoryError) as error:
+        except (HaarvestError, OSError, ValueError, MemoryError) as error:
             return self.failed(task, error)
 
     def failed(self, task: Task, cause: BaseException | str) -> Outcome:

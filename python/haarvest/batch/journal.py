@@ -6,8 +6,10 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+from haarvest.batch.sources import is_url
 from haarvest.errors import OutputError, SettingError
 
+_VERSION = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (content TEXT);
 CREATE TABLE IF NOT EXISTS inputs (source BLOB, frames INTEGER, is_finished INTEGER, error BLOB);
@@ -19,7 +21,7 @@ class Journal:
     """Changes take effect together, at `commit`. With no path it is temporary."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path
+        self._path, self._folder = path, os.getcwd()
         self._inputs: list[tuple[bytes, int, bool, bytes | None]] = []
         self._is_resuming = False
         try:
@@ -38,6 +40,8 @@ class Journal:
         if row is None:
             return None
         state: dict[str, Any] = json.loads(row[0])
+        if state.get("version") != _VERSION:
+            raise SettingError(f"cannot resume: another version of haarvest wrote {self._path}; leave out --resume")
         for name, value in json.loads(json.dumps(settings)).items():
             if (before := state["settings"].get(name)) != value:
                 raise SettingError(
@@ -56,22 +60,22 @@ class Journal:
         self._is_resuming = True
 
     def take(self, source: str) -> tuple[int, bool, str | None]:
-        """What the earlier run did of an input: frames, whether that was all, and its error. Each record counts once."""
+        """An input's finished frames, whether they were all, and its error. Each record is given once."""
         query = "SELECT id FROM earlier WHERE source = ? ORDER BY id LIMIT 1"
-        if not self._is_resuming or not (row := self._execute(query, os.fsencode(source)).fetchone()):
+        if not self._is_resuming or not (row := self._execute(query, self._key(source)).fetchone()):
             return 0, False, None
-        self._execute("DELETE FROM earlier WHERE source = ? AND id = ?", os.fsencode(source), *row)
+        self._execute("DELETE FROM earlier WHERE source = ? AND id = ?", self._key(source), *row)
         query = "SELECT frames, is_finished, error FROM inputs WHERE rowid = ?"
         frames, is_finished, error = self._execute(query, *row).fetchone()
         return frames, bool(is_finished), error and os.fsdecode(error)
 
     def record(self, source: str, frames: int, is_finished: bool, error: str | None) -> None:
-        self._inputs.append((os.fsencode(source), frames, is_finished, os.fsencode(error) if error else None))
+        self._inputs.append((self._key(source), frames, is_finished, os.fsencode(error) if error else None))
 
     def forget_unfinished(self, source: str) -> None:
         """Before an input that was recorded as unfinished is recorded again."""
         latest = "SELECT rowid FROM inputs WHERE NOT is_finished AND source = ? ORDER BY rowid DESC LIMIT 1"
-        self._execute(f"DELETE FROM inputs WHERE rowid = ({latest})", os.fsencode(source))
+        self._execute(f"DELETE FROM inputs WHERE rowid = ({latest})", self._key(source))
 
     def claim(self, name: str) -> bool:
         """Whether a file name is still free, in any letter case. It is taken from now on."""
@@ -84,12 +88,16 @@ class Journal:
             raise self._explained(error) from error
         self._inputs.clear()
         self._execute("DELETE FROM state")
-        self._execute("INSERT INTO state VALUES (?)", json.dumps(state))
+        self._execute("INSERT INTO state VALUES (?)", json.dumps({"version": _VERSION, **state}))
         self._execute("COMMIT")
         self._execute("BEGIN")
 
     def close(self) -> None:
         self._db.close()
+
+    def _key(self, source: str) -> bytes:
+        """The same however the path is spelled."""
+        return os.fsencode(source if is_url(source) else os.path.normpath(os.path.join(self._folder, source)))
 
     def _execute(self, statement: str, *values: Any) -> sqlite3.Cursor:
         try:

@@ -92,7 +92,7 @@ class Outputs(ExitStack):
     ) -> None:
         """`read` identifies files that must not be replaced, and `root` is the folder that galleries mirror."""
         places, path, state = self._places, self._places.journal, None
-        if resume and path is None:
+        if resume and (path is None or any(map(is_stream, places.files))):
             raise SettingError("--resume needs the results in files; add --out")
         self._settings = settings
         if path or places.has_folders:
@@ -132,6 +132,7 @@ class Outputs(ExitStack):
     def add(self, item: Input, outcome: Outcome) -> None:
         if item is not self._item:
             self._end_input()
+            self._checkpoint_if_due()
             self._item, self._frames, self._error, self._is_recorded = item, item.start, "", item.start > 0
         self.pictures += 1
         self._frames += 1
@@ -143,9 +144,7 @@ class Outputs(ExitStack):
             self._error = str(outcome.result.error)
         if outcome.result.frame is None:  # A lone picture, or the failure that ends a video.
             self._end_input()
-        # A half-written video cannot be continued, so it is drawn again from its start.
-        if monotonic() >= self._checkpoint_at and not (self._galleries and self._galleries.is_drawing_video):
-            self._checkpoint()
+        self._checkpoint_if_due()
 
     def finish(self) -> None:
         self._end_input()
@@ -183,6 +182,11 @@ class Outputs(ExitStack):
                 self._journal.forget_unfinished(str(item.source))
             self._journal.record(str(item.source), self._frames, is_finished, self._error)
             self._is_recorded = True
+
+    def _checkpoint_if_due(self) -> None:
+        # A half-written video cannot be continued, so it is drawn again from its start.
+        if monotonic() >= self._checkpoint_at and not (self._galleries and self._galleries.is_drawing_video):
+            self._checkpoint()
 
     def _checkpoint(self) -> None:
         for table in self._tables:

@@ -12,6 +12,7 @@ from haarvest.extras import needing
 
 _PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^/]*@")
 _IN_MEMORY_BYTES = 32 << 20
+_SILENCE_SECONDS = 60
 
 
 def remote_files(url: str) -> Iterator[Input]:
@@ -19,7 +20,7 @@ def remote_files(url: str) -> Iterator[Input]:
     try:
         with needing("remote", f"reading {name}"):
             import fsspec
-        system, path = fsspec.url_to_fs(url)
+        system, path = fsspec.url_to_fs(url, **_web_options() if url.startswith(("http:", "https:")) else {})
         if _is_web(system):  # It has no folders, and its `?` starts a query.
             yield _input(name, Remote(system, path), re.split("[?#]", name)[0])
             return
@@ -61,6 +62,14 @@ def download(remote: Remote) -> IO[bytes]:
 
 def _input(name: str, remote: Remote, path: str) -> Input:
     return Input(name, remote, suffix_of(path), path.rpartition("/")[2] or "picture")
+
+
+def _web_options() -> dict[str, Any]:
+    """aiohttp's own limit is five minutes in all, which a long video needs more than."""
+    with needing("remote", "reading from the web"):
+        from aiohttp import ClientTimeout
+    timeout = ClientTimeout(sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS)
+    return {"client_kwargs": {"timeout": timeout, "trust_env": True}}
 
 
 def _is_web(system: Any) -> bool:

@@ -61,7 +61,7 @@ def _run_here(job: Job, inputs: Iterable[Input], threads: int) -> Outcomes:
 def _run_on(executor: Any, job: Job, inputs: Iterable[Input]) -> Outcomes:
     from haarvest.batch.executors import ExecutorWorkers
 
-    kind = ExecutorWorkers
+    kind: type[ExecutorWorkers] = ExecutorWorkers
     if hasattr(executor, "register_plugin"):
         from haarvest.batch.cluster import DaskWorkers
 

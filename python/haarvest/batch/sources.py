@@ -26,7 +26,8 @@ def is_url(name: str) -> bool:
 
 
 def _is_one(sources: Any) -> bool:
-    if hasattr(sources, "__array__") and len(shape := getattr(sources, "shape", ())) > 1:
+    shape: tuple[int, ...] = getattr(sources, "shape", ())
+    if hasattr(sources, "__array__") and len(shape) > 1:
         return len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
     is_binary_file = hasattr(sources, "readinto")
     return is_binary_file or isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview | Image.Image)

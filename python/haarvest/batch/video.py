@@ -2,10 +2,11 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from haarvest.batch.inputs import Input, seekable
 from haarvest.detections import Detections
 from haarvest.errors import PictureError, cause_of
 from haarvest.extras import needing
+from haarvest.images import UPRIGHT, Orientation
 
 with needing("video", "reading video"):
     import av
@@ -27,14 +29,18 @@ _SLACK_SECONDS = 0.1
 _per_thread = threading.local()
 
 
-class Frame:
+class Frame(NamedTuple):
     """A decoded frame. It becomes pixels later, on the thread that scans it."""
 
-    __slots__ = ("decoded", "nbytes", "number", "time")
+    decoded: Any
+    number: int
+    time: float
+    rate: Fraction
+    orientation: Orientation
 
-    def __init__(self, decoded: av.VideoFrame, number: int, time: float) -> None:
-        self.decoded, self.number, self.time = decoded, number, time
-        self.nbytes = decoded.width * decoded.height
+    @property
+    def nbytes(self) -> int:
+        return int(self.decoded.width * self.decoded.height)
 
     def pixels(self, grey: bool) -> Pixels:
         """Upright. Grey is the decoder's own luma plane, uncopied."""
@@ -43,8 +49,15 @@ class Frame:
             if not hasattr(_per_thread, "reformatter"):
                 _per_thread.reformatter = VideoReformatter()
             frame = _per_thread.reformatter.reformat(frame, format="gray" if grey else "rgb24", threads=1)
-        pixels: Any = frame.to_ndarray() if not grey else _first_plane(frame)
-        return np.rot90(pixels, round(self.decoded.rotation / 90))
+        return self.orientation.apply(_first_plane(frame) if grey else frame.to_ndarray())
+
+
+def _orientation_of(frame: Any) -> Orientation:
+    """From the display matrix, which takes (x, y) to (ax + cy, bx + dy). Its angle alone would miss a mirror."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return UPRIGHT
+    a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
+    return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
 
 
 def _first_plane(frame: Any) -> Pixels:
@@ -75,8 +88,10 @@ def frames(video: Input, threads: int) -> Iterator[Frame]:
     """Every frame that can be decoded. Damage raises an error only after the last of them."""
     with _opened(video) as (container, stream):
         stream.thread_type, stream.thread_count = "AUTO", min(threads, 16)
-        step, origin = 1 / _rate(stream), float((stream.start_time or 0) * stream.time_base)
-        count, end, damage = 0, 0.0, None
+        rate, origin = _rate(stream), float((stream.start_time or 0) * stream.time_base)
+        step, count, end, damage, orientation = float(1 / rate), 0, 0.0, None, None
+        # AVI stores when each packet is due, not when its frame is shown, and FFmpeg's guesses come out of order.
+        slots: deque[float] = deque(maxlen=64 if container.format.name == "avi" else 0)
         for packet in container.demux():
             if (stamp := packet.pts if packet.pts is not None else packet.dts) is not None:
                 end = max(end, (stamp + (packet.duration or 0)) * float(packet.time_base))
@@ -88,10 +103,15 @@ def frames(video: Input, threads: int) -> Iterator[Frame]:
                 decoded = packet.decode()
             except av.FFmpegError as error:
                 decoded, damage = [], cause_of(error)
+            else:
+                if packet.dts is not None:
+                    slots.append(float(packet.dts * packet.time_base) - origin)
             for frame in decoded:
                 if frame.is_corrupt:
                     damage = f"frame {count} has errors"
-                yield Frame(frame, count, count * step if frame.time is None else frame.time - origin)
+                orientation = orientation or _orientation_of(frame)
+                time = slots.popleft() if slots else count * step if frame.time is None else frame.time - origin
+                yield Frame(frame, count, time, rate, orientation)
                 count += 1
         if end + 2 * step + _SLACK_SECONDS < (promised := _promised_seconds(container, stream)):
             damage = f"it ends at {end:.1f} s of {promised:.1f} s"
@@ -100,8 +120,8 @@ def frames(video: Input, threads: int) -> Iterator[Frame]:
             raise PictureError(f"cannot read all of {video.source}: {cause}")
 
 
-def _rate(stream: Any) -> float:
-    return float(stream.guessed_rate or stream.average_rate or 25)
+def _rate(stream: Any) -> Fraction:
+    return Fraction(stream.guessed_rate or stream.average_rate or 25)
 
 
 def _promised_seconds(container: Any, stream: Any) -> float:
@@ -144,7 +164,9 @@ class DrawnVideo:
         pixels = self._boxes.draw(pixels) if len(self._boxes) else np.ascontiguousarray(pixels)
         if self._stream is None:
             height, width = pixels.shape[:2]
-            self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "crf": "20"})
+            self._stream = self._container.add_stream(
+                "libx264", frame.rate, options={"preset": "veryfast", "crf": "20"}
+            )
             self._stream.width, self._stream.height = width, height
             self._stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
             self._stream.codec_context.time_base = self._TICK

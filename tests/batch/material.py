@@ -1,0 +1,89 @@
+"""Pictures, videos and helpers for the batch tests."""
+
+import csv
+import io
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from haarvest.models import container
+
+ASTRONAUT = Path(__file__).parents[2] / "examples/astronaut.jpg"
+
+
+@cache
+def _portrait():
+    with Image.open(ASTRONAUT) as whole:
+        return whole.crop((130, 20, 322, 212)).resize((96, 96))
+
+
+def scene(number=0):
+    """A 192×128 picture whose one face moves with `number`."""
+    picture = Image.new("RGB", (192, 128), (120, 130, 140))
+    picture.paste(_portrait(), (number * 8 % 96, 16))
+    return picture
+
+
+def assert_finds_face(found, number=0):
+    centre = (found.xyxy[0, :2] + found.xyxy[0, 2:]) / 2
+    np.testing.assert_allclose(centre, (number * 8 % 96 + 47, 16 + 49), atol=7)
+
+
+def encoded(picture, kind="JPEG", **options):
+    file = io.BytesIO()
+    picture.save(file, kind, **options)
+    return file.getvalue()
+
+
+def write_video(name, pictures, codec="libx264", pixels="yuv420p", turn=None, **options):
+    """25 frames a second. `turn` is the anticlockwise degrees and the mirroring that a player must apply."""
+    with av.open(name, "w", options=options) as file:
+        stream = file.add_stream(codec, 25)
+        (stream.width, stream.height), stream.pix_fmt = pictures[0].size, pixels
+        stream.bit_rate, stream.thread_count = 1_000_000, 1
+        if turn:
+            stream.set_display_rotation(*turn)
+        for picture in pictures:
+            file.mux(stream.encode(av.VideoFrame.from_image(picture)))
+        file.mux(stream.encode())
+    return name
+
+
+def relabelled(detector, name):
+    """The model's bytes, with another name for its class."""
+    header, arrays = container.unpack(detector.to_bytes(), "the model")
+    return container.pack(header | {"classes": [name]}, arrays)
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def rows_of(name):
+    return rows(Path(name).read_bytes().decode())
+
+
+def files_in(folder):
+    """The content of each visible file, by its path from the folder."""
+    found = (path for path in sorted(Path(folder).rglob("[!.]*")) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+def detect_after(code, *arguments, **options):
+    """Runs the command in a new process, after some code."""
+    program = f"{code}\nfrom haarvest.cli import main\nmain()"
+    command = [sys.executable, "-c", program, "detect", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

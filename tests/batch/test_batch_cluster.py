@@ -1,0 +1,60 @@
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import distributed
+import pytest
+
+from batch.material import scene, wait_until, write_video
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler and two workers on loopback, started as the manual says, in a folder of their own."""
+    (home := tmp_path / "cluster").mkdir()
+    card = home / "scheduler.json"
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--scheduler-file", card]
+            process = stack.enter_context(subprocess.Popen([*command, "--no-dashboard"], cwd=home))
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
+        workers = [start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", home) for _ in range(2)]
+        wait_until(lambda: card.exists() and card.read_text().endswith("}"))
+        client = stack.enter_context(distributed.Client(json.loads(card.read_text())["address"], timeout=120))
+        client.wait_for_workers(2, timeout=180)
+        yield client, workers
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detector, photos, run, monkeypatch):
+    client, workers = cluster
+    address, video = client.scheduler.address, write_video("a.mp4", [scene(number) for number in range(5)])
+    arguments = ["photos", video, "gone.jpg", "--out", "o.csv", "--crops", "crops"]
+    assert run(*arguments)[0] == 1
+    expected = Path("o.csv").read_text()
+    status, _, messages = run(*arguments, "--scheduler", address)
+    assert status == 1 and "gone.jpg" in messages and Path("o.csv").read_text() == expected
+
+    sent, submit = [], client.submit
+    monkeypatch.setattr(client, "submit", lambda f, work, **key: sent.append(len(work)) or submit(f, work, **key))
+    sources, results = [*photos * 150, video], []
+    for result in detector.batch(sources, client):
+        results.append(result)
+        if len(results) == 100:
+            os.kill(workers[0].pid, 9)
+    assert results == list(detector.batch(photos)) * 150 + list(detector.batch(video))
+    assert len(client.nthreads()) == 1
+    assert len(sent) < len(sources) / 2, "work goes in chunks"
+    assert max(sent) < len(detector.to_bytes()) / 2, "no chunk carries the model"
+    assert list(client.run(lambda: len(sys.modules["haarvest.batch.executors"].JOBS)).values()) == [0]
+
+
+def test_a_wrong_address_is_explained(run, photos):
+    status, out, messages = run("photos", "--scheduler", "nonsense://here")
+    assert (status, out) == (1, "") and "nonsense://here" in messages

@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pytest
+from PIL import ImageOps
+
+from batch.material import assert_finds_face, files_in, rows, scene, write_video
+
+SCENES = [scene(number) for number in range(30)]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels"),
+    [
+        ("a.mp4", "libx264", "yuv420p"),
+        ("a.mkv", "libx264", "yuv420p10le"),
+        ("a.ts", "libx264", "yuv420p"),
+        ("a.h264", "libx264", "yuv444p"),
+        ("a.avi", "mjpeg", "yuvj422p"),
+        ("a.avi", "libx264", "yuv420p"),
+        ("a.mov", "png", "rgb24"),
+        ("a.webm", "libvpx", "yuv420p"),
+        ("a.wmv", "wmv2", "yuv420p"),
+    ],
+)
+def test_frames_have_numbers_and_times(detector, name, codec, pixels):
+    results = list(detector.batch(write_video(name, SCENES[:10], codec, pixels), every=3))
+    assert [(r.source, r.frame, r.error) for r in results] == [(name, frame, None) for frame in (0, 3, 6, 9)]
+    assert [r.time for r in results] == pytest.approx([0, 0.12, 0.24, 0.36], abs=0.002)
+    for result in results:
+        assert_finds_face(result.detections, result.frame)
+
+
+def test_a_grey_model_scans_the_luma_plane(detector):
+    with av.open(write_video("a.mp4", [picture.crop((0, 0, 182, 126)) for picture in SCENES[:5]])) as file:
+        planes = [frame.to_ndarray()[:126] for frame in file.decode(video=0)]
+    assert [result.detections for result in detector.batch("a.mp4")] == [detector(plane) for plane in planes]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_rotation_metadata_is_honoured(detector, degrees, mirrored):
+    stored = (ImageOps.mirror(scene()) if mirrored else scene()).rotate(-degrees, expand=True)
+    write_video("a.mp4", [stored] * 2, turn=(degrees, mirrored))
+    for result in detector.batch("a.mp4"):
+        assert_finds_face(result.detections)
+    if not mirrored:
+        assert_finds_face(detector(cv2.VideoCapture("a.mp4").read()[1], order="bgr"))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.mp4", {"movflags": "faststart"}), ("a.mp4", {}), ("a.mkv", {}), ("a.avi", {})]
+)
+def test_a_cut_video_gives_its_frames_and_then_an_error(detector, photos, name, options):
+    whole = Path(write_video(name, SCENES, "mpeg4", **options)).read_bytes()
+    Path(name).write_bytes(whole[: len(whole) * 2 // 3])
+    *frames, failure, picture = detector.batch([name, photos[0]])
+    assert name in str(failure.error) and picture.error is None
+    assert [frame.frame for frame in frames] == list(range(len(frames)))
+    assert len(frames) > 3 or (name, options) == ("a.mp4", {})  # Its index was at the end.
+
+
+def test_the_drawn_video_is_upright_whole_and_boxed(run):
+    write_video("a.mov", [picture.rotate(90, expand=True) for picture in SCENES[:9]], turn=(-90,))
+    status, out, _ = run("a.mov", "--every", 2, "--draw", "drawn", "--crops", "crops", "--out", "-")
+    assert status == 0 and [row["frame"] for row in rows(out)] == list("02468")
+    assert list(files_in("crops")) == [f"a_00000{frame}_face_0.jpg" for frame in "02468"]
+    drawn = cv2.VideoCapture("drawn/a.mp4")
+    assert drawn.get(cv2.CAP_PROP_FPS) == pytest.approx(25) and drawn.get(cv2.CAP_PROP_FRAME_COUNT) == 9
+    for number in range(9):
+        frame, row = drawn.read()[1].astype(int), rows(out)[number // 2]
+        assert frame.shape == (128, 192, 3)
+        greenness = frame[..., 1] - frame[..., 2] - np.diff(np.asarray(SCENES[number], int)[..., :2])[..., 0]
+        x, y = round(float(row["x1"])), round(float(row["y2"]))
+        assert greenness[y - 20 : y - 5, x - 1 : x + 2].max(axis=1).mean() > 40
+    assert run("a.mov", "--draw", "drawn")[0] == 0 and [path.name for path in Path("drawn").iterdir()] == ["a.mp4"]
+
+
+def test_a_video_of_odd_size_can_be_drawn(run):
+    write_video("a.avi", [scene().crop((0, 0, 191, 127))] * 2, "mjpeg", "yuvj444p")
+    assert run("a.avi", "--draw", "drawn")[0] == 0
+    assert cv2.VideoCapture("drawn/a.mp4").read()[1].shape == (127, 191, 3)
