@@ -1,6 +1,7 @@
 """The stock files, and programs that were written for cv2."""
 
 import os
+import stat
 import subprocess
 import sys
 import threading
@@ -20,14 +21,15 @@ import cv2
 faces = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
 eyes = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_eye.xml")
 cv2.setNumThreads(1)
-image = cv2.resize(cv2.imread(sys.argv[1])[:130, :200], None, fx=3, fy=3, interpolation=cv2.INTER_NEAREST)
+image = cv2.imread(sys.argv[1])
 grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-for x, y, w, h in faces.detectMultiScale(grey, 1.3, 3, flags=cv2.CASCADE_SCALE_IMAGE):
+for x, y, w, h in faces.detectMultiScale(grey, 1.3, 5, flags=cv2.CASCADE_SCALE_IMAGE):
     cv2.rectangle(image, (x, y), (x + w, y + h), (255, 0, 0), 2)
     print("face", x, y, w, h)
-    for eye in eyes.detectMultiScale(grey[y : y + h, x : x + w], minNeighbors=1):
+    for eye in eyes.detectMultiScale(grey[y : y + h, x : x + w]):
         print("eye", *eye)
 """
+PHOTO = Path(__file__).parents[2] / "examples/astronaut.jpg"
 PATCHED = "import haarvest.opencv; haarvest.opencv.patch()" + FACES_AND_EYES
 
 
@@ -38,14 +40,28 @@ def python(*arguments, first_path=""):
     )
 
 
-def test_classic_program_runs_on_opencv_4_and_5_with_one_added_line(photos, tmp_path):
+def test_classic_program_runs_on_opencv_4_and_5_with_one_added_line(tmp_path):
     installed = python("-m", "pip", "install", "--no-deps", "--target", tmp_path, "opencv-python-headless==5.*")
     assert installed.returncode == 0, installed.stderr
-    expected = python("-c", FACES_AND_EYES, photos[0]).stdout
+    expected = python("-c", FACES_AND_EYES, PHOTO).stdout
     assert "face" in expected and "eye" in expected
-    assert "CascadeClassifier" in python("-c", FACES_AND_EYES, photos[0], first_path=tmp_path).stderr
+    assert python("-c", "import cv2; print(cv2.__version__)", first_path=tmp_path).stdout.startswith("5.")
+    assert "no attribute 'CascadeClassifier'" in python("-c", FACES_AND_EYES, PHOTO, first_path=tmp_path).stderr
     for first_path in (tmp_path, ""):
-        assert python("-c", PATCHED, photos[0], first_path=first_path).stdout == expected
+        assert python("-c", PATCHED, PHOTO, first_path=first_path).stdout == expected
+
+
+def test_patch_replaces_names_and_sets_both_thread_counts():
+    program = """
+import cv2
+from haarvest import opencv
+opencv.patch(), opencv.patch()
+from cv2.data import haarcascades
+assert cv2.CascadeClassifier is opencv.CascadeClassifier and cv2.groupRectangles is opencv.groupRectangles
+cv2.setNumThreads(3)
+print(cv2.getNumThreads(), opencv.classifier._threads, haarcascades == opencv.data.haarcascades)
+"""
+    assert python("-c", program).stdout == "3 3 True\n"
 
 
 def test_opencv_is_not_needed():
@@ -74,6 +90,7 @@ def test_command_fills_the_cache_which_then_needs_no_server(mirror, tmp_path):
     assert len(list(cache.iterdir())) == 17
     for path in mirror.iterdir():
         assert (cache / path.name).read_bytes() == path.read_bytes()
+        assert (cache / path.name).stat().st_mode & stat.S_IROTH
         path.unlink()
     assert data.fetch() == cache
 
@@ -88,6 +105,13 @@ def test_first_use_fills_the_cache_unless_files_are_installed(mirror, monkeypatc
         lambda name, *rest, find=data.PathFinder.find_spec: None if name == "cv2" else find(name, *rest),
     )
     assert Path(data.haarcascades + "haarcascade_eye.xml").samefile(tmp_path / "cache/haarcascades/haarcascade_eye.xml")
+
+
+def test_damaged_cache_is_repaired(mirror):
+    damaged = data.fetch() / "haarcascade_smile.xml"
+    damaged.write_text("cut")
+    data.fetch()
+    assert damaged.read_bytes() == (mirror / damaged.name).read_bytes()
 
 
 def test_missing_or_altered_download_is_refused(mirror, tmp_path):

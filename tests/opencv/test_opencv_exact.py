@@ -1,5 +1,7 @@
 """The same results as OpenCV, with no tolerance."""
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -11,6 +13,7 @@ from haarvest import _core, opencv
 STOCK = sorted(Path("/usr/share/opencv4").glob("*cascades/*.xml"))
 USERS = ["banana_classifier", "cars", "lbpcascade_animeface", "old_format_frontalface_alt2", "uiuc_cascade3"]
 FACE = cv2.data.haarcascades + "haarcascade_frontalface_default.xml"
+TREES = [[(0, -1)], [(-1, 0)], [(0, 1), (-1, -2)], [(1, 2), (0, -1), (-2, -3)], [(2, 0), (-1, -2), (1, -3)]]
 
 
 def rows(result):
@@ -23,14 +26,14 @@ def answers(classifier, image, neighbours, **options):
 
 
 def assert_same(path, image, neighbours=2, **options):
-    """Compares on every back end, and returns the number of raw windows."""
+    """Compares on every back end, alone and on several threads, and returns the number of raw windows."""
     expected = answers(cv2.CascadeClassifier(str(path)), image, neighbours, **options)
     ours, before = opencv.CascadeClassifier(path), _core.backend()
     try:
-        for index, name in enumerate(_core.backends()):
+        for name, threads in product(_core.backends(), (1, 4)):
             _core.set_backend(name)
-            opencv.setNumThreads(1 + (index + image.size) % 2)
-            assert answers(ours, image, neighbours, **options) == expected, (name, image.shape, options)
+            opencv.setNumThreads(threads)
+            assert answers(ours, image, neighbours, **options) == expected, (name, threads, image.shape, options)
     finally:
         _core.set_backend(before)
         opencv.setNumThreads(-1)
@@ -92,7 +95,7 @@ def test_made_up_cascades(seed, group_photo, tmp_path):
     rng, is_lbp, side = np.random.default_rng(seed), seed % 2, 120 if seed in (2, 3) else 21
 
     def tree():
-        links = [[(0, -1)], [(1, 2), (0, -1), (-2, -3)], [(2, 0), (-1, -2), (1, -3)]][rng.integers(3)]
+        links = TREES[rng.integers(len(TREES))]
         tests = [rng.integers(-(2**31), 2**31, 8) if is_lbp else rng.normal(0, 0.05, 1) for _ in links]
         nodes = " ".join(
             f"{a} {b} {rng.integers(30)} {' '.join(map(str, t))}" for (a, b), t in zip(links, tests, strict=True)
@@ -112,15 +115,25 @@ def test_made_up_cascades(seed, group_photo, tmp_path):
             else f"<_><rects>{rects}</rects><tilted>{rng.integers(2)}</tilted></_>"
         )
 
-    stage = "<_><stageThreshold>1.e-5</stageThreshold><weakClassifiers>{}</weakClassifiers></_>"
-    stages = "".join(stage.format("".join(tree() for _ in range(25))) for _ in range(5))
-    (tmp_path / "made.xml").write_text(
-        f'<?xml version="1.0"?>\n<opencv_storage><cascade><stageType>BOOST</stageType><featureType>{"LBP" if is_lbp else "HAAR"}'
-        f"</featureType><height>{side}</height><width>{side + 2}</width><featureParams><maxCatCount>{256 * is_lbp}"
-        f"</maxCatCount></featureParams><stages>{stages}</stages><features>{''.join(feature() for _ in range(30))}"
-        "</features></cascade></opencv_storage>\n"
-    )
-    assert assert_same(tmp_path / "made.xml", group_photo[: side + 70, :260], scaleFactor=1.5) > 0
+    def write(stages):
+        stage = "<_><stageThreshold>{}</stageThreshold><weakClassifiers>{}</weakClassifiers></_>"
+        path.write_text(
+            '<?xml version="1.0"?>\n<opencv_storage><cascade><stageType>BOOST</stageType>'
+            f"<featureType>{'LBP' if is_lbp else 'HAAR'}</featureType><height>{side}</height><width>{side + 2}</width>"
+            f"<featureParams><maxCatCount>{256 * is_lbp}</maxCatCount></featureParams>"
+            f"<stages>{''.join(stage.format(*each) for each in stages)}</stages>"
+            f"<features>{features}</features></cascade></opencv_storage>\n"
+        )
+
+    path, image, stages = tmp_path / "made.xml", group_photo[: side + 70, :260], []
+    features = "".join(feature() for _ in range(30))
+    for _ in range(6):
+        trees = "".join(tree() for _ in range(25))
+        write([*stages, (-99.0, trees)])
+        *_, sums = cv2.CascadeClassifier(str(path)).detectMultiScale3(image, 1.5, 0, outputRejectLevels=True)
+        stages.append((np.quantile(sums, 0.6, method="lower") + rng.choice([0.9e-5, 1e-5]), trees))
+    write(stages)
+    assert assert_same(path, image, scaleFactor=1.5) > 0
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -138,3 +151,40 @@ def test_group_rectangles(seed):
 @pytest.mark.parametrize("method", ["detectMultiScale", "detectMultiScale2", "detectMultiScale3"])
 def test_nothing_found_is_empty_tuples(image, method):
     assert getattr(opencv.CascadeClassifier(FACE), method)(image) == getattr(cv2.CascadeClassifier(FACE), method)(image)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (None, None, None, None, None),
+        (np.float32(1.2), np.int64(2), cv2.CASCADE_FIND_BIGGEST_OBJECT, np.array([30, 30]), [60, None]),
+        (2, -1),
+        (1.1, 0, 0, (31, 31), (31, 31)),
+        (1.1, 0, 0, (40, 40), (30, 30)),
+        (1.1, 0, 0, (-5, -5), (0, -1)),
+    ],
+    ids=repr,
+)
+def test_unusual_arguments(arguments, group_photo):
+    theirs, ours = (m.CascadeClassifier(FACE).detectMultiScale2(group_photo, *arguments) for m in (cv2, opencv))
+    assert rows(ours) == rows(theirs) != []
+    assert [(a.dtype, a.shape) for a in ours] == [(a.dtype, a.shape) for a in theirs]
+
+
+def test_flags_have_opencvs_values():
+    names = [name for name in dir(cv2) if name.startswith("CASCADE_")]
+    assert [getattr(opencv, name) for name in names] == [getattr(cv2, name) for name in names] != []
+
+
+def test_picture_whose_sums_pass_32_bits(group_photo):
+    image = np.full((4300, 4300), 255, np.uint8)
+    image[-390:, -600:] = cv2.resize(group_photo[:130, :200], None, fx=3, fy=3)
+    image[:390, :600] = image[-390:, -600:]
+    assert assert_same(cv2.data.haarcascades + "haarcascade_frontalface_alt.xml", image, scaleFactor=5) > 0
+
+
+def test_one_classifier_on_many_threads(group_photo):
+    classifier, images = opencv.CascadeClassifier(FACE), [group_photo[: 120 + 9 * i, 5 * i :] for i in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(classifier.detectMultiScale2, images))
+    assert list(map(rows, together)) == [rows(classifier.detectMultiScale2(image)) for image in images]

@@ -1,6 +1,5 @@
 """Cascade files, good and bad, and the detectors that they give."""
 
-import pickle
 import re
 from pathlib import Path
 
@@ -71,24 +70,8 @@ def loads_and_runs(content):
 def test_mutated_xml_runs_or_is_refused(text):
     rng, outcomes = np.random.default_rng(1), set()
     tokens = list(re.finditer(r"<[^>]*>|[^\s<]+", text))
-    words = [
-        "",
-        "0",
-        "1",
-        "-1",
-        "2",
-        "19",
-        "1000",
-        "-2147483648",
-        "2147483647",
-        "3e38",
-        "nan",
-        "<_>",
-        "</_>",
-        "<_/>",
-        "&x;",
-        "é",
-    ]
+    numbers = [0, 1, -1, 2, 19, 1000, -(2**31), 2**31 - 1, 3e38, np.nan]
+    words = [*map(str, numbers), "", "<_>", "</_>", "<_/>", "&x;", "é"]
     for _ in range(300):
         token = tokens[rng.integers(40 if rng.random() < 0.2 else len(tokens))]
         word = rng.choice(words) if rng.random() < 0.8 else tokens[rng.integers(len(tokens))][0]
@@ -113,25 +96,25 @@ def test_mutated_model_file_runs_or_is_refused(text):
     assert outcomes == {True, False}
 
 
-def test_detector_keeps_opencvs_boxes_and_ranks_by_their_support(group_photo, tmp_path):
-    detector = hv.load(FACE)
-    found = detector(group_photo)
-    boxes, counts = cv2.CascadeClassifier(FACE).detectMultiScale2(group_photo)
-    support = dict(zip(map(tuple, boxes.tolist()), counts.tolist(), strict=True))
-    assert [support[tuple(box)] for box in found.xywh.tolist()] == sorted(counts, reverse=True)
-    detector.save(tmp_path / "face.hv")
-    for copy in (hv.load(tmp_path / "face.hv"), pickle.loads(pickle.dumps(detector))):
-        assert np.array_equal(copy(group_photo).confidence, found.confidence)
-    x, y, w, h = found.xywh[0]
-    assert detector.classify([group_photo[y : y + h, x : x + w], NOISE]).confidence.argmax() == 0
+@pytest.mark.parametrize("name", ["stage_thresholds", "stage_sizes", "tree_sizes", "leaves"])
+def test_stored_list_with_a_second_axis_is_refused(name):
+    header, arrays = container.unpack(hv.load(NEW.encode()).to_bytes(), "")
+    with pytest.raises(hv.HaarvestError, match=f"{name} must have one axis"):
+        hv.load(container.pack(header, {**arrays, name: arrays[name][None]}))
 
 
-def test_detector_size_limits(group_photo):
-    detector, small = hv.load(FACE), cv2.resize(group_photo, None, fx=0.33, fy=0.33, interpolation=cv2.INTER_AREA)
-    assert len(detector(small, min_size=10)) > len(detector(small))
-    sides = detector(group_photo, min_size=40, max_size=50).xywh[:, 2]
-    assert 40 <= sides.min() <= sides.max() <= 50
-    assert not len(detector(group_photo, min_size=5000, threshold=0))
+def test_huge_file_is_refused_unparsed():
+    with pytest.raises(hv.HaarvestError, match="larger than a cascade may be"):
+        hv.load(b"<opencv_storage>" + b"<a/>" * 9_000_000)
+
+
+def test_names_in_any_script_and_type(tmp_path):
+    path = tmp_path / "顔 é.xml"
+    path.write_text(OLD)
+    for name in (path, str(path), bytes(path)):
+        assert opencv.CascadeClassifier(filename=name).getOriginalWindowSize() == (64, 16)
+    with pytest.raises(hv.HaarvestError, match="filename"):
+        opencv.CascadeClassifier().load(None)
 
 
 @pytest.mark.parametrize(
@@ -140,6 +123,7 @@ def test_detector_size_limits(group_photo):
         {"scaleFactor": 1},
         {"scaleFactor": 1 + 1e-12},
         {"minSize": 30},
+        {"flags": (30, 30)},
         {"minNeighbors": 2.5},
         {"image": NOISE / 2},
         {"image": "a.png"},

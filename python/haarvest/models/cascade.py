@@ -17,6 +17,8 @@ from haarvest.models.turning import Rows
 _SCALE_FACTOR = 1.1
 _EVEN_ODDS = 4  # The windows in a box of confidence 0.5: the fewest that OpenCV keeps by default.
 _NO_LIMIT = 2**31 - 1
+# An object only gathers the windows that a scan would give it if it is large, and has room around it.
+_CROP_ZOOM, _CROP_MARGIN = 3, 0.2
 
 
 def parse_xml(content: bytes, name: str) -> _core.Cascade:
@@ -64,7 +66,15 @@ class CascadeDetector(Detector):
         return rows[np.argsort(-rows[:, 4], kind="stable")]
 
     def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
-        return self._scan(pixels, min_size, max_size, threads, neighbours=None)
+        # A lone window counts for little, so the groups join them, with the confidences that a call gives.
+        return np.vstack([self._scan(pixels, min_size, max_size, threads, neighbours) for neighbours in (None, 0)])
+
+    def _crop_confidences(self, pixels: Pixels) -> list[float]:
+        width, height = (side * _CROP_ZOOM for side in self._engine.window)
+        fitted = Image.fromarray(pixels).convert("L").resize((width, height), Image.Resampling.BILINEAR)
+        padded = np.pad(fitted, [[round(side * _CROP_MARGIN)] for side in (height, width)], "edge")
+        rows = self._find(padded, min(width, height) / (1 + 2 * _CROP_MARGIN), None, 1)
+        return [float(rows[:, 4].max(initial=0))]
 
     def _scan(
         self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int, neighbours: int | None
@@ -75,10 +85,9 @@ class CascadeDetector(Detector):
         if zoom > 1:
             size = round(width * zoom), round(height * zoom)
             pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
-        rows = np.zeros((0, 6), np.float32)
-        if smallest > min(width, height):  # The engine would fall back on the nearest size.
-            return rows
         low, high = self._window_of(smallest * zoom), self._window_of((max_size or math.inf) * zoom)
+        if low[0] > pixels.shape[1] or low[1] > pixels.shape[0]:  # The engine would fall back on the nearest size.
+            return np.zeros((0, 6), np.float32)
         boxes, counts, sums = self._engine.detect(pixels, _SCALE_FACTOR, neighbours, low, high, True, threads)
         # The windows that agree rank a box; its best margin in the last stage adds less than one more, to break ties.
         margins = np.maximum(sums - self._arrays["stage_thresholds"][-1], 0)

@@ -20,6 +20,8 @@ Result = NDArray[Any] | tuple[()]
 """An array or, as in OpenCV, an empty tuple in place of an empty one."""
 Size = Sequence[int] | None
 
+_SCALE_FACTOR, _MIN_NEIGHBORS, _EPS = 1.1, 3, 0.2  # As in OpenCV, passing None also gives these defaults.
+
 _threads: int | None = None
 
 
@@ -30,11 +32,11 @@ def setNumThreads(nthreads: int) -> None:
     _threads = None if count < 0 else max(count, 1)
 
 
-def groupRectangles(rectList: ArrayLike, groupThreshold: int, eps: float = 0.2) -> tuple[Result, Result]:
+def groupRectangles(rectList: ArrayLike | None, groupThreshold: int, eps: float | None = _EPS) -> tuple[Result, Result]:
     """The mean of each cluster of more than `groupThreshold` similar boxes, and the boxes in each."""
     threshold, problem = _whole("groupThreshold", groupThreshold), "rectList must hold rows of four whole numbers"
     try:
-        given = np.asarray(rectList)
+        given = np.asarray(() if rectList is None else rectList)
     except ValueError:
         raise SettingError(problem) from None
     if not given.size:
@@ -44,23 +46,26 @@ def groupRectangles(rectList: ArrayLike, groupThreshold: int, eps: float = 0.2) 
     rects = given.astype(np.int32, order="C").reshape(-1, 4)
     if threshold <= 0:
         return rects, np.ones(len(rects), np.int32)
-    groups, counts, _ = _core.group_rectangles(rects, threshold, options.number("eps", eps))
+    groups, counts, _ = _core.group_rectangles(rects, threshold, _EPS if eps is None else options.number("eps", eps))
     return (groups, counts) if len(groups) else ((), ())
 
 
 class CascadeClassifier:
     """`cv2.CascadeClassifier`. Unlike OpenCV's, one object may detect on several threads at once."""
 
-    def __init__(self, filename: FilePath | None = None) -> None:
+    def __init__(self, filename: FilePath | bytes | None = None) -> None:
         self._engine: _core.Cascade | None = None
         self._problem = "no cascade has been loaded; pass a file to CascadeClassifier, or call load"
         if filename is not None:
             self.load(filename)
 
-    def load(self, filename: FilePath) -> bool:
+    def load(self, filename: FilePath | bytes) -> bool:
         """Whether the file loaded. If it did not, the classifier is empty, and using it says why."""
+        if not isinstance(filename, str | bytes | os.PathLike):
+            raise SettingError(f"filename must be a path, not {type(filename).__name__}")
+        name = os.fsdecode(filename)
         try:
-            self._engine = parse_xml(read_model_file(filename), os.fsdecode(filename))
+            self._engine = parse_xml(read_model_file(name), name)
         except ModelError as error:
             self._engine, self._problem = None, str(error)
         return not self.empty()
@@ -74,42 +79,43 @@ class CascadeClassifier:
     def detectMultiScale(
         self,
         image: NDArray[np.uint8] | None,
-        scaleFactor: float = 1.1,
-        minNeighbors: int = 3,
-        flags: int = 0,
+        scaleFactor: float | None = _SCALE_FACTOR,
+        minNeighbors: int | None = _MIN_NEIGHBORS,
+        flags: int | None = 0,
         minSize: Size = None,
         maxSize: Size = None,
     ) -> Result:
         """Boxes (x, y, width, height) in a grey or BGR picture."""
-        boxes, _, _ = self._detect(image, scaleFactor, minNeighbors, minSize, maxSize, False)
+        boxes, _, _ = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize, False)
         return boxes if len(boxes) else ()
 
     def detectMultiScale2(
         self,
         image: NDArray[np.uint8] | None,
-        scaleFactor: float = 1.1,
-        minNeighbors: int = 3,
-        flags: int = 0,
+        scaleFactor: float | None = _SCALE_FACTOR,
+        minNeighbors: int | None = _MIN_NEIGHBORS,
+        flags: int | None = 0,
         minSize: Size = None,
         maxSize: Size = None,
     ) -> tuple[Result, Result]:
         """Boxes, and the windows that each stands for."""
-        boxes, counts, _ = self._detect(image, scaleFactor, minNeighbors, minSize, maxSize, False)
+        boxes, counts, _ = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize, False)
         return (boxes, counts) if len(boxes) else ((), ())
 
     def detectMultiScale3(
         self,
         image: NDArray[np.uint8] | None,
-        scaleFactor: float = 1.1,
-        minNeighbors: int = 3,
-        flags: int = 0,
+        scaleFactor: float | None = _SCALE_FACTOR,
+        minNeighbors: int | None = _MIN_NEIGHBORS,
+        flags: int | None = 0,
         minSize: Size = None,
         maxSize: Size = None,
         outputRejectLevels: bool = False,
     ) -> tuple[Result, Result, Result]:
         """Boxes and, with `outputRejectLevels`, the stages that each passed and its best sum in the last one."""
-        boxes, _, weights = self._detect(image, scaleFactor, minNeighbors, minSize, maxSize, bool(outputRejectLevels))
-        if len(boxes) and outputRejectLevels:
+        weigh = bool(outputRejectLevels)
+        boxes, _, weights = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize, weigh)
+        if len(boxes) and weigh:
             return boxes, np.full(len(boxes), self._loaded().stages, np.int32), weights
         return boxes if len(boxes) else (), (), ()
 
@@ -119,10 +125,12 @@ class CascadeClassifier:
         return self._engine
 
     def _detect(
-        self, image: Any, scale_factor: float, neighbours: int, min_size: Size, max_size: Size, weigh: bool
+        self, image: Any, scale_factor: Any, neighbours: Any, flags: Any, min_size: Size, max_size: Size, weigh: bool
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
         engine, pixels, threads = self._loaded(), _pixels(image), thread_count(_threads)
-        factor, neighbours = options.number("scaleFactor", scale_factor), _whole("minNeighbors", neighbours)
+        factor = _SCALE_FACTOR if scale_factor is None else options.number("scaleFactor", scale_factor)
+        neighbours = _whole("minNeighbors", neighbours, _MIN_NEIGHBORS)
+        _whole("flags", flags, 0)  # Unused, but a size that lands here by position must not be lost in silence.
         sizes = _size("minSize", min_size), _size("maxSize", max_size)
         try:
             return engine.detect(pixels, factor, neighbours if neighbours > 0 else None, *sizes, weigh, threads)
@@ -143,9 +151,10 @@ def _pixels(image: Any) -> NDArray[np.uint8]:
     return pixels
 
 
-def _whole(name: str, value: Any) -> int:
+def _whole(name: str, value: Any, default: int | None = None) -> int:
+    given: Any = default if value is None else value
     try:
-        whole = operator.index(value)
+        whole = operator.index(given)
     except TypeError:
         raise SettingError(f"{name} must be a whole number, not {value!r}") from None
     if not -(2**31) <= whole < 2**31:
@@ -160,4 +169,4 @@ def _size(name: str, size: Any) -> tuple[int, int]:
         width, height = size
     except (TypeError, ValueError):
         raise SettingError(f"{name} must be (width, height), not {size!r}") from None
-    return _whole(name, width), _whole(name, height)
+    return _whole(name, width, 0), _whole(name, height, 0)

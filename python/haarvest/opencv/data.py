@@ -25,13 +25,19 @@ def fetch() -> Path:
     store.load_registry(_HASHES)
     for name in store.registry:
         try:
-            store.fetch(name)
+            store.fetch(name, processor=_make_readable)
         except (OSError, ValueError) as error:
             raise ModelError(
                 f"cannot fetch {source}{name} into {folder}: {cause_of(error)}. "
                 "Run `haarvest cascades` where there is a network, and point HAARVEST_CACHE at a copy of its cache"
             ) from error
     return folder
+
+
+def _make_readable(path: str, action: str, _: object) -> None:
+    """pooch's downloads are private, and a container is often built by one user and run by another."""
+    if action != "fetch":
+        Path(path).chmod(0o644)
 
 
 @cache

@@ -51,23 +51,28 @@ pub fn clip(boxes: &mut Vec<Group>, [width, height]: [i32; 2]) {
 fn clusters(boxes: &[Group], eps: f64) -> Vec<usize> {
     let mut sorted: Vec<_> =
         boxes.iter().enumerate().map(|(index, found)| (found.rect.map(f64::from), index)).collect();
-    sorted.sort_unstable_by_key(|&(_, index)| boxes[index].rect[0]);
+    sorted.sort_unstable_by_key(|&(_, index)| (boxes[index].rect[0], boxes[index].rect[1]));
+    let columns: Vec<_> = sorted.chunk_by(|(a, _), (b, _)| a[0] == b[0]).collect();
     let mut parents: Vec<usize> = (0..boxes.len()).collect();
-    for (place, &([x, y, w, h], index)) in sorted.iter().enumerate() {
-        // Only boxes whose left edges are this close can be similar.
-        let reach = if eps >= 0.0 { eps * (w + h) * 0.5 } else { f64::INFINITY };
-        let mut own = root(&mut parents, index);
-        for &([x2, y2, w2, h2], other) in sorted[place + 1..].iter().take_while(|(rect, _)| rect[0] - x <= reach) {
-            if parents[other] == own || (y - y2).abs() > reach {
-                continue;
-            }
-            let delta = eps * (w.min(w2) + h.min(h2)) * 0.5;
-            if [x - x2, y - y2, x + w - x2 - w2, y + h - y2 - h2].iter().all(|gap| gap.abs() <= delta) {
-                let theirs = root(&mut parents, other);
-                parents[own.max(theirs)] = own.min(theirs);
-                own = own.min(theirs);
-                parents[other] = own;
-            }
+    for (place, column) in columns.iter().enumerate() {
+        for &([x, y, w, h], index) in *column {
+            // Only boxes whose top left corners are this close can be similar.
+            let reach = if eps >= 0.0 { eps * (w + h) * 0.5 } else { f64::INFINITY };
+            let near = columns[place..].iter().take_while(|column| column[0].0[0] - x <= reach).flat_map(|column| {
+                let first = column.partition_point(|(rect, _)| y - rect[1] > reach);
+                column[first..].iter().take_while(|(rect, _)| rect[1] - y <= reach)
+            });
+            let mut own = root(&mut parents, index);
+            near.for_each(|&([x2, y2, w2, h2], other)| {
+                let delta = eps * (w.min(w2) + h.min(h2)) * 0.5;
+                let gaps = [x - x2, y - y2, x + w - x2 - w2, y + h - y2 - h2];
+                if parents[other] != own && gaps.iter().all(|gap| gap.abs() <= delta) {
+                    let theirs = root(&mut parents, other);
+                    parents[own.max(theirs)] = own.min(theirs);
+                    own = own.min(theirs);
+                    parents[other] = own;
+                }
+            });
         }
     }
     (0..boxes.len()).map(|index| root(&mut parents, index)).collect()

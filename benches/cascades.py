@@ -1,0 +1,113 @@
+"""OpenCV's cascades, here and in OpenCV 4.14, side by side on equal threads.
+
+    python benches/cascades.py                      every target, on a few pictures
+    python benches/cascades.py --pictures 130       the same on all of CMU+MIT
+    python benches/cascades.py --parts scan --cascades frontalface_alt2 lbp --backend avx2
+
+It needs Debian's opencv-data and the data in ../shared, and fails if any boxes differ from OpenCV's.
+"""
+
+import argparse
+import math
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from haarvest import _core, opencv
+
+DATA = Path(__file__).parents[2] / "shared/data"
+FILES = [*sorted(Path("/usr/share/opencv4").glob("*cascades/*.xml")), *sorted(DATA.glob("cascades/*.xml"))]
+CASCADES = {path.stem.removeprefix("haarcascade_"): str(path) for path in FILES}
+FRONTAL = ("frontalface_default", "frontalface_alt", "frontalface_alt2")
+PARTS = ("scan", "avx2", "eyes", "load")
+
+
+def race(jobs: Sequence[Callable[[], Any]], repeats: int) -> tuple[list[float], list[Any]]:
+    """Each job's best time and its result. They take turns, so that a busy moment slows all alike."""
+    best, results = [math.inf] * len(jobs), [None] * len(jobs)
+    for _ in range(repeats):
+        for index, job in enumerate(jobs):
+            start = time.perf_counter()
+            results[index] = job()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best, results
+
+
+def report(label: str, theirs: float, ours: float, target: float) -> None:
+    verdict = "met" if theirs / ours >= target else "MISSED"
+    print(f"{label:46}{theirs * 1e3:10.1f}{ours * 1e3:10.2f}{theirs / ours:7.1f}x{target:6}x  {verdict}", flush=True)
+
+
+def scan(name: str, pictures: Sequence[np.ndarray], repeats: int) -> np.ndarray:
+    """OpenCV's seconds and ours, with `detectMultiScale`'s defaults."""
+    classifiers, seconds = [module.CascadeClassifier(CASCADES[name]) for module in (cv2, opencv)], np.zeros(2)
+    for classifier in classifiers:
+        classifier.detectMultiScale(pictures[0][:100, :100])
+    for picture in pictures:
+        times, found = race([partial(classifier.detectMultiScale, picture) for classifier in classifiers], repeats)
+        theirs, ours = (sorted(map(tuple, boxes)) for boxes in found)
+        if theirs != ours:
+            raise SystemExit(f"{name} finds {ours}, and OpenCV {theirs}")
+        seconds += times
+    return seconds
+
+
+def face_regions(paths: Sequence[Path], count: int = 60) -> list[np.ndarray]:
+    """Faces at 100x100, as views into wider arrays, which is how programs pass them to an eye cascade."""
+    classifier, faces = opencv.CascadeClassifier(CASCADES["frontalface_alt2"]), []
+    for picture in (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths):
+        boxes = classifier.detectMultiScale(picture, minSize=(70, 70))
+        faces += [cv2.resize(picture[y : y + h, x : x + w], (100, 100)) for x, y, w, h in boxes]
+        if len(faces) >= count:
+            break
+    return np.hsplit(np.hstack(faces), len(faces))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--cascades", nargs="+", default=[""], help="names, or parts of names; all by default")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--backend", choices=_core.backends(), default=_core.backend())
+    parser.add_argument("--pictures", type=int, default=10, help="how many, spread evenly over CMU+MIT")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=1, help="the best of this many runs counts")
+    args = parser.parse_args()
+
+    names = [n for n in CASCADES if any(n == word if word in CASCADES else word in n for word in args.cascades)]
+    if not names:
+        parser.error(f"no such cascade; there are: {', '.join(CASCADES)}")
+    paths = sorted((DATA / "faces/cmu_mit/images").iterdir())
+    chosen = np.unique(np.linspace(0, len(paths) - 1, args.pictures).round().astype(int))
+    pictures = [cv2.imread(str(paths[index]), cv2.IMREAD_GRAYSCALE) for index in chosen]
+    cv2.setNumThreads(args.threads)
+    opencv.setNumThreads(args.threads)
+    _core.set_backend(args.backend)
+    megapixels = sum(picture.size for picture in pictures) / 1e6
+    print(f"{len(pictures)} pictures, {megapixels:.1f} megapixels, {args.threads} thread(s), {args.backend}")
+    print(f"{'milliseconds in all':46}{'OpenCV':>10}{'haarvest':>10}{'ratio':>8}{'target':>7}")
+
+    if "scan" in args.parts:
+        for name in names:
+            best_target = 6 if args.backend == "avx2" else 12
+            target = best_target if name in FRONTAL else 4 if name.startswith("lbp") else 6
+            report(name, *scan(name, pictures, args.repeats), target)
+    if "eyes" in args.parts:
+        regions = face_regions(paths)
+        for name in (name for name in names if "eye" in name):
+            report(f"{name}, {len(regions)} regions of 100x100", *scan(name, regions, max(args.repeats, 3)), 3)
+    if "load" in args.parts:
+        jobs = [partial(module.CascadeClassifier, CASCADES[FRONTAL[0]]) for module in (cv2, opencv)]
+        report(f"loading {FRONTAL[0]}", *race(jobs, 10)[0], 1)
+    if "avx2" in args.parts and "avx2" in _core.backends():
+        _core.set_backend("avx2")
+        for name in (name for name in names if name.startswith("frontalface")):
+            report(f"{name}, AVX2 forced", *scan(name, pictures, args.repeats), 6)
+
+
+if __name__ == "__main__":
+    main()
