@@ -1,0 +1,1 @@
+"""The method `hog`: histograms of oriented gradients, and a linear SVM."""

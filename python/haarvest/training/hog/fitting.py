@@ -1,0 +1,86 @@
+"""One class's template."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haarvest import _core
+from haarvest.models.hog import Template, bin_count
+from haarvest.models.scanning import Decision
+from haarvest.training.augment import Jitter, Objects
+from haarvest.training.bootstrapping import MINING_GAIN, Amounts, Bootstrapper, BootstrapSettings, balanced_error
+from haarvest.training.lesson import Lesson
+from haarvest.training.trial import Finder, finder_of
+
+LEVELS_PER_OCTAVE = 6
+MININGS = 2
+
+_PATCH_MARGIN = 4  # For the gradients and the blur.
+_SAMPLE_BYTES = 700 << 20
+_MINED_PIXELS = 400_000_000
+_TOLERANCE = 0.1
+_FLOOR = -1.0
+_DECISION = Decision(base=-0.5)
+_JITTER = Jitter(scale=0.06, aspect=0.05, degrees=4, bend=0.1, blur=0.8, noise=2)
+_SHIFT = 0.3
+_C = 1.0
+
+
+class TemplateFitter(Bootstrapper):
+    def __init__(self, lesson: Lesson, settings: BootstrapSettings, signed: bool, regularisation: float) -> None:
+        layout = lesson.layout
+        self._signed = signed
+        self.template = Template(
+            np.zeros((layout.cells[1] - 1, layout.cells[0] - 1, 4 * bin_count(signed)), np.int16),
+            0.0,
+            0.0,
+            _FLOOR,
+            layout.object_box,
+            layout.min_size,
+            _DECISION,
+        )
+        features = self.template.weights.size
+        # Every block has the same length, so this is the length of a whole descriptor.
+        self._length = _core.HOG_UNIT * (features / self.template.weights.shape[2]) ** 0.5
+        self._cost = _C / (regularisation * self._length**2)
+        objects = int(min(np.clip(2 * len(lesson.part.objects), 2000, 16_000), _SAMPLE_BYTES / 6 / features))
+        amounts = Amounts(
+            objects, objects * 3 // 4 + 2000, objects // 3 + 1000, _MINED_PIXELS // layout.cell**2, MININGS
+        )
+        shift = _SHIFT * layout.cell
+        super().__init__(lesson, amounts.as_set_by(settings), _JITTER._replace(shift=(shift, shift)), features)
+        self._duals = np.empty(0, np.float32)
+
+    def describe(self, objects: Objects, chosen: NDArray[np.intp], jitter: Jitter, out: NDArray[np.uint16]) -> None:
+        layout = self.lesson.layout
+        box = np.add(layout.object_box, _PATCH_MARGIN).tolist()
+        fields, _ = objects.variations(chosen, box, jitter, self.lesson.rng)
+        patches = _core.draw(objects.pictures, fields, *(side + 2 * _PATCH_MARGIN for side in layout.size))
+        _core.hog_describe(patches, layout.cell, self._signed, _PATCH_MARGIN, out, self.lesson.threads)
+
+    def fit(self, rows: NDArray[np.uint16], objects: int, is_last: bool) -> float:
+        costs = np.where(np.arange(len(rows)) < objects, self._cost, -self._cost).astype(np.float32)
+        duals = np.pad(self._duals, (0, len(rows) - len(self._duals)))
+        centre = (rows[:objects].mean(axis=0) + rows[objects:].mean(axis=0)).astype(np.float32) / 2
+        weights, bias = _core.linear_svm(rows, centre, self._length / 2, costs, _TOLERANCE, duals)
+        by_block = weights.astype(np.float64).reshape(self.template.weights.shape)
+        # The weights must fit 16 bits, and their product with any window 32.
+        largest_product = _core.HOG_UNIT * np.linalg.norm(by_block, axis=2).sum()
+        unit = float(max(np.abs(by_block).max() / 32767, largest_product / 2**30, 1e-30))
+        rounded = np.rint(by_block / unit)
+        bias -= float(unit * (rounded.ravel() * centre).sum())
+        self.template = replace(self.template, weights=rounded.astype(np.int16), unit=unit, bias=bias)
+        self._duals = duals
+        return balanced_error(np.einsum("ij,j", rows, rounded.ravel().astype(np.int32)) * unit + bias > 0, objects)
+
+    def mining_scanner(self) -> _core.Scanner:
+        one = self.template
+        gains = {name: MINING_GAIN * getattr(one, name) for name in ("unit", "bias", "floor")}
+        return self._scanner(replace(one, **gains))
+
+    def finder(self) -> Finder:
+        return finder_of(self._scanner(self.template))
+
+    def _scanner(self, template: Template) -> _core.Scanner:
+        return _core.hog_scanner([template], self.lesson.layout.cell, self._signed, LEVELS_PER_OCTAVE)

@@ -1,0 +1,1 @@
+"""The methods `tree`, `bagging` and `forest`: decision trees over channel features."""
