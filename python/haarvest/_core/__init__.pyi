@@ -45,10 +45,10 @@ class Scanner:
     def mine(
         self,
         quarries: Sequence[tuple[Pyramid, float, float, NDArray[np.float32]]],
-        budget: int,
-        seed: int,
+        budget_seed_and_least_cutoff: tuple[int, int, float],
         out: NDArray[np.uint16],
         threads: int,
+        /,
     ) -> tuple[NDArray[np.float32], float, int]: ...
 
 # The evolved cascade

@@ -15,6 +15,10 @@ from haarvest.training.trial import Finder, Trial, within
 _NEVER = 2.0  # An overlap that nothing reaches.
 
 
+Known = tuple[NDArray[np.float32], NDArray[np.float32]]
+"""The scores of an earlier sample, and the share of all windows that each stands for."""
+
+
 class Mined(NamedTuple):
     rows: NDArray[np.intp]
     """The rows of the output that were filled."""
@@ -65,7 +69,15 @@ class Miner:
             if not len(self._scenes[index].xyxy) and not len(self._avoid[index]):
                 self._pictures[index] = self._scenes[index].pyramid.turned(*turn)
 
-    def mine(self, scanner: _core.Scanner, budget: int, out: NDArray[np.uint16], rng: Generator, threads: int) -> Mined:
+    def mine(
+        self,
+        scanner: _core.Scanner,
+        budget: int,
+        out: NDArray[np.uint16],
+        rng: Generator,
+        threads: int,
+        known: Known | None = None,
+    ) -> Mined:
         """Fill `out` from about `budget` windows. Each call shifts the levels, and enlarges if windows run short."""
         zoom = np.clip(np.sqrt(budget / self._windows), 1, 2)
         finest = np.maximum(self._min_sizes / zoom, np.minimum(self._min_sizes, self._own_size / 2))
@@ -74,11 +86,22 @@ class Miner:
             (picture, size, np.inf, avoid)
             for picture, size, avoid in zip(self._pictures, finest.tolist(), self._avoid, strict=True)
         ]
-        found, cutoff, scanned = scanner.mine(quarries, budget, int(rng.integers(1 << 63)), out, threads)
+        least_cutoff = _cutoff_for(2 * len(out) / min(budget, self._windows), *known) if known else -np.inf
+        found, cutoff, scanned = scanner.mine(
+            quarries, (budget, int(rng.integers(1 << 63)), least_cutoff), out, threads
+        )
         self._best_scores = np.where([a is b for a, b in zip(self._avoid, self._labels, strict=True)], -np.inf, np.inf)
         np.maximum.at(self._best_scores, found[:, 1].astype(np.intp), found[:, 6])
         stands_for = np.exp(np.maximum(cutoff - found[:, 6], 0)) / max(scanned, 1)
         return Mined(found[:, 0].astype(np.intp), stands_for, found[:, 1].astype(np.intp), found[:, 2:6], found[:, 6])
+
+
+def _cutoff_for(share: float, scores: NDArray[np.float32], stands_for: NDArray[np.float32]) -> float:
+    """The highest cutoff at which mining would still keep this share of all windows."""
+    levels, level_of = np.unique(np.floor(scores), return_inverse=True)
+    cutoffs = np.arange(levels.min(initial=0), levels.max(initial=0) + 16, 0.25)
+    kept = (np.exp(np.minimum(levels - cutoffs[:, None], 0)) * np.bincount(level_of, stands_for)).sum(axis=1)
+    return float(cutoffs[kept >= share].max(initial=-np.inf))
 
 
 def _avoiding(objects: Boxes, near_iou: float, ignored: Boxes) -> NDArray[np.float32]:

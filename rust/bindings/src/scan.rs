@@ -123,11 +123,11 @@ impl Scanner {
         &self,
         py: Python<'py>,
         quarries: Vec<(Bound<Pyramid>, f32, f32, PyReadonlyArray2<f32>)>,
-        budget: usize,
-        seed: u64,
+        budget_seed_and_least_cutoff: (usize, u64, f64),
         mut out: PyReadwriteArray2<u16>,
         threads: usize,
     ) -> PyResult<(Bound<'py, PyArray2<f32>>, f64, usize)> {
+        let (budget, seed, least_cutoff) = budget_seed_and_least_cutoff;
         let to_avoid = |&[edges @ .., iou, inside]: &[f32; 6]| Avoid { bounds: edges.into(), iou, inside };
         let avoided = quarries.iter().map(|quarry| Ok(rows(&quarry.3)?.iter().map(to_avoid).collect()));
         let avoided: Vec<Vec<Avoid>> = avoided.collect::<PyResult<_>>()?;
@@ -137,8 +137,9 @@ impl Scanner {
             avoid,
         });
         let (quarries, out): (Vec<_>, _) = (quarries.collect(), values_mut(&mut out)?);
-        let mined =
-            compute(py, Some(threads), |workers| self.scorer.mine(&quarries, Mining { budget, seed }, out, workers))?;
+        let mined = compute(py, Some(threads), |workers| {
+            self.scorer.mine(&quarries, Mining { budget, seed, least_cutoff }, out, workers)
+        })?;
         let windows = mined
             .windows
             .iter()

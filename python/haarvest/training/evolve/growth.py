@@ -140,7 +140,14 @@ class Growth(Pupil):
             if plan.parts > 1 and progress > 0.7:
                 self.miner.turn_backgrounds(self._rng)
             part = self.background.parts[index]
-            mined = self.miner.mine(scanner, budget, self.background.rows[part], self._rng, self._threads)
+            windows = slice(self.background.parts[plan.parts - 1].stop)
+            known = self.background.votes[windows], self.background.priors[windows]
+            known = (
+                (known[0][known[1] > 0], known[1][known[1] > 0])
+                if self.rounds
+                else (np.zeros(1, np.float32), np.ones(1, np.float32))
+            )
+            mined = self.miner.mine(scanner, budget, self.background.rows[part], self._rng, self._threads, known)
             self.background.adopt(part, mined.rows, mined.stands_for / plan.parts, learners)
         self._search.samples_changed()
 

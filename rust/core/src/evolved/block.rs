@@ -23,7 +23,7 @@ impl Block {
         self.descriptions.grow(MAX_LANES * len);
         let description = &mut self.descriptions[lane * len..][..len];
         cascade.frame.copy_window(strip, description);
-        if cascade.packed.is_empty() && cascade.regression.is_empty() {
+        if cascade.packed.is_empty() {
             return sink.take(window, description);
         }
         self.scores[lane] = score as u16;

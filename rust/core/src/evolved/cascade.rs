@@ -15,6 +15,7 @@ pub struct Cascade {
     pub(super) dense: Vec<PlacedLearner>,
     /// The other rounds, which run on survivors that were packed into a block.
     pub(super) packed: Vec<PlacedLearner>,
+    /// It runs wherever the last round does.
     pub(super) regression: PlacedRegression,
 }
 
@@ -23,11 +24,12 @@ impl Cascade {
         require!(learners.len() <= MAX_ROUNDS, "a cascade has at most {MAX_ROUNDS} rounds");
         require!(learners.iter().all(|learner| learner.frame == frame), "a learner belongs to another window");
         let (dense, packed) = learners.split_at(dense_rounds.min(learners.len()));
+        let (in_strip, in_block) = (frame.strip_strides(), frame.bank_strides(MAX_LANES));
         Ok(Self {
             frame,
-            dense: dense.iter().map(|learner| learner.place(frame.strip_strides())).collect(),
-            packed: packed.iter().map(|learner| learner.place(frame.bank_strides(MAX_LANES))).collect(),
-            regression: regression.place(&frame)?,
+            dense: dense.iter().map(|learner| learner.place(in_strip)).collect(),
+            packed: packed.iter().map(|learner| learner.place(in_block)).collect(),
+            regression: regression.place(&frame, if packed.is_empty() { in_strip } else { in_block })?,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! A linear correction of a window's box, from the means of rectangles.
 
-use super::frame::Frame;
+use super::frame::{Frame, Strides};
 use super::learner::{PlacedRect, Rect, Splat, Windows};
 use crate::simd::{Lanes, MAX_LANES};
 use crate::{Result, require};
@@ -8,6 +8,8 @@ use crate::{Result, require};
 /// Corrections are summed in whole numbers of this share of the object's size.
 const UNIT: f32 = 1.0 / 4096.0;
 const LARGEST_NUDGE: f32 = 0.4;
+
+pub(super) type Nudges = [[f32; 4]; MAX_LANES];
 
 #[derive(Clone, Default)]
 pub struct Regression {
@@ -25,15 +27,13 @@ impl Regression {
         Ok(Self { terms: terms.collect::<Result<_>>()?, intercept })
     }
 
-    pub(super) fn place(&self, frame: &Frame) -> Result<PlacedRegression> {
+    pub(super) fn place(&self, frame: &Frame, strides: Strides) -> Result<PlacedRegression> {
         require!(self.terms.iter().all(|(rect, _)| rect.fits(frame)), "the box regression belongs to another window");
-        let strides = frame.bank_strides(MAX_LANES);
         let terms = self.terms.iter().map(|(rect, weights)| (rect.place(strides), weights.map(Splat::new)));
         Ok(PlacedRegression { terms: terms.collect(), intercept: self.intercept })
     }
 }
 
-/// For a block of as many windows as the widest vector has lanes.
 #[derive(Clone)]
 pub(super) struct PlacedRegression {
     terms: Vec<(PlacedRect, [Splat; 4])>,
@@ -47,7 +47,7 @@ impl PlacedRegression {
 
     /// Each lane's nudge.
     #[inline(always)]
-    pub fn apply<V: Lanes>(&self, at: Windows) -> [[f32; 4]; MAX_LANES] {
+    pub fn apply<V: Lanes>(&self, at: Windows) -> Nudges {
         let mut sums = [V::splat(0); 4];
         for (rect, weights) in &self.terms {
             let mean = rect.mean::<V>(at).shift_left(2);

@@ -9,6 +9,7 @@ use super::SCORE_UNIT;
 use super::block::Block;
 use super::cascade::Cascade;
 use super::learner::{REJECTED, Windows, apply_all};
+use super::regression::Nudges;
 use crate::boxes::Bounds;
 use crate::channels::{CELL, Channels, MAX_COLUMNS, SPAN, Source, Strip, Workspace};
 use crate::scan::{Geometry, Job, Place, Scorer, Shape, Sink, Window};
@@ -166,26 +167,36 @@ impl<S: Sink> RowScan<'_, S> {
             let at = unsafe { Windows::new(strip.as_ptr()) };
             let start = V::zero_or(*marks, REJECTED as u16);
             *marks = 0;
-            if let Some(scores) = apply_all(&self.cascade.dense, at, start) {
-                *marks = self.pass_on(&scores.to_array(), vector * V::N, V::N, strip, passes_on);
+            let Some(scores) = apply_all(&self.cascade.dense, at, start) else { continue };
+            *marks = survivors::<V>(&scores.to_array());
+            if passes_on {
+                let is_final = self.cascade.packed.is_empty() && !self.cascade.regression.is_empty();
+                let nudges = if is_final { Some(self.cascade.regression.apply::<V>(at)) } else { None };
+                self.pass_on(&scores.to_array(), *marks, nudges.as_ref(), vector * V::N, strip);
             }
         }
     }
 
-    /// Hands a vector's survivors to the late rounds if `passes_on`, and returns their marks.
+    /// Hands a vector's survivors to the late rounds, or to the sink if there are none.
     #[inline(never)]
-    fn pass_on(&mut self, scores: &[u16; MAX_LANES], x: usize, lanes: usize, strip: &[u16], passes_on: bool) -> u32 {
-        let mut marks = 0;
-        for (lane, score) in
-            scores[..lanes].iter().map(|&score| score as i16).enumerate().filter(|(_, score)| *score != REJECTED)
-        {
-            marks |= 1 << lane;
+    fn pass_on(&mut self, scores: &[u16; MAX_LANES], mut marks: u32, nudges: Option<&Nudges>, x: usize, strip: &[u16]) {
+        while marks != 0 {
+            let lane = marks.trailing_zeros() as usize;
+            marks &= marks - 1;
             let place = Place { x: self.first.place.x + (x + lane) as i32, ..self.first.place };
-            let window = Window { place, score: f32::from(score) * SCORE_UNIT, ..self.first };
-            if passes_on && (!self.cascade.packed.is_empty() || self.sink.wants(&window)) {
+            let (score, nudge) = (scores[lane] as i16, nudges.map_or([0.0; 4], |nudges| nudges[lane]));
+            let window = Window { place, score: f32::from(score) * SCORE_UNIT, nudge, ..self.first };
+            if self.cascade.packed.is_empty() && !S::READS_DESCRIPTIONS {
+                self.sink.take(window, &[]);
+            } else if !self.cascade.packed.is_empty() || self.sink.wants(&window) {
                 self.block.push(self.cascade, window, score, &strip[lane..], self.sink);
             }
         }
-        marks
     }
+}
+
+/// A bit for each lane that is still in.
+#[inline(always)]
+fn survivors<V: Lanes>(scores: &[u16; MAX_LANES]) -> u32 {
+    (0..V::N).fold(0, |marks, lane| marks | u32::from(scores[lane] as i16 != REJECTED) << lane)
 }

@@ -42,6 +42,8 @@ pub struct Mining {
     /// About this many windows are scanned, if there are more.
     pub budget: usize,
     pub seed: u64,
+    /// A guess from below at the sample's cutoff, which saves describing windows that would be displaced.
+    pub least_cutoff: f64,
 }
 
 pub struct Mined {
@@ -79,7 +81,8 @@ pub fn mine(
 
     let kept =
         Mutex::new(Kept { lowest_first: BinaryHeap::new(), windows: Vec::new(), rows: out.chunks_mut(len).collect() });
-    let reservoir = Reservoir { geometry, quarries, seed: mining.seed, cutoff: AtomicI64::new(i64::MIN), kept };
+    let cutoff = AtomicI64::new((mining.least_cutoff / UNIT) as i64);
+    let reservoir = Reservoir { geometry, quarries, seed: mining.seed, cutoff, kept };
     workers.share(tiles.len(), |items| {
         let jobs = items.map(|item| &tiles[item]).map(|(_, picture, tile)| Job {
             picture: *picture as u32,

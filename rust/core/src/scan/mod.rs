@@ -48,6 +48,9 @@ pub struct Place {
 }
 
 pub trait Sink {
+    /// If not, `take` may be given an empty description.
+    const READS_DESCRIPTIONS: bool = true;
+
     /// A chance to turn down a window whose score is final, before it is described.
     fn wants(&self, _window: &Window) -> bool {
         true
@@ -57,6 +60,8 @@ pub trait Sink {
 }
 
 impl Sink for Vec<Window> {
+    const READS_DESCRIPTIONS: bool = false;
+
     fn take(&mut self, window: Window, _: &[u16]) {
         self.push(window);
     }
