@@ -1,0 +1,110 @@
+"""Users' faces and names, in all the forms that they come in."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from haarvest.errors import DataError, PictureError, SettingError
+from haarvest.images import ImageLike, name_of, read_picture
+from haarvest.recognition.framing import Portrayal, warn
+from haarvest.recognition.gallery import BATCH
+
+Name = str | int
+
+_PIXELS_AT_ONCE = 20_000_000
+
+
+def checked_name(name: Any) -> Name:
+    if isinstance(name, Integral):
+        return int(name)
+    if not isinstance(name, str) or not name.strip():
+        raise SettingError(f"a name is some text or a whole number, not {name!r}")
+    return unicodedata.normalize("NFC", str(name))  # macOS spells accents in folders' names differently.
+
+
+def listed(faces: Any) -> list[ImageLike]:
+    """One picture, a folder or zip of them, or several."""
+    if isinstance(faces, str | os.PathLike) and (os.path.isdir(faces) or os.fspath(faces).lower().endswith(".zip")):  # noqa: PTH112
+        return [picture for _, picture in _pictures_below(faces)]
+    if isinstance(faces, np.ndarray):
+        is_one = faces.dtype != object and (faces.ndim < 3 or (faces.ndim == 3 and faces.shape[2] < 5))
+    else:
+        is_one = isinstance(faces, str | bytes | bytearray | memoryview) or hasattr(faces, "read")
+    return [faces] if is_one or not isinstance(faces, Iterable) else list(faces)
+
+
+def labelled(faces: Any, names: Iterable[Any] | None) -> tuple[list[ImageLike], list[Name]]:
+    """Pictures and a name for each, from two lists or from a folder that has a folder for each person."""
+    if names is None:
+        if not isinstance(faces, str | os.PathLike):
+            raise SettingError("pass faces and their names, or a folder that has a folder of pictures for each person")
+        return _by_folder(faces)
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise SettingError(f"names is a list with one name for each face, not {names!r}")
+    pictures, checked = listed(faces), [checked_name(name) for name in names]
+    if len(pictures) != len(checked):
+        raise DataError(f"there are {len(pictures)} faces but {len(checked)} names; each face needs one")
+    if not pictures:
+        raise DataError("there are no faces; pass at least one")
+    return pictures, checked
+
+
+def portrayal(picture: ImageLike, order: str, place: int | None = None) -> Portrayal:
+    name = name_of(picture)
+    if name != name_of(None) or place is None:
+        return Portrayal(read_picture(picture, order).pixels, name)
+    try:
+        return Portrayal(read_picture(picture, order).pixels, f"picture {place}")
+    except PictureError as error:
+        raise PictureError(f"picture {place}: {error}") from error
+
+
+def portrayals(pictures: Sequence[ImageLike], order: str) -> Iterator[list[Portrayal]]:
+    """The pictures, decoded a few at a time."""
+    waiting = (portrayal(picture, order, place) for place, picture in enumerate(pictures))
+    while True:
+        some, pixels = [], 0
+        for one in islice(waiting, BATCH):
+            some.append(one)
+            if (pixels := pixels + one.pixels.size) > _PIXELS_AT_ONCE:
+                break
+        if not some:
+            return
+        yield some
+
+
+def _pictures_below(folder: Any) -> list[tuple[list[str], ImageLike]]:
+    """Each picture, after the folders that lead to it."""
+    from haarvest.datasets.storage import Storage, is_picture
+
+    storage = Storage()
+    root = storage.enter(folder)
+    paths = [path for path in storage.walk(root) if is_picture(path)]
+    if not paths:
+        cause = "holds no pictures" if storage.is_folder(root) else "is not a folder or a zip"
+        raise DataError(f"{os.fspath(folder)} {cause}")
+    found = [(path[len(root) + 1 :].split("/")[:-1], storage.image(path)) for path in paths]
+    used = {folders[0] for folders, _ in found if folders}
+    for name, is_folder in sorted(storage.listing(root).items()):
+        if is_folder and name not in used:
+            warn(f"{root}/{name} holds no pictures, so it is left out")
+    return found
+
+
+def _by_folder(folder: Any) -> tuple[list[ImageLike], list[Name]]:
+    below = _pictures_below(folder)
+    found = [(folders, picture) for folders, picture in below if folders]
+    if not found:
+        raise DataError(f"{os.fspath(folder)} has no folders; put each person's pictures in a folder of their name")
+    if loose := [name_of(picture) for folders, picture in below if not folders]:
+        warn(f"{len(loose)} of the pictures, such as {loose[0]}, are in no person's folder, so they are left out")
+    # Zipping a folder usually wraps the people's folders in one more.
+    is_wrapped = os.fspath(folder).lower().endswith(".zip") and all(
+        len(folders) > 1 and folders[0] == found[0][0][0] for folders, _ in found
+    )
+    return [picture for _, picture in found], [checked_name(folders[is_wrapped]) for folders, _ in found]

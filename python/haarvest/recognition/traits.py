@@ -1,0 +1,207 @@
+"""The Facial Trait Code (Lee, Hsu, Chen and Hung).
+
+Each of many rectangles of the face is reduced by PCA and LDA, and its values are clustered into patterns. The
+rectangles that best tell people apart become traits. A face's codeword has the pattern of each trait, or the
+probability of each pattern.
+
+This follows the method's outline; these parts are reconstructed, not taken from the paper:
+- The candidates are a seeded sample of rectangles, not all of them, and are learned from the gallery and its shifted
+  and mirrored copies, not from a separate set of faces.
+- The mixture has spherical components, and the Bayesian information criterion chooses how many.
+- Traits are chosen greedily, each time for the pairs of people that the code so far separates least.
+- The SVM is linear, one pattern against the rest, and a softmax of its margins gives the probabilities.
+- Hard codewords are compared by Hamming distance, and probabilistic ones by the mean Bhattacharyya coefficient.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from haarvest.extras import needing
+from haarvest.recognition.algebra import discriminants, group_means
+from haarvest.recognition.copies import described_copies
+from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, Indexes, Patches
+from haarvest.recognition.lighting import CORRECTIONS
+from haarvest.recognition.settings import Settings
+from haarvest.recognition.space import Space, Templates
+
+_PCA, _LDA, _SHRINKAGE = 20, 6, 0.1
+_PATTERN_COUNTS = (2, 4, 8, 16, 32)
+_MOST_PATTERNS = _PATTERN_COUNTS[-1]
+_CANDIDATES_PER_TRAIT = 2
+_SIDES = (12, 32)
+_MOST_PEOPLE, _MOST_VIEWS, _MOST_CLUSTERED = 200, 1000, 1000
+_SOFTNESS = 2.0
+_NEVER = -1e4  # The logit of a pattern that a trait does not have.
+
+
+class Trait(NamedTuple):
+    rectangle: Indexes
+    mean: Floats
+    axes: Floats
+    points: Floats
+    """The training faces along the axes."""
+
+
+@dataclass(frozen=True, eq=False)
+class TraitCode(Space):
+    rectangles: Indexes
+    """Each trait's left, top, right and bottom."""
+    axes: Floats
+    """Shape (traits, 6, pixels); zero outside the rectangle."""
+    centres: Floats
+    """The mean face along each trait's axes."""
+    weights: Floats
+    """Shape (traits, 13, patterns): from the six values, their squares and 1, to each pattern's logit."""
+
+    unit_name = "traits"
+
+    @classmethod
+    def learn(cls, gallery: Gallery, settings: Settings) -> Self:
+        rng = np.random.default_rng(settings.seed)
+        sample = gallery.firsts()
+        sample = sample.where(rng.permutation(sample.people)[sample.person] < _MOST_PEOPLE)
+        sample = sample.where(rng.permutation(len(sample.person)) < _MOST_VIEWS)
+        images, view = described_copies(sample, settings.lighting, np.asarray)
+        person, clustered = sample.person[view], rng.permutation(len(view))[:_MOST_CLUSTERED]
+        candidates = [
+            _reduced(images, person, rectangle, clustered)
+            for rectangle in _rectangles(_CANDIDATES_PER_TRAIT * settings.patches, rng)
+        ]
+        mixtures = [_mixture(trait.points[clustered], settings.seed) for trait in candidates]
+        chances = (_softmax(_terms(trait.points) @ own) for trait, own in zip(candidates, mixtures, strict=True))
+        chosen = _most_telling([np.sqrt(group_means(own, person)) for own in chances], settings.patches)
+        traits, weights = [candidates[i] for i in chosen], [mixtures[i] for i in chosen]
+        if settings.classifier == "svm":
+            weights = [_svm(trait.points[clustered], own) for trait, own in zip(traits, weights, strict=True)]
+        axes = np.zeros((len(traits), _LDA, HEIGHT, WIDTH), np.float32)
+        for own, trait in zip(axes, traits, strict=True):
+            left, top, right, bottom = trait.rectangle
+            own[:, top:bottom, left:right] = trait.axes.reshape(_LDA, bottom - top, right - left)
+        centres = np.array([trait.axes @ trait.mean for trait in traits])
+        rectangles = np.array([trait.rectangle for trait in traits])
+        return cls(settings, rectangles, axes.reshape(len(traits), _LDA, -1), centres, np.array(weights))
+
+    def embed(self, patches: Patches) -> list[Floats]:
+        return [self._codewords(CORRECTIONS[self.settings.lighting](patches))]
+
+    def templates(self, gallery: Gallery) -> list[Templates]:
+        codewords, view = described_copies(gallery, self.settings.lighting, self._codewords)
+        return [Templates.sorted(codewords, gallery.person[view])]
+
+    @property
+    def size(self) -> int:
+        return len(self.axes)
+
+    def first(self, size: int) -> Self:
+        return replace(
+            self, **{name: getattr(self, name)[:size] for name in ("rectangles", "axes", "centres", "weights")}
+        )
+
+    def illustration(self, gallery: Gallery) -> tuple[str, str, list[list[Floats]]]:
+        patches = gallery.patches[:: -(-len(gallery.patches) // _MOST_VIEWS)]
+        patterns = self._logits(CORRECTIONS[self.settings.lighting](patches)).argmax(axis=2)
+        faded, rows = 96 + patches.mean(axis=0) / 4, []
+        for (left, top, right, bottom), pattern in zip(self.rectangles[:6], patterns, strict=False):
+            commonest = np.argsort(-np.bincount(pattern), kind="stable")[: min(8, len(set(pattern)))]
+            rows.append([faded.copy() for _ in commonest])
+            for face, number in zip(rows[-1], commonest, strict=True):
+                face[top:bottom, left:right] = patches[pattern == number, top:bottom, left:right].mean(axis=0)
+        return "Trait patterns", "A row for each of the leading traits, with its commonest patterns.", rows
+
+    def _logits(self, images: Floats) -> Floats:
+        """Shape (traits, faces, patterns)."""
+        points = images.reshape(len(images), -1) @ self.axes.reshape(-1, HEIGHT * WIDTH).T
+        return _terms((points.reshape(len(images), self.size, _LDA) - self.centres).swapaxes(0, 1)) @ self.weights
+
+    def _codewords(self, images: Floats) -> Floats:
+        logits = self._logits(images)
+        hard = self.settings.code == "hard"
+        chances = (
+            np.eye(_MOST_PATTERNS, dtype=np.float32)[logits.argmax(axis=2)] if hard else _softmax(logits / _SOFTNESS)
+        )
+        return np.sqrt(chances / self.size).swapaxes(0, 1).reshape(len(images), -1)
+
+
+def _rectangles(count: int, rng: np.random.Generator) -> Indexes:
+    sizes = rng.integers(*_SIDES, (count, 2), endpoint=True)
+    corners = rng.integers(0, (WIDTH, HEIGHT) - sizes, endpoint=True)
+    return np.hstack([corners, corners + sizes])
+
+
+def _reduced(images: Floats, person: Indexes, rectangle: Indexes, sample: Indexes) -> Trait:
+    with needing("learn", "the ftc method"):
+        from sklearn.utils.extmath import randomized_svd
+    left, top, right, bottom = rectangle
+    rows = images[:, top:bottom, left:right].reshape(len(images), -1)
+    mean = rows.mean(axis=0)
+    rows = rows - mean
+    principal = randomized_svd(rows[sample], _PCA, n_iter=2, random_state=0)[2]
+    reduced = rows @ principal.T
+    directions = discriminants(reduced, person, _SHRINKAGE, _LDA)
+    directions = np.pad(directions, ((0, _LDA - len(directions)), (0, 0)))  # Few people have fewer directions.
+    return Trait(rectangle, mean, directions @ principal, reduced @ directions.T)
+
+
+def _terms(points: Floats) -> Floats:
+    return np.concatenate([points, points**2, np.ones_like(points[..., :1])], axis=-1)
+
+
+def _softmax(logits: Floats) -> Floats:
+    odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -30))
+    chances: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    return chances
+
+
+def _no_patterns() -> Floats:
+    weights = np.zeros((2 * _LDA + 1, _MOST_PATTERNS), np.float32)
+    weights[-1] = _NEVER
+    return weights
+
+
+def _mixture(points: Floats, seed: int) -> Floats:
+    """The weights that give the log of each component's weighted density."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    options = {"covariance_type": "spherical", "reg_covar": 0.1, "tol": 0.01, "init_params": "k-means++"}
+    points = points.astype(np.float64)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fits = [
+            GaussianMixture(n, random_state=seed, **options).fit(points) for n in _PATTERN_COUNTS if n < len(points)
+        ]
+    best = min(fits, key=lambda fit: fit.bic(points))
+    means, precisions = best.means_.T, 1 / best.covariances_
+    constants = np.log(best.weights_) + (_LDA * np.log(precisions) - precisions * (means**2).sum(axis=0)) / 2
+    weights = _no_patterns()
+    weights[:, : best.n_components] = np.vstack([means * precisions, *[-precisions / 2] * _LDA, constants])
+    return weights
+
+
+def _svm(points: Floats, mixture: Floats) -> Floats:
+    """The weights that give each pattern's margin, from an SVM that learns the mixture's patterns."""
+    from sklearn.svm import LinearSVC
+
+    pattern = (_terms(points) @ mixture).argmax(axis=1)
+    if len(set(pattern)) < 2:
+        return mixture
+    svm = LinearSVC(dual=False).fit(points, pattern)
+    rows = np.vstack([svm.coef_.T, np.zeros_like(svm.coef_.T), svm.intercept_])
+    weights = _no_patterns()
+    weights[:, svm.classes_] = _SOFTNESS * (rows * (-1, 1) if len(svm.classes_) == 2 else rows)
+    return weights
+
+
+def _most_telling(codes: list[Floats], count: int) -> list[int]:
+    """`codes` has, for each candidate, the root of each person's share of each pattern."""
+    first, second = np.triu_indices(len(codes[0]), 1)
+    apart = np.array([1 - (own @ own.T)[first, second] for own in codes])
+    so_far, chosen = np.zeros(len(first), np.float32), list[int]()
+    for _ in range(count):
+        gains = apart @ np.exp(so_far.min(initial=np.inf) - so_far)
+        gains[chosen] = -np.inf
+        chosen.append(int(gains.argmax()))
+        so_far += apart[chosen[-1]]
+    return chosen
