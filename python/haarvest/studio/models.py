@@ -1,5 +1,6 @@
 """The detector under test: trying it, its report, and saving it."""
 
+import dataclasses
 import os
 import re
 import shlex
@@ -68,7 +69,7 @@ def evaluate(model: Model, store: Store) -> tuple[hv.Report, str]:
             f"To be fair, a twin with the same settings learned from {len(finished)} of the finished pictures "
             f"and was measured on the other {len(tested)}."
         )
-    return hv.evaluate(detector, store.dataset(tested)), note
+    return dataclasses.replace(hv.evaluate(detector, store.dataset(tested)), data_name=store.folder.root.name), note
 
 
 def save(detector: hv.Detector, folder: Folder, name: str, replace: bool, threshold: float) -> dict[str, str]:

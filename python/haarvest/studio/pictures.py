@@ -12,7 +12,7 @@ from haarvest.images import picture_size, read_picture
 
 THUMBNAIL_SIDE, VIEW_SIDE = 240, 8192
 _HEAT_STOPS = (0, 1, 64, 128, 192, 255)
-_HEAT_COLOURS = ((0, 0, 16, 170), (50, 30, 130, 190), (130, 40, 150, 210), (225, 70, 90, 230), (252, 160, 50, 240))
+_HEAT_COLOURS = ((0, 0, 16, 130), (50, 30, 130, 170), (130, 40, 150, 210), (225, 70, 90, 230), (252, 160, 50, 240))
 _HOTTEST = (255, 250, 170, 250)
 
 

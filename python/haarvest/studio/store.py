@@ -116,8 +116,7 @@ class Store:
         """Take in what another studio on the same folder has written."""
         if (stamp := self._file_stamp()) and stamp != self._stamp:
             path = self.folder.path(label_file.NAME)
-            classes, labels = label_file.unpack(path.read_bytes(), str(path))
-            self._adopt(classes, {name: label for name, label in labels.items() if not label.copied})
+            self._adopt(*label_file.unpack(path.read_bytes(), str(path)))
             self._stamp = stamp
 
     def _write(self, classes: Sequence[str], labels: dict[str, Label]) -> None:
@@ -127,7 +126,9 @@ class Store:
         self._adopt(classes, labels)
 
     def _adopt(self, classes: Sequence[str], labels: dict[str, Label]) -> None:
-        before, labels = self.labels, self._existing | labels
+        # A copy follows its original, and outlives it.
+        own = {name: label for name, label in labels.items() if not label.copied}
+        before, labels = self.labels, labels | self._existing | own
         used = (box.name for label in labels.values() for box in label.boxes if box.name)
         self.classes, self.labels = list(dict.fromkeys([*classes, *used])), labels
         for name in before.keys() | labels.keys():

@@ -78,7 +78,6 @@ function add(boxes, isSelected) {
 
 function reshape(item, xyxy) {
   if (Math.min(xyxy[2] - xyxy[0], xyxy[3] - xyxy[1]) < 1) return;
-  if ("confidence" in item) return add([{ ...item, xyxy }], true);
   selected = item.id;
   change({ xyxy });
 }
@@ -162,7 +161,7 @@ function drawLearner() {
   const { learning, ready, pictures, error, version } = known.state.learner;
   const isAnswered = label() && !label().finished && proposals.versionFor(current) === version;
   let text = "Finish a picture, and the detector starts to propose boxes on the next.";
-  if (ready) text = `Learned from ${counted(pictures, "picture")}.${isAnswered && !pending().length ? " Nothing to propose here." : ""}`;
+  if (ready) text = `Learned from ${counted(pictures, "picture")}.${isAnswered && !pending().length ? " No more proposals here." : ""}`;
   if (error) text = `Could not learn: ${error}`;
   say("learner", learning ? "Learning from your labels…" : text);
   $("learner").className = learning ? "soft busy" : error ? "bad wrapped" : "soft";
@@ -183,6 +182,7 @@ function drawBoxes(shown) {
   }));
   const proposed = pending().map((box) => ({
     ...box,
+    isFixed: true, // It may appear just as the user starts to draw the same box.
     colour: box === first ? "#fff" : classes.colour(box.name),
     text: `${box === first ? `${box.name}? ` : ""}${Math.round(100 * box.confidence)}%`,
     kind: box === first ? "proposed dashed" : "proposed dashed waiting",

@@ -119,9 +119,9 @@ export class Stage {
   }
 
   /** The box under the pointer and the edges that a drag would move. Edges win over insides, and small over large. */
-  #held(point) {
+  #held(point, items = this.items.filter((item) => !item.isFixed)) {
     const hits = [];
-    for (const item of this.items) {
+    for (const item of items) {
       const box = onScreen(item.xyxy, this.#view);
       const depths = box.map((edge, i) => (i < 2 ? point[i] - edge : edge - point[i - 2]));
       const inward = Math.min(REACH, (box[2] - box[0]) / 4, (box[3] - box[1]) / 4);
@@ -165,7 +165,7 @@ export class Stage {
     const drag = this.#drag;
     this.cancel();
     if (!drag || drag.view) return;
-    if (!drag.xyxy) return this.on.select(drag.item ?? null);
+    if (!drag.xyxy) return this.on.select(this.#held(drag.from, this.items)?.item ?? null);
     const [x1, y1, x2, y2] = drag.xyxy;
     if (Math.min(x2 - x1, y2 - y1) < Math.max(1, SLIP / this.#view.scale) && !drag.item) return;
     if (drag.item) this.on.reshape(drag.item, drag.xyxy);

@@ -1,0 +1,161 @@
+"""The page in a real browser, with mouse and keys."""
+
+import csv
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from selenium.webdriver import Keys
+
+from haarvest.boxes import iou
+from haarvest.datasets import read_dataset
+from studio.driving import until
+
+
+def saved_boxes(server, page, number=0):
+    page.reads("#saved", "Labels saved")
+    return [[round(edge) for edge in box["xyxy"]] for box in server.ask(f"pictures/{number}/label")["boxes"]]
+
+
+def test_from_a_folder_of_pictures_to_a_saved_detector(shared, tmp_path, start, page):
+    signs = shared / "data/objects/stop_signs"
+    truth = {Path(one.name).name: one.xyxy.tolist() for one in read_dataset(signs / "training.xml").examples}
+    for name in truth:
+        shutil.copyfile(signs / "train" / name, tmp_path / name)
+    name = page.open(start(tmp_path))
+    # Which picture is the least sure depends on how far the learner has got, so this goes by name.
+    page["#order"].send_keys("By name")
+    for _ in range(5):
+        for box in truth[name]:
+            page.drag(*box)
+        page.press(Keys.ENTER)
+        name = page.picture(after=name)
+
+    page.proposed_from(5)
+    assert iou(page.boxes(".proposed")[:1], truth[name]).max() > 0.5
+    page.press("a", Keys.ENTER)
+    page.reads("#count", "6 of")
+    assert len(read_dataset(tmp_path).examples) == 6
+
+    page["#to-train"].click()
+    page.reads("#material", "6 finished pictures")
+    page["#start"].click()
+    page.reads("#status", "Trained in")
+    assert "training accuracy" in page["#status"].text
+    assert page.count("#curves polyline") == 3
+    assert page.count("#features .positive") and page.count("#features .negative")
+
+    page["#go-test"].click()
+    unseen = read_dataset(signs / "testing.xml", split="test").examples[0]
+    page.reads("#found-text", "found")
+    page["#picture-file"].send_keys(unseen.name)
+    page.reads("#test-name", Path(unseen.name).name)
+    until(lambda: page.run("return arguments[0].complete", page["#trial-picture"]))
+    shown = page.boxes("#found", "#trial-picture")
+    assert iou(shown, unseen.xyxy).max() > 0.5
+    page["#heat"].click()
+    assert page["#trial-heat"].is_displayed()
+    page["#save"].click()
+    page.reads("#python", "detector.hv")
+    page.press(Keys.ESCAPE)
+    page["#threshold"].send_keys(Keys.END)
+    assert page.count("#found .box") < len(shown)
+
+    command = [sys.executable, "-m", "haarvest", "detect", unseen.name, "--model", tmp_path / "detector.hv"]
+    rows = csv.DictReader(subprocess.check_output(command, text=True).splitlines())
+    found = [[float(row[edge]) for edge in ("x1", "y1", "x2", "y2")] for row in rows]
+    np.testing.assert_allclose(found, shown[::-1], atol=3)
+
+
+def test_boxes_are_drawn_changed_and_undone(rings, start, page):
+    server = start(rings[0])
+    page.open(server)
+    steps = (
+        (lambda: page.drag(80, 70, 20, 30), [[20, 30, 80, 70]]),
+        (lambda: page.drag(50, 50, 60, 70), [[30, 50, 90, 90]]),
+        (lambda: page.drag(90, 90, 120, 100), [[30, 50, 120, 100]]),
+        (lambda: page.press(Keys.ARROW_RIGHT), [[32, 50, 122, 100]]),
+        (lambda: page.press(Keys.ARROW_DOWN, holding=Keys.SHIFT), [[32, 50, 122, 102]]),
+        (lambda: page.press(Keys.DELETE), []),
+        (lambda: page.press("zz", holding=Keys.CONTROL), [[32, 50, 122, 100]]),
+        (lambda: page.press("y", holding=Keys.CONTROL), [[32, 50, 122, 102]]),
+        (lambda: page.press("]", Keys.DELETE, "b"), [[90, 70, 150, 110]]),
+        (lambda: (page.press("++"), page.drag(80, 55, 70, 65)), [[90, 70, 150, 110], [70, 55, 80, 65]]),
+        (lambda: page.press("n"), []),
+    )
+    for act, wanted in steps:
+        act()
+        assert saved_boxes(server, page) == wanted
+    assert server.ask("pictures/0/label")["finished"]
+    assert page.picture(after="0.png") == "1.png"
+
+    page.press("z", holding=Keys.CONTROL)
+    assert page.picture(after="1.png") == "0.png"
+    assert len(saved_boxes(server, page)) == 2
+    assert not server.ask("pictures/0/label")["finished"]
+
+    server.label(0, [200, 10, 230, 40], finished=False)
+    until(lambda: page.count("#boxes .box") == 3)
+    page.press("z", holding=Keys.CONTROL)
+    assert saved_boxes(server, page) == [[90, 70, 150, 110], [200, 10, 230, 40]]
+
+    server.close()
+    page.reads("#offline", "has stopped")
+    page.drag(10, 120, 50, 160)
+    assert page.count("#boxes .box") == 2
+
+
+def test_proposals_are_rejected_fixed_or_drawn_over(rings, start, page):
+    folder, boxes = rings
+    server = start(folder)
+    for number in range(3):
+        server.label(number, boxes[number])
+    until(lambda: server.state()["learner"]["pictures"] == 3)
+    name = page.open(server)
+    for answer in ("reject", "fix", "draw"):
+        number = int(name[0])
+        page.proposed_from(3)
+        proposals = page.boxes(".proposed")
+        if answer == "reject":
+            page.press("r")
+            assert page.count(".proposed") == len(proposals) - 1
+            assert server.ask(f"pictures/{number}/label")["boxes"] == []
+        elif answer == "fix":
+            page.press("f", Keys.ARROW_RIGHT)
+            np.testing.assert_allclose(saved_boxes(server, page, number), [np.add(proposals[0], (2, 0, 2, 0))], atol=1)
+        else:
+            page.drag(*proposals[0][:2], 200, 170)
+            np.testing.assert_allclose(saved_boxes(server, page, number), [[*proposals[0][:2], 200, 170]], atol=1)
+        page.press(".")
+        name = page.picture(after=name)
+
+
+def test_names_stay_text_and_a_broken_picture_is_a_message(tmp_path, start, page):
+    markup = "<img src=x onerror=alert(1)>"
+    Image.new("RGB", (90, 60)).save(tmp_path / f"{markup}.png")
+    (tmp_path / "broken.jpg").write_bytes(b"")
+    assert page.open(start(tmp_path)) == f"{markup}.png"
+    page["#rename-class"].click()
+    page.press(markup, Keys.ENTER)
+    page.reads("#classes", markup)
+    page.press("b")
+    page.reads("#boxes text", markup)
+    assert not page.count("img[src=x]")
+    page.press(".")
+    page.reads("#stage-message", "broken.jpg: it is empty")
+
+
+def test_a_large_folder_has_only_the_thumbnails_in_sight(tmp_path, start, page):
+    Image.new("RGB", (90, 60)).save(tmp_path / "00000.png")
+    for number in range(1, 10_000):
+        (tmp_path / f"{number:05}.png").hardlink_to(tmp_path / "00000.png")
+    page.open(start(tmp_path))
+    page.reads("#count", "0 of 10,000")
+    page.run("arguments[0].scrollTop = 1e9", page["#strip"])
+    until(lambda: page.count('.thumbnail[title="09999.png"]'))
+    assert page.count(".thumbnail") < 40
+    page['.thumbnail[title="09999.png"]'].click()
+    assert page.picture(after="00000.png") == "09999.png"
