@@ -9,7 +9,7 @@ from haarvest.studio.label import Label
 from haarvest.studio.notices import collecting, message_of
 from haarvest.studio.store import Store
 
-_ROUNDS, _FEWEST_ROUNDS = 128, 32
+_ROUNDS, _FEWEST_ROUNDS = 96, 32
 _MOST_PICTURES = 40
 _SURVEYED = 200
 _MOST_PROPOSALS = 100
@@ -47,7 +47,10 @@ class Learner:
     def propose(self, name: str) -> hv.Detections:
         if (detector := self.detector) is None:
             return hv.Detections([])
-        return detector(self._store.folder.path(name), detector.threshold * _PROPOSED_FROM)[:_MOST_PROPOSALS]
+        found = detector(self._store.folder.path(name), threshold=0)
+        likely = int(np.count_nonzero(found.confidence >= detector.threshold * _PROPOSED_FROM))
+        # After few pictures an unusual object scores low, but still best, so the best guess is always offered.
+        return found[: min(max(likely, 1), _MOST_PROPOSALS)]
 
     def least_sure(self) -> list[str]:
         doubts = self._doubts.copy()

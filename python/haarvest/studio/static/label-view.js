@@ -21,6 +21,7 @@ const pending = () => (label() ? proposals.pending(current, label()) : []);
 const selectedBox = () => label()?.boxes.find((box) => box.id === selected);
 const nextProposal = () => pending().find((box) => box.id === selected) ?? pending()[0];
 const isDone = (number) => (number === current && label() ? label().finished : isFinished(number));
+const sureness = ({ confidence }, unit) => (confidence < 0.1 ? "a guess" : Math.round(100 * confidence) + unit);
 
 export const openPicture = () => current;
 
@@ -169,7 +170,7 @@ function drawLearner() {
   const proposal = nextProposal();
   const more = pending().length > 1 ? `, and ${pending().length - 1} more` : "";
   $("proposal").hidden = !proposal;
-  say("proposal-text", proposal ? `${proposal.name}, ${Math.round(100 * proposal.confidence)}% sure${more}` : "");
+  say("proposal-text", proposal ? `${proposal.name}, ${sureness(proposal, "% sure")}${more}` : "");
 }
 
 function drawBoxes(shown) {
@@ -184,7 +185,7 @@ function drawBoxes(shown) {
     ...box,
     isFixed: true, // It may appear just as the user starts to draw the same box.
     colour: box === first ? "#fff" : classes.colour(box.name),
-    text: `${box === first ? `${box.name}? ` : ""}${Math.round(100 * box.confidence)}%`,
+    text: `${box === first ? `${box.name}? ` : ""}${sureness(box, "%")}`,
     kind: box === first ? "proposed dashed" : "proposed dashed waiting",
   }));
   stage.items = [...own, ...proposed];
