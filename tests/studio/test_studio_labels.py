@@ -63,6 +63,12 @@ def test_only_finished_pictures_are_trained_on_wherever_they_lie(rings):
     assert opened(folder).labels == store.labels
 
 
+def test_small_pictures_without_labels_wait_to_be_labelled(tmp_path):
+    for number in range(30):
+        Image.new("L", (64, 64)).save(tmp_path / f"{number}.png")
+    assert opened(tmp_path).labels == {}
+
+
 def test_deleting_the_last_box_does_not_make_a_background(rings):
     store = opened(rings[0])
     store.edit("0.png", [Box("a", (1, 1, 9, 9), "ring")], (), True)

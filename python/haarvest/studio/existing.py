@@ -2,6 +2,7 @@
 
 from haarvest.datasets.checking import assemble
 from haarvest.datasets.discovery import discover
+from haarvest.datasets.formats.crops import read_crops
 from haarvest.datasets.layout import Layout
 from haarvest.datasets.storage import suffix_of
 from haarvest.errors import DataError
@@ -27,6 +28,8 @@ def read_existing(folder: Folder) -> tuple[dict[str, Label], list[str]]:
             if any(suffix_of(file) in _LABEL_SUFFIXES for file in layout.files):
                 problems.append(str(error))
             break
+        if all(one.crop for one in entries) and not read_crops(layout):
+            break  # Small pictures with no labels pass for crops in training. Here they wait to be labelled.
         if part in parts:
             continue
         parts.add(part)

@@ -38,5 +38,6 @@ function backToPicture() {
   if (!$("label").hidden && !document.querySelector("dialog[open]")) $("stage").focus({ preventScroll: true });
 }
 addEventListener("click", (event) => event.detail && event.target.closest("button") && backToPicture());
+$("order").addEventListener("change", backToPicture);
 addEventListener("close", backToPicture, true);
 addEventListener("hashchange", () => setTimeout(backToPicture));
