@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -9,6 +8,8 @@ import distributed
 import pytest
 
 from batch.material import scene, wait_until, write_video
+
+import haarvest as hv
 
 
 @pytest.fixture
@@ -24,16 +25,16 @@ def cluster(tmp_path):
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
+        scheduler = start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
         workers = [start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", home) for _ in range(2)]
         wait_until(lambda: card.exists() and card.read_text().endswith("}"))
         client = stack.enter_context(distributed.Client(json.loads(card.read_text())["address"], timeout=120))
         client.wait_for_workers(2, timeout=180)
-        yield client, workers
+        yield client, scheduler, workers
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detector, photos, run, monkeypatch):
-    client, workers = cluster
+    client, scheduler, workers = cluster
     address, video = client.scheduler.address, write_video("a.mp4", [scene(number) for number in range(5)])
     arguments = ["photos", video, "gone.jpg", "--out", "o.csv", "--crops", "crops"]
     assert run(*arguments)[0] == 1
@@ -47,12 +48,16 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
     for result in detector.batch(sources, client):
         results.append(result)
         if len(results) == 100:
-            os.kill(workers[0].pid, 9)
+            workers[0].kill()
     assert results == list(detector.batch(photos)) * 150 + list(detector.batch(video))
     assert len(client.nthreads()) == 1
     assert len(sent) < len(sources) / 2, "work goes in chunks"
     assert max(sent) < len(detector.to_bytes()) / 2, "no chunk carries the model"
     assert list(client.run(lambda: len(sys.modules["haarvest.batch.executors"].JOBS)).values()) == [0]
+
+    with pytest.raises(hv.HaarvestError, match="lost the Dask scheduler"):
+        for _ in detector.batch(sources, client):
+            scheduler.kill()
 
 
 def test_a_wrong_address_is_explained(run, photos):

@@ -1,5 +1,6 @@
 """A Dask cluster as workers."""
 
+import logging
 import os
 import pickle
 import warnings
@@ -24,6 +25,8 @@ _CHUNKS_PER_SECOND, LONGEST_CHUNK_SECONDS = 50, 2.0
 
 
 def connect(address: str) -> Any:
+    """The command's client."""
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It logs a traceback for what we report in a line.
     try:
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
