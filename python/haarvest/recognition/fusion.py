@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from haarvest.recognition import gradients
 from haarvest.recognition.algebra import inverse_root, principal_axes, unit, within_scatter
 from haarvest.recognition.copies import STILL
-from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, Indexes, Patches, batches
+from haarvest.recognition.gallery import Floats, Gallery, Indexes, Patches, batches
 from haarvest.recognition.settings import Settings
 from haarvest.recognition.space import Space, Templates
 
@@ -76,8 +77,7 @@ class Fusion(Space):
         return replace(self, axes=self.axes[:size], damping=self.damping[:size, :size])
 
     def illustration(self, gallery: Gallery) -> tuple[str, str, list[list[Floats]]]:
-        cells = (-1, gradients.ORIENTATIONS, HEIGHT // gradients.COARSE_CELL, WIDTH // gradients.COARSE_CELL)
-        maps = np.vstack([self.coarse_mean, self.axes[:3]]).reshape(cells)
+        maps = np.vstack([self.coarse_mean, self.axes[:3]]).reshape(-1, *gradients.COARSE_SHAPE)
         enlarged = maps.repeat(gradients.COARSE_CELL, axis=2).repeat(gradients.COARSE_CELL, axis=3)
         note = "The mean face, then the leading components, with a column for each direction of edge."
         return "Gradient eigenfaces", note, [list(row) for row in enlarged]
@@ -92,7 +92,7 @@ class Fusion(Space):
         return vectors
 
 
-def _coarse_copies(split: Floats, is_second: np.ndarray) -> tuple[Floats, Indexes]:
+def _coarse_copies(split: Floats, is_second: NDArray[np.bool_]) -> tuple[Floats, Indexes]:
     """Each copy's description, and the view that it came from."""
     views = [np.flatnonzero(~is_second | (move in _ALIGNED_MOVES)) for move in _MOVES]
     firsts = split[~is_second]

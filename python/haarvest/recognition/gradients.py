@@ -1,5 +1,7 @@
 """Faces described by the directions of their edges, which change little with the light."""
 
+import math
+
 import numpy as np
 
 from haarvest.recognition.algebra import unit
@@ -8,7 +10,7 @@ from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Patches
 from haarvest.recognition.lighting import gaussian, tan_triggs
 
 ORIENTATIONS, COARSE_CELL = 8, 4
-_COARSE_SIZE = ORIENTATIONS * HEIGHT * WIDTH // COARSE_CELL**2
+COARSE_SHAPE = (ORIENTATIONS, HEIGHT // COARSE_CELL, WIDTH // COARSE_CELL)
 _MIRRORED = [4, 3, 2, 1, 0, 7, 6, 5]
 
 
@@ -37,4 +39,10 @@ def coarse(split: Floats, move: Move = STILL) -> Floats:
     across, down, mirror = move
     sigma = 0.44 * COARSE_CELL
     pooled = gaussian(HEIGHT, sigma, COARSE_CELL, down) @ split @ gaussian(WIDTH, sigma, COARSE_CELL, across).T
-    return unit(np.sqrt(pooled[:, _MIRRORED, :, ::-1] if mirror else pooled).reshape(len(split), _COARSE_SIZE))
+    rows = unit(np.sqrt(pooled).reshape(len(split), math.prod(COARSE_SHAPE)))
+    return mirrored(rows) if mirror else rows
+
+
+def mirrored(rows: Floats) -> Floats:
+    """The coarse descriptions of the faces' mirror images."""
+    return rows.reshape(len(rows), *COARSE_SHAPE)[:, _MIRRORED, :, ::-1].reshape(rows.shape)

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from haarvest.recognition.gallery import Floats, Gallery, Indexes, Patches, batches
 from haarvest.recognition.settings import Settings
@@ -70,7 +69,7 @@ class Space(ABC):
         """The space of the leading components alone."""
 
     @abstractmethod
-    def illustration(self, gallery: Gallery) -> tuple[str, str, list[list[NDArray[np.floating]]]]:
+    def illustration(self, gallery: Gallery) -> tuple[str, str, list[list[Floats]]]:
         """A title, a note, and rows of pictures that show what was learned."""
 
     def scores(self, patches: Patches, templates: list[Templates]) -> Floats:

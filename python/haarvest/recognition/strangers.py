@@ -21,11 +21,10 @@ _FOLDS, _ENOUGH_STRANGERS, _MOST_PAIRED = 5, 400, 200
 _TAIL = 0.2
 
 _INNER_FACE = Framing(MEAN_SHAPE * 26 + complex(WIDTH / 2, 21))
-# Bars for the correlation of inner faces. Strangers come nearest in an even studio light, where one person's
-# pictures also agree best, so the bar follows that agreement between these limits.
-_LOWEST_BAR, _USUAL_BAR, _HIGHEST_BAR = 0.70, 0.78, 0.84
-_OWN_DISTANCES = 1.8
-_PLAIN_SPREAD = 0.025
+_LOWEST_BAR, _HIGHEST_BAR = 0.65, 0.84
+_OWN_DISTANCES = 2.2
+_BELOW_MIRROR, _HIGHEST_FROM_MIRROR = 0.04, 0.8
+_PLAIN_SPREAD = 0.02
 
 
 class Bar(NamedTuple):
@@ -81,9 +80,15 @@ def inner_faces(patches: Patches, framing: Framing) -> Floats:
 
 
 def for_few_people(faces: Floats, gallery: Gallery) -> Bars:
-    """Bars for `inner_faces`, where there are too few people to play the strangers."""
-    others = (gallery.person[:, None] == gallery.person) & ~np.eye(len(faces), dtype=bool)
-    nearest = np.where(others, faces @ faces.T, -1).max(axis=1)[others.any(axis=1)]
-    score = 1 - _OWN_DISTANCES * (1 - float(np.median(nearest))) if len(nearest) else _USUAL_BAR
-    bar = Bar(min(max(score, _LOWEST_BAR), _HIGHEST_BAR), _PLAIN_SPREAD)
-    return Bars(bar, bar)
+    """Bars for `inner_faces`, where there are too few people to play the strangers.
+
+    Strangers come nearest in frontal pictures with even light. There a face is also most like its own mirror image,
+    and like its owner's other pictures, so the bar follows whichever of those two likenesses asks for more.
+    """
+    scores = []
+    for own in (faces[gallery.person == person][:_MOST_PAIRED] for person in range(gallery.people)):
+        by_mirror = min(np.vecdot(own, gradients.mirrored(own)).max() - _BELOW_MIRROR, _HIGHEST_FROM_MIRROR)
+        nearest = (own @ own.T - 2 * np.eye(len(own))).max(axis=1)
+        scores.append(max(by_mirror, 1 - _OWN_DISTANCES * (1 - np.median(nearest))))
+    score = float(np.clip(scores, _LOWEST_BAR, _HIGHEST_BAR).mean())
+    return Bars(Bar(score + _PLAIN_SPREAD * math.log(gallery.people), _PLAIN_SPREAD), Bar(score, _PLAIN_SPREAD))

@@ -27,13 +27,13 @@ from haarvest.recognition.lighting import CORRECTIONS
 from haarvest.recognition.settings import Settings
 from haarvest.recognition.space import Space, Templates
 
-_PCA, _LDA, _SHRINKAGE = 20, 6, 0.1
+_PCA, _LDA, _SHRINKAGE = 20, 6, 0.5
 _PATTERN_COUNTS = (2, 4, 8, 16, 32)
 _MOST_PATTERNS = _PATTERN_COUNTS[-1]
 _CANDIDATES_PER_TRAIT = 2
-_SIDES = (12, 32)
+_SIDES = (7, 15)
 _MOST_PEOPLE, _MOST_VIEWS, _MOST_CLUSTERED = 200, 1000, 1000
-_SOFTNESS = 2.0
+_PER_MARGIN = 3  # Logits for each unit of an SVM's margin.
 _NEVER = -1e4  # The logit of a pattern that a trait does not have.
 
 
@@ -119,9 +119,7 @@ class TraitCode(Space):
     def _codewords(self, images: Floats) -> Floats:
         logits = self._logits(images)
         hard = self.settings.code == "hard"
-        chances = (
-            np.eye(_MOST_PATTERNS, dtype=np.float32)[logits.argmax(axis=2)] if hard else _softmax(logits / _SOFTNESS)
-        )
+        chances = np.eye(_MOST_PATTERNS, dtype=np.float32)[logits.argmax(axis=2)] if hard else _softmax(logits)
         return np.sqrt(chances / self.size).swapaxes(0, 1).reshape(len(images), -1)
 
 
@@ -190,7 +188,7 @@ def _svm(points: Floats, mixture: Floats) -> Floats:
     svm = LinearSVC(dual=False).fit(points, pattern)
     rows = np.vstack([svm.coef_.T, np.zeros_like(svm.coef_.T), svm.intercept_])
     weights = _no_patterns()
-    weights[:, svm.classes_] = _SOFTNESS * (rows * (-1, 1) if len(svm.classes_) == 2 else rows)
+    weights[:, svm.classes_] = _PER_MARGIN * (rows * (-1, 1) if len(svm.classes_) == 2 else rows)
     return weights
 
 

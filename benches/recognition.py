@@ -1,0 +1,123 @@
+"""Recognition, here and in OpenCV's cv2.face, side by side on one thread.
+
+    python benches/recognition.py                          every target
+    python benches/recognition.py --parts speed scale      only the timings
+    python benches/recognition.py --people 12              a quick check that it runs
+
+It needs the data in ../shared.
+"""
+
+import argparse
+import resource
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import haarvest as hv
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/recognition"))
+from face_sets import Faces, hit_rate, in_photos, landmark_errors, orl, yale
+
+SHARED = Path(__file__).parents[2] / "shared"
+RANK1 = {"auto": (0.98, 0.95), "eigen": (0.92, 0.85), "fisher": (0.95, 0.85), "ftc": (0.90, 0.85)}
+PEERS = {"eigen": cv2.face.EigenFaceRecognizer_create, "fisher": cv2.face.FisherFaceRecognizer_create}
+Sets = dict[str, tuple[Faces, Faces]]
+
+
+def report(label: str, value: float, least: float = -np.inf, most: float = np.inf) -> None:
+    target = f">= {least:g}" if least > -np.inf else f"<= {most:g}" if most < np.inf else ""
+    print(f"{label:66}{value:9.3f}  {target:8}{target and ('met' if least <= value <= most else 'MISSED')}", flush=True)
+
+
+def timed(job: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = job(*arguments)
+    return time.perf_counter() - start, result
+
+
+def accuracy(sets: Sets) -> None:
+    for method, targets in RANK1.items():
+        for (name, (gallery, probes)), target in zip(sets.items(), targets, strict=True):
+            given = hv.Recognizer(method).fit(*gallery).predict(probes.pictures)
+            report(f"{name} rank-1, {method}", hit_rate(given, probes.names), target)
+
+
+def strangers(sets: Sets) -> None:
+    gallery, probes = sets["ORL"]
+    people = sorted(set(gallery.names), key=lambda name: int(name[1:]))
+    for left_out in np.array_split(people, 4):
+        result = hv.Recognizer().fit(*gallery.without(*left_out)).evaluate(*probes)
+        report(f"ORL without {left_out[0]} to {left_out[-1]}: known named rightly", result.known_named, 0.9)
+        report("    strangers named", result.strangers_named, most=0.03)
+
+
+def photos(sets: Sets) -> None:
+    errors = landmark_errors(SHARED)
+    report("landmarks, mean error in distances between the eyes", errors.mean(), most=0.06)
+    report("landmarks, median", np.median(errors))
+    gallery, probes = sets["ORL"]
+    who, rates = hv.Recognizer().fit(*gallery), []
+    for degrees in (0, 15):
+        found = [who.recognize(photo) for photo in in_photos(probes, 0, degrees).pictures]
+        rates.append(hit_rate([faces[0].name if faces else None for faces in found], probes.names))
+        report(f"recognize, ORL in photos, turned by up to {degrees} degrees", rates[-1])
+    report("    points lost", 100 * (rates[0] - rates[1]), most=3)
+    given = hv.Recognizer().fit(*in_photos(gallery, 1, 10)).predict(in_photos(probes, 2, 10).pictures)
+    report("rank-1, ORL as portraits with background", hit_rate(given, probes.names), 0.95)
+
+
+def speed(sets: Sets) -> None:
+    for name, (gallery, probes) in sets.items():
+        probes = Faces(*(part[:: len(part) // 200 or 1] for part in probes))
+        people, labels = np.unique(gallery.names, return_inverse=True)
+        for method, create in PEERS.items():
+            peer, who = create(), hv.Recognizer(method).fit(*gallery.of(people[0]))
+            fits = timed(peer.train, gallery.pictures, labels)[0], timed(who.fit, *gallery)[0]
+            theirs, given = timed(list, map(peer.predict, probes.pictures))
+            ours = min(timed(who.predict, probes.pictures)[0] for _ in range(3))
+            rate = hit_rate([people[label] for label, _ in given], probes.names)
+            report(f"{name} {method}: cv2.face's rank-1 on the {len(given)} timed probes", rate)
+            report(f"    fit, {fits[0]:.3f} s against our {fits[1]:.3f} s", fits[0] / fits[1], 2)
+            report(f"    predict, {theirs:.3f} s against our {ours:.3f} s", theirs / ours, 2)
+            report("    both", (fits[0] + theirs) / (fits[1] + ours), 2)
+        who = hv.Recognizer().fit(*gallery)
+        each = [timed(who.identify, picture)[0] for picture in probes.pictures]
+        report(f"{name} auto: median ms to identify one face", 1000 * np.median(each), most=1)
+
+
+def scale(sets: Sets) -> None:
+    """Each made-up person is a blend of two of ORL's."""
+    gallery, rng = sets["ORL"][0], np.random.default_rng(0)
+    real = np.reshape(gallery.pictures, (-1, 5, *gallery.pictures[0].shape))
+    pairs = rng.integers(len(real), size=(25 * len(real), 2))
+    pictures = np.concatenate([real[a] // 2 + real[b, :, :, ::-1] // 2 for a, b in pairs])
+    seconds, who = timed(hv.Recognizer().fit, pictures, np.arange(len(pictures)) // 5)
+    report(f"{len(pairs)} people: seconds to fit", seconds, most=30)
+    report("    and to calibrate, at the first identify or save", timed(who.identify, pictures[0])[0])
+    report("    ms to identify one face", 1000 * min(timed(who.identify, one)[0] for one in pictures[:20]))
+    report("    peak GB of this process", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, most=2)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (accuracy, strangers, photos, speed, scale)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--people", type=int, help="use only so many of each set's people")
+    options, sets = parser.parse_args(), {}
+    for name, (gallery, probes) in (("ORL", orl(SHARED)), ("Yale B", yale(SHARED))):
+        people = sorted(set(gallery.names))[: options.people]
+        sets[name] = gallery.of(*people), probes.of(*people)
+    cv2.setNumThreads(1)
+    with threadpool_limits(1):
+        for name in options.parts:
+            parts[name](sets)
+
+
+if __name__ == "__main__":
+    main()
