@@ -67,6 +67,8 @@ def test_small_pictures_without_labels_wait_to_be_labelled(tmp_path):
     for number in range(30):
         Image.new("L", (64, 64)).save(tmp_path / f"{number}.png")
     assert opened(tmp_path).labels == {}
+    (tmp_path / "notes.md").touch()
+    assert opened(tmp_path).labels == {}
 
 
 def test_deleting_the_last_box_does_not_make_a_background(rings):

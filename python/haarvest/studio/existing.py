@@ -15,6 +15,8 @@ _LABEL_SUFFIXES = (".xml", ".json", ".yaml", ".yml", ".csv", ".tsv", ".dat", ".v
 
 def read_existing(folder: Folder) -> tuple[dict[str, Label], list[str]]:
     """The label of each picture that has one, and the problems met."""
+    if all(name == label_file.NAME or (name in folder.present and "/" not in name) for name in folder.files):
+        return {}, []
     top = folder.root.as_posix().rstrip("/") + "/"
     layout = Layout(folder.root)
     layout.files = [top + name for name in folder.files if name.rpartition("/")[2] != label_file.NAME]
