@@ -88,7 +88,10 @@ class Page:
         return self.run("return document.querySelectorAll(arguments[0]).length", selector)
 
     def reads(self, selector, text):
-        until(lambda: self.count(selector) and text in self[selector].text)
+        script = (
+            "const found = document.querySelector(arguments[0]); return found?.checkVisibility() && found.textContent"
+        )
+        until(lambda: text in (self.run(script, selector) or ""))
 
     def picture(self, after=None):
         """The name of the open picture, once it is shown."""

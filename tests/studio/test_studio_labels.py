@@ -78,7 +78,9 @@ def test_deleting_the_last_box_does_not_make_a_background(rings):
 
 
 edges = st.integers(-1000, 100_000).map(lambda n: n / 100)
-any_box = st.builds(Box, st.text(max_size=3), st.tuples(edges, edges, edges, edges), st.text(max_size=3), st.booleans())
+any_box = st.builds(Box, st.text(max_size=3), st.tuples(*[edges] * 4), st.text(max_size=3)).map(
+    lambda box: box._replace(ignore=box.ignore or box.crowd)
+)
 any_label = st.builds(Label, st.just((9, 7)), st.lists(any_box, max_size=3).map(tuple), *[st.booleans()] * 4)
 
 

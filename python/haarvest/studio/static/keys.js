@@ -38,6 +38,7 @@ function backToPicture() {
   if (!$("label").hidden && !document.querySelector("dialog[open]")) $("stage").focus({ preventScroll: true });
 }
 addEventListener("click", (event) => event.detail && event.target.closest("button") && backToPicture());
-$("order").addEventListener("change", backToPicture);
+$("order").onpointerdown = () => ($("order").oninput = backToPicture);
+$("order").onkeydown = () => ($("order").oninput = null); // Typing a choice must not spill into shortcuts.
 addEventListener("close", backToPicture, true);
 addEventListener("hashchange", () => setTimeout(backToPicture));
