@@ -1,6 +1,6 @@
 """What the detectors that slide a window over the pyramid have in common."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from haarvest import _core
 from haarvest.arrays import Pixels
@@ -24,6 +24,13 @@ class Decision(NamedTuple):
     slope: float = 1.0
     support: float = 8.0
     """An object's usual strength over the evidence of its best window."""
+
+    def for_crowding(self, overlap: float) -> Self:
+        """Loosened for objects whose own boxes overlap this much."""
+        room = min(max(overlap + 0.15 - self.iou, 0), 0.25)
+        return self._replace(
+            merge_iou=self.merge_iou + 0.7 * room, iou=self.iou + room, of_smaller=self.of_smaller + room
+        )
 
 
 class ScanningDetector(Detector):

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
+from haarvest.boxes import iou
 from haarvest.training.scenes import Boxes, Scene
 
 _FIELDS = np.dtype(
@@ -27,6 +28,7 @@ _FIELDS = np.dtype(
         ("saturation", "f4"),
     ]
 )
+_MOST_NEIGHBOURS = 300
 _REPEATED, _MIRRORED, _BACKDROP = range(3)
 
 
@@ -72,6 +74,13 @@ class Objects:
 
     def __len__(self) -> int:
         return len(self.xyxy)
+
+    def crowding(self) -> float:
+        """The overlap with a neighbour that only a few of the boxes exceed."""
+        groups = np.split(self.xyxy, np.flatnonzero(np.diff(self.picture)) + 1)
+        groups = [boxes[:_MOST_NEIGHBOURS] for boxes in groups[:_MOST_NEIGHBOURS]]
+        nearest = np.hstack([np.sort(iou(boxes, boxes))[:, -2] if len(boxes) > 1 else [0] for boxes in groups])
+        return float(np.percentile(nearest, 95))
 
     def variations(
         self, chosen: NDArray[np.intp], box_in_patch: Sequence[float], jitter: Jitter, rng: Generator

@@ -15,7 +15,7 @@ from haarvest.training.boosting import Floats
 from haarvest.training.calibration import Calibration
 from haarvest.training.evolve.plan import Plan
 from haarvest.training.evolve.regression import fit_regression
-from haarvest.training.evolve.samples import WindowSamples
+from haarvest.training.evolve.samples import Tail, WindowSamples
 from haarvest.training.evolve.search import LearnerSearch
 from haarvest.training.lesson import Lesson, Pupil, Step
 from haarvest.training.material import Part
@@ -33,6 +33,7 @@ class Growth(Pupil):
 
     def __init__(self, lesson: Lesson, plan: Plan) -> None:
         plan = replace(plan, jitter=plan.jitter._replace(mirror=0.5 * lesson.mirror))
+        plan = replace(plan, decision=plan.decision.for_crowding(lesson.part.objects.crowding()))
         self._lesson, self._layout, self._plan = lesson, lesson.layout, plan
         self._rng, self._threads = rng, threads = lesson.rng, lesson.threads
         self._window = Window(*lesson.layout.cells, plan.signed, lesson.is_colour)
@@ -93,31 +94,29 @@ class Growth(Pupil):
             *samples, self._add_learner, last_round - self.rounds, self._mine, mining_rounds, plan.losses
         )
 
-    def _error(self) -> float:
-        """The share of samples on the wrong side of zero, with both classes counting equally."""
-        missed = np.mean(self.objects.scores[self.objects.stands_for > 0] < 0)
-        return float(missed + np.mean(self.background.scores[self.background.stands_for > 0] >= 0)) / 2
-
     def _add_learner(self, object_weights: Floats, background_weights: Floats) -> Step:
         found = self._search.find((object_weights, background_weights), self.rounds < self._plan.thrifty_rounds)
         everyone = [self.objects, self.background, *([self._unseen] if self._unseen else [])]
         for samples in everyone:
             samples.add(found.learner)
-        floor = found.learner.floors[0] = self._floor()
+        objects, background, *unseen = (samples.tail() for samples in everyone)
+        floor = found.learner.floors[0] = self._floor(background, *unseen or [objects])
         for samples in everyone:
             samples.reject_below(floor)
         self._learners.put(self.rounds, found.learner)
-        if self.background.share_left:
-            self._base = self.background.score_passing(self._plan.base_passing) * _core.SCORE_UNIT
+        if background.shares[-1]:
+            self._base = max(floor, background.score_reached_by(self._plan.base_passing)) * _core.SCORE_UNIT
         self.rounds += 1
         rects = zip(cycle((1, -1)), (_core.CELL * found.learner.rects[..., 1:]).reshape(-1, 4).tolist())
-        return Step(self._error(), found.fitness, [(sign, x, y, w, h) for sign, (x, y, w, h) in rects if w])
+        return Step(
+            _error(objects, background), found.fitness, [(sign, x, y, w, h) for sign, (x, y, w, h) in rects if w]
+        )
 
-    def _floor(self) -> int:
+    def _floor(self, background: Tail, objects: Tail) -> int:
         plan, number = self._plan, self.rounds + 1
-        wanted = self.background.score_passing(max(plan.passing[0] / number ** plan.passing[1], plan.fewest_passing))
+        wanted = background.score_reached_by(max(plan.passing[0] / number ** plan.passing[1], plan.fewest_passing))
         lost = plan.objects_lost * min(math.log(1 + number) / math.log(1 + _LOSS_ROUNDS), 1)
-        safe = (self._unseen or self.objects).score_passing(1 - lost) - round(plan.margin / _core.SCORE_UNIT)
+        safe = objects.score_reached_by(1 - lost) - round(plan.margin / _core.SCORE_UNIT)
         return max(min(wanted, safe), NEVER_REJECTS)
 
     def _mine(self) -> None:
@@ -152,7 +151,7 @@ class Growth(Pupil):
         self._search.samples_changed()
 
     def _doubt_labels(self) -> None:
-        least = self.objects.score_passing(_LOOK_ALIKE_RANK)
+        least = self.objects.tail().score_reached_by(_LOOK_ALIKE_RANK)
         strict = self._learners.part(0, self.rounds)
         strict = strict._replace(floors=np.append(strict.floors[:-1], np.int16(max(least, strict.floors[-1]))))
         cascade = replace(self.cascade(), learners=strict, regression=Regression())
@@ -166,3 +165,10 @@ class Growth(Pupil):
         chosen = order[np.searchsorted(totals, (np.arange(count) + self._rng.random()) * totals[-1] / count)]
         self._cutter.describe(objects, chosen, self._plan.jitter, samples.rows[part])
         samples.adopt(part, np.arange(count), share / count, self._learners.part(0, self.rounds))
+
+
+def _error(objects: Tail, background: Tail) -> float:
+    """At the best threshold, with both classes counting equally."""
+    thresholds = objects.top - np.arange(0, len(objects.shares), 8)
+    missed = 1 - objects.reaching(thresholds) / max(objects.shares[-1], 1e-9)
+    return float((missed + background.reaching(thresholds)).min()) / 2

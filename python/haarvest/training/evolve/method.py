@@ -32,7 +32,7 @@ def train(run: Run, settings: Settings) -> EvolvedDetector:
     plenty = plenty_of(sum(len(example.xyxy) > 0 for example in run.dataset.examples))
     given = {name: value for name, value in asdict(settings).items() if name in _OF_THE_PLAN and value is not None}
     plan = replace(plan_for(plenty), **given)
-    framing = Framing(plan.side, _core.CELL, margin=2, cover=0.94)
+    framing = Framing(plan.side, _core.CELL, margin=plan.context, cover=0.94)
     header, taught = teach(
         run, settings, framing, lambda lesson: Growth(lesson, plan), plan.rounds, settings.colour is not False
     )

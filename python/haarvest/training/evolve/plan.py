@@ -11,6 +11,7 @@ from haarvest.training.boosting import Loss
 @dataclass(frozen=True)
 class Plan:
     side: float
+    context: int
     levels_per_octave: int
     signed: bool
     held_out: float
@@ -30,6 +31,7 @@ class Plan:
     """drawn again after this many rounds."""
     finalists: int
     """The fittest few are compared on all the samples."""
+    colour_cost: float
     thrifty_rounds: int
     """These rounds run on the most windows, so their fitness is divided by their cost."""
 
@@ -83,7 +85,8 @@ def plan_for(plenty: float) -> Plan:
 
     is_rich = plenty > 0.25
     return Plan(
-        side=between(36, 27.7),
+        side=between(32, 27.7),
+        context=2,
         levels_per_octave=4,
         signed=is_rich,
         held_out=between(0.2, 0.1),
@@ -100,22 +103,23 @@ def plan_for(plenty: float) -> Plan:
             saturation=0.17,
             covered=between(0.05, 0.1),
         ),
-        features=3 if is_rich else 1,
+        features=3 if is_rich else 2,
         shortest_side=1 if is_rich else 2,
-        spread=1.5 if is_rich else 2.5,
+        spread=1.5,
         population=count(32, 64),
         generations=count(5, 30),
         tournament=3,
         drawn=count(512, 6144, 256),
         redraw=count(4, 8),
         finalists=count(1, 6),
+        colour_cost=1.2,
         thrifty_rounds=round(between(0, 48)),
         rounds=count(256, 1024),
         first_share=1 if is_rich else 0.6,
         doubting_rounds=(200,) if is_rich else (12, 40, 200),
         doubted_pixels=count(20_000_000, 200_000_000),
-        shrinkage=0.4,
-        smoothing=0.03 * math.pow(1e-4 / 0.03, plenty),
+        shrinkage=between(0.3, 0.4),
+        smoothing=0.01 * math.pow(0.01, plenty),
         losses=(Loss(between(1, 0.6), 20), Loss(1, count(200, 50))),
         objects=count(3000, 96_000),
         background=count(3000, 64_000),
@@ -133,5 +137,5 @@ def plan_for(plenty: float) -> Plan:
         base_passing=2e-5 * math.pow(0.5, plenty),
         decision=Decision(iou=between(0.3, 0.2), of_smaller=between(0.65, 0.4)),
         regression_samples=count(1500, 20_000),
-        ridge=3,
+        ridge=1,
     )

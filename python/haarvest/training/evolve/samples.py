@@ -1,5 +1,7 @@
 """The windows that boosting works on."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -63,16 +65,21 @@ class WindowSamples:
             self.rows, self._row_of_column[chosen.clip(max=len(totals) - 1)], bank, first, self._threads
         )
 
-    def score_passing(self, share: float) -> int:
-        """The highest score that this share of all such windows reaches, or the lowest if fewer are left."""
-        left = self.scores != _core.REJECTED
-        if not left.any():
-            return _core.REJECTED
-        scores = self.scores[left]
-        top = int(scores.max())
-        from_top = np.bincount(top - scores.astype(np.intp), self.stands_for[left]).cumsum()
-        return top - min(int(np.searchsorted(from_top, share)), len(from_top) - 1)
+    def tail(self) -> "Tail":
+        left = np.flatnonzero(self.scores != _core.REJECTED)
+        scores = self.scores[left].astype(np.intp)
+        top = int(scores.max(initial=_core.REJECTED))
+        return Tail(top, np.bincount(top - scores, self.stands_for[left], minlength=1).cumsum())
 
-    @property
-    def share_left(self) -> float:
-        return float(self.stands_for[self.scores != _core.REJECTED].sum())
+
+class Tail(NamedTuple):
+    """The share of all such windows that reach each score, from the top one down to the lowest that is still in."""
+
+    top: int
+    shares: NDArray[np.float64]
+
+    def score_reached_by(self, share: float) -> int:
+        return self.top - min(int(self.shares.searchsorted(share)), len(self.shares) - 1)
+
+    def reaching(self, scores: NDArray[np.intp]) -> NDArray[np.float64]:
+        return np.where(scores > self.top, 0, self.shares.take(self.top - scores, mode="clip"))
