@@ -20,8 +20,9 @@ CREDIT = "Trained on FairFace (Kärkkäinen and Joo, CC BY 4.0), with landmarks 
 PARTS = ("eye1", "eye2", "nose", "mouth1", "mouth2")
 MIRRORED = [1, 0, 2, 4, 3]
 CROP = 64
-STAGES, BATCH, RIDGE = 5, 4000, 0.02
-TURNED_WEIGHT = 0.3
+BATCH, RIDGE = 4000, 0.05
+STAGES = ((0.5, 1), (0.3, 1), (0.15, 0.6), (0.05, 0.3), (0.05, 0.15))
+"""The weight of turned faces, and the share of windows that is varied. Early stages are robust, late ones exact."""
 SHIFT, SCALE, DEGREES = 0.18, 0.14, 13
 """Standard deviations of a first guess's error; the shift is in distances between the eyes."""
 
@@ -44,11 +45,14 @@ def first_guesses(truth: Points, rng: Generator) -> Points:
     return placed.apply(wrong + centre + SHIFT * (x + 1j * y))
 
 
-def varied(windows: Similarity, chosen: NDArray[np.intp], mirrored: NDArray[np.bool_], rng: Generator) -> NDArray:
+def varied(
+    windows: Similarity, chosen: NDArray[np.intp], mirrored: NDArray[np.bool_], share: float, rng: Generator
+) -> NDArray:
     """Fields for windows with varied light and sharpness. Crops' borders vary too, or they would give the face away."""
     fields, count = windows.fields(), len(chosen)
     fields[:, 0] = chosen
     fields[mirrored, 1:4] = (0, 0, CROP) - fields[mirrored, 1:4]
+    plain = fields.copy()
     fields[:, 7:11] = (0, 0, CROP, CROP) + rng.random((count, 4)) ** 3 * (7, 7, -7, -7)
     fields[:, 11] = rng.integers(3, size=count)
     fields[:, 12] = rng.permutation(chosen)
@@ -56,7 +60,7 @@ def varied(windows: Similarity, chosen: NDArray[np.intp], mirrored: NDArray[np.b
     fields[:, 16] = 0.4 ** (rng.random(count) ** 2)
     fields[:, 18:20] = rng.uniform(-1, 1, (count, 2)) * rng.random((count, 1))
     fields[:, 20:22] = rng.random((count, 2)) ** 4 * (2, 5)
-    return fields
+    return np.where(rng.random((count, 1)) < share, fields, plain)
 
 
 def train(seed: int = 0) -> NDArray[np.float32]:
@@ -64,17 +68,17 @@ def train(seed: int = 0) -> NDArray[np.float32]:
     pictures, truth, frontal = fairface("train")
     chosen, mirrored = np.tile(np.arange(len(truth)), 2), np.repeat([False, True], len(truth))
     truth = np.vstack([truth, CROP - truth[:, MIRRORED].conj()])
-    emphasis = np.sqrt(np.where(frontal[chosen], 1, TURNED_WEIGHT), dtype=np.float32)[:, None]
     batches = np.array_split(np.arange(len(truth)), len(truth) // BATCH)
     shapes, stages = first_guesses(truth, rng), []
-    for _ in range(STAGES):
+    for turned_weight, share in STAGES:
         windows = landmarks.windows_on(shapes)
-        fields = varied(windows, chosen, mirrored, rng)
+        fields = varied(windows, chosen, mirrored, share, rng)
         features = np.vstack([landmarks.window_features(pictures, fields[batch]) for batch in batches])
         targets = windows.undo(truth).astype(np.complex64).view(np.float32)
         # Faces that earlier stages lost, and wrong labels, must not pull the fit.
         lost = abs(windows.undo(truth) - windows.undo(shapes)).mean(axis=1, keepdims=True)
-        weight = emphasis / np.sqrt(np.maximum(lost / (1.5 * np.median(lost)), 1), dtype=np.float32)
+        emphasis = np.sqrt(np.where(frontal[chosen], 1, turned_weight), dtype=np.float32)[:, None]
+        weight = emphasis / np.sqrt(np.maximum(lost / np.median(lost), 1), dtype=np.float32)
         stages.append(ridge(features, targets, weight, batches))
         shapes = windows.apply(landmarks.regress(features, stages[-1]))
     return np.array(stages)

@@ -22,6 +22,7 @@ TILTS = (-20, 0, 20)
 _CROP_FILL = 0.75  # A face whose box has this share of the picture's mean side, or more, has no background to speak of.
 _SMALLEST_FACE = 1 / 16  # Of a portrait's shorter side.
 _RIVAL = 0.7  # A second face is worth a warning from this share of the first one's prominence.
+_CLEAR_GAIN = 1.3  # Aligning crops must raise their agreement this much; it adds a little even to aligned ones.
 _DOUBTFUL = 0.2  # The confidence that is enough where a face is expected.
 
 
@@ -73,7 +74,9 @@ class Framing:
         framing = cls(WIDTH * usual, aspect * WIDTH / HEIGHT, True, size if 2 * count > sampled else ())
         persons = np.array([person for person, *_ in crops])
         as_given, aligned = np.concatenate([_whole(one) for one in pictures]), framing.aligned(pictures, shapes)
-        return replace(framing, trusts_crops=_agreement(as_given, persons) >= _agreement(aligned, persons))
+        return replace(
+            framing, trusts_crops=_CLEAR_GAIN * _agreement(as_given, persons) >= _agreement(aligned, persons)
+        )
 
     def probes(self, portrayals: Sequence[Portrayal]) -> Patches:
         """One patch of each picture's main face."""
