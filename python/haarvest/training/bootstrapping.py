@@ -23,6 +23,7 @@ _NEAR_IOU = 0.3
 _RIVAL_SHARE = 0.25
 _BATCH = 512
 _SCANNED_PER_RANDOM = 200  # Mining scans whole tiles, so a sample that spans many pictures takes many windows.
+_DOUBTED_PIXELS = 20_000_000
 _MOST_VALUES = 1 << 30
 _PLENTY_OF_OBJECTS = 1000  # With these, the held-out ones are not worth another fit.
 
@@ -108,7 +109,7 @@ class Bootstrapper(Pupil):
 
     def _mine_hard(self, miner: Miner) -> None:
         if self._has_labelled_scenes:
-            miner.spare_look_alikes(self.finder(), self.lesson.threads)
+            miner.spare_look_alikes(self.finder(), -np.inf, _DOUBTED_PIXELS, self.lesson.threads)
         self._mine(miner, self._amounts.hard, self._amounts.budget)
 
     def _mine(self, miner: Miner, count: int, budget: int) -> int:

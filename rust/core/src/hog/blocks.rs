@@ -5,6 +5,7 @@
 //! every CPU gives the same blocks.
 
 use std::array::from_fn;
+use std::hint::black_box;
 
 use crate::image::{Octaves, Plane, Resizer};
 use crate::simd::{Kernel, Lanes, MAX_LANES, dispatch};
@@ -28,6 +29,11 @@ const PATCHES_PER_ITEM: usize = 64;
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Shares([f32; 16]);
+
+/// A block's values before they are rounded, and then zeros up to whole vectors.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Block([f32; 80]);
 
 #[derive(Clone)]
 pub struct Grid {
@@ -158,22 +164,23 @@ impl BlockRows {
             }
             self.orient::<BINS>(y, self.cells * grid.cell);
         }
-        let mut blocks = out.chunks_exact_mut(4 * BINS);
+        let mut blocks = [Block([0.0; _]); CHUNK];
         for first in (0..self.cells).step_by(CHUNK) {
-            let count = CHUNK.min(self.cells - first);
+            let (skipped, count) = (usize::from(first == 0), CHUNK.min(self.cells - first));
             self.tally::<BINS>(grid, first, count);
-            for i in usize::from(first == 0)..count {
-                let (left, right, upper) =
-                    (&self.tallies[i], &self.tallies[i + 1], &mut self.upper_halves[first + i - 1]);
-                let mut block = [[0.0; 4]; BINS];
-                for bin in 0..BINS {
-                    let both: [f32; 8] = from_fn(|j| left[bin].0[j] + right[bin].0[8 + j]);
-                    block[bin] = from_fn(|j| upper[bin][j] + both[4 + j]);
+            let columns = first + skipped - 1..first + count - 1;
+            let uppers = &mut self.upper_halves[columns.clone()];
+            for ((block, upper), pair) in blocks.iter_mut().zip(uppers).zip(self.tallies[skipped..].windows(2)) {
+                for (bin, cells) in block.0.as_chunks_mut::<4>().0[..BINS].iter_mut().enumerate() {
+                    let both: [f32; 8] = from_fn(|j| pair[0][bin].0[j] + pair[1][bin].0[8 + j]);
+                    *cells = from_fn(|j| upper[bin][j] + both[4 + j]);
                     upper[bin] = from_fn(|j| both[j]);
+                    // Or the compiler would vectorise across bins, with gathers.
+                    black_box(());
                 }
-                if let Some(out) = blocks.next() {
-                    normalise(block.as_flattened_mut(), out);
-                }
+            }
+            if !out.is_empty() {
+                normalise::<BINS>(&mut blocks[..columns.len()], &mut out[4 * BINS * columns.start..]);
             }
             self.tallies.copy_within(count..=count, 0);
         }
@@ -283,28 +290,39 @@ fn first_quadrant(x: f32, y: f32) -> f32 {
     ratio * (2.8516 + square * (-0.8274 + square * 0.2258)) + HALF_TURN as f32 / 4.0
 }
 
-/// L2-Hys. The constants that guard the divisions are OpenCV's.
+/// L2-Hys. The constants that guard the divisions are OpenCV's. Each step covers all blocks, so that none waits.
 #[inline(always)]
-fn normalise(block: &mut [f32], out: &mut [u16]) {
-    let ceiling = CLIP * (norm(block) + 0.1 * block.len() as f32);
-    for value in block.iter_mut() {
-        *value = if *value < ceiling { *value } else { ceiling };
+fn normalise<const BINS: usize>(blocks: &mut [Block], out: &mut [u16]) {
+    let ceilings = norms::<BINS>(blocks).map(|norm| CLIP * (norm + 0.4 * BINS as f32));
+    for (block, ceiling) in blocks.iter_mut().zip(ceilings) {
+        for value in &mut block.0[..(4 * BINS).next_multiple_of(16)] {
+            *value = if *value < ceiling { *value } else { ceiling };
+        }
+        black_box(());
     }
-    let gain = UNIT / (norm(block) + 1e-3 / CLIP * ceiling);
-    for (out, value) in out.iter_mut().zip(block) {
+    let clipped = norms::<BINS>(blocks);
+    let gains: [f32; CHUNK] = from_fn(|i| UNIT / (clipped[i] + 1e-3 / CLIP * ceilings[i]));
+    for ((block, gain), out) in blocks.iter().zip(gains).zip(out.chunks_exact_mut(4 * BINS)) {
         // Adding 2²³ leaves the rounded number in the low bits.
-        *out = (*value * gain + 8_388_608.0).to_bits() as u16;
+        let mut rounded = [0; 80];
+        for (rounded, value) in rounded.iter_mut().zip(&block.0) {
+            *rounded = (value * gain + 8_388_608.0).to_bits() as u16;
+        }
+        out.copy_from_slice(&rounded[..4 * BINS]);
+        black_box(());
     }
 }
 
 #[inline(always)]
-fn norm(values: &[f32]) -> f32 {
-    let mut sums = [0.0; 12];
-    for values in values.as_chunks::<12>().0 {
-        for (sum, value) in sums.iter_mut().zip(values) {
-            *sum += value * value;
+fn norms<const BINS: usize>(blocks: &[Block]) -> [f32; CHUNK] {
+    let mut quarters = [[0.0; 4]; CHUNK];
+    for (block, quarters) in blocks.iter().zip(&mut quarters) {
+        let mut sums = [0.0; 8];
+        for values in &block.0.as_chunks::<8>().0[..BINS.div_ceil(2)] {
+            sums = from_fn(|i| sums[i] + values[i] * values[i]);
         }
+        let sums = black_box(sums);
+        *quarters = from_fn(|i| sums[i] + sums[i + 4]);
     }
-    let [a, b, c, d] = from_fn(|i| sums[i] + sums[i + 4] + sums[i + 8]);
-    ((a + c) + (b + d)).sqrt()
+    quarters.map(|[a, b, c, d]| ((a + c) + (b + d)).sqrt())
 }
