@@ -101,7 +101,13 @@ def test_a_file_of_version_1_opens():
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [('{"images": [', "line 1"), ('{"images": []}', "no 'studio'"), ('{"studio": {"version": 2}}', "later version")],
+    [
+        ('{"images": [', "line 1"),
+        ('{"images": []}', "no 'studio'"),
+        ('{"studio": {"version": 2}}', "later version"),
+        (FIXTURE.read_text().replace("[10,", "[NaN,"), "must be a number"),
+    ],
+    ids=["cut", "foreign", "later", "nan"],
 )
 def test_a_file_that_cannot_be_read_is_refused_and_kept(rings, content, cause):
     store, file = opened(rings[0]), rings[0] / label_file.NAME
