@@ -48,10 +48,10 @@ def test_discriminants(rng):
 def test_distances(patches, distance, metric):
     gallery = Gallery.of_each(patches)
     space = Eigenfaces.learn(gallery, Settings(lighting="none", components=5, distance=distance))
-    points = PCA(5, svd_solver="full").fit_transform(patches.reshape(12, -1).astype(float))
+    points = PCA(5, svd_solver="full").fit_transform(np.vstack([patches, patches[:, :, ::-1]]).reshape(24, -1) / 255)
     theirs = cdist(points, points, metric) ** (2 if metric == "mahalanobis" else 1)
     ours = space.embed(patches)[0] @ space._comparable(space._project(lighting.unchanged(patches)), False).T
-    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] == pytest.approx(-1, abs=1e-5)
+    assert np.corrcoef(ours.ravel(), theirs[:12, :12].ravel())[0, 1] == pytest.approx(-1, abs=1e-5)
 
 
 def test_equalisation(patches):
@@ -68,7 +68,7 @@ def test_tan_triggs(patches):
 
 
 def test_mirroring_a_description(patches):
-    plain, mirror = (gradients.coarse(gradients.channels(some)) for some in (patches, patches[:, :, ::-1]))
+    plain, mirror = (gradients.coarse(gradients.edges(some)) for some in (patches, patches[:, :, ::-1]))
     assert gradients.mirrored(plain) == pytest.approx(mirror, abs=1e-4)
 
 

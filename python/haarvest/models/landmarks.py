@@ -25,9 +25,10 @@ MEAN_SHAPE: Points = np.array([-0.5, 0.5, 0.56j, -0.43 + 1.01j, 0.43 + 1.01j])
 
 _CELLS, _POOL = 26, 2
 _FRAME = _core.Frame(_CELLS, _CELLS, True, False)
+_POOLS = (_CELLS // _POOL) ** 2 * _FRAME.channels
 _IN_WINDOW = (MEAN_SHAPE - 0.45j) * 25 + _core.CELL * (_CELLS / 2 + _core.REACH) * (1 + 1j)
 _IN_BOX = (MEAN_SHAPE - 0.35j) / 2.58  # About a box's centre, in units of its mean side.
-_WHOLE_PICTURE_UNCHANGED = (0, 0, 1e8, 1e8, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 1)
+_WHOLE_PICTURE_UNCHANGED = np.array([0, 0, 1e8, 1e8, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 1], np.float32)
 
 
 class Similarity(NamedTuple):
@@ -39,10 +40,10 @@ class Similarity(NamedTuple):
     @classmethod
     def between(cls, source: Points, targets: Points) -> "Similarity":
         """The least-squares transform from one shape to each of several."""
-        centre = source.mean()
+        centre = source.sum() / len(source)
         centred = source - centre
-        scale = (targets @ centred.conj())[:, None] / np.vdot(centred, centred).real
-        return cls(scale, targets.mean(axis=1, keepdims=True) - scale * centre)
+        scale = np.vecdot(centred, targets)[:, None] / np.vdot(centred, centred).real
+        return cls(scale, targets.sum(axis=1, keepdims=True) / len(source) - scale * centre)
 
     def apply(self, points: Points) -> Points:
         return self.scale * points + self.shift
@@ -52,8 +53,8 @@ class Similarity(NamedTuple):
 
     def fields(self, stretch: tuple[float, float] = (1, 1)) -> NDArray[np.float32]:
         """What the extension needs to draw a patch of each picture, with pixels that are `stretch` wide and high."""
-        columns = np.hstack([self.scale * stretch[0], self.scale * 1j * stretch[1], self.shift])
-        fields = np.zeros((len(columns), 7 + len(_WHOLE_PICTURE_UNCHANGED)), np.float32)
+        columns = np.concatenate([self.scale * stretch[0], self.scale * (1j * stretch[1]), self.shift], axis=1)
+        fields = np.empty((len(columns), 7 + len(_WHOLE_PICTURE_UNCHANGED)), np.float32)
         fields[:, 0] = np.arange(len(columns))
         fields[:, 1:4], fields[:, 4:7], fields[:, 7:] = columns.real, columns.imag, _WHOLE_PICTURE_UNCHANGED
         return fields
@@ -76,15 +77,17 @@ def window_features(pictures: Sequence[_core.Pyramid], fields: NDArray[np.float3
     rows = np.empty((count, _FRAME.description_len), np.uint16)
     _FRAME.describe(pictures, fields, rows, 1)
     integrals = rows[:, : corners * _FRAME.channels * corners].reshape(count, corners, _FRAME.channels, corners)
-    sums = np.diff(np.diff(integrals[:, ::_POOL, :, ::_POOL], axis=1), axis=3)
-    features = np.ones((count, np.prod(sums.shape[1:]) + 1), np.float32)
-    np.sqrt(sums.reshape(count, features.shape[1] - 1), out=features[:, :-1])
+    grid = integrals[:, ::_POOL, :, ::_POOL]
+    bands = grid[:, 1:] - grid[:, :-1]
+    features = np.empty((count, _POOLS + 1), np.float32)
+    features[:, :-1], features[:, -1] = (bands[..., 1:] - bands[..., :-1]).reshape(count, _POOLS), 1
+    np.sqrt(features, out=features)
     return features
 
 
 def regress(features: NDArray[np.float32], weights: NDArray[np.float32]) -> Points:
     """Landmarks in the window's pixels. Each is summed by itself, so it does not depend on the other faces."""
-    points: Points = np.einsum("nf,pf->np", features, weights).view(np.complex64).astype(np.complex128)
+    points: Points = np.vecdot(features[:, None], weights).view(np.complex64).astype(np.complex128)
     return points
 
 

@@ -11,7 +11,11 @@ Move = tuple[int, int, bool]
 """Pixels across, pixels down, and whether mirrored."""
 
 STILL: Move = (0, 0, False)
-_MOVES: tuple[Move, ...] = (STILL, (0, 0, True), (1, 0, False), (-1, 0, False), (0, 1, False), (0, -1, False))
+_MOVES: tuple[Move, ...] = (
+    *((across, 0, False) for across in (0, 1, -1, 2, -2)),
+    *((across, 0, True) for across in (0, 1, -1)),
+    *((0, down, False) for down in (1, -1)),
+)
 
 
 def moved(images: Floats, move: Move) -> Floats:

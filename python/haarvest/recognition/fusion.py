@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from haarvest.recognition import gradients
 from haarvest.recognition.algebra import inverse_root, principal_axes, unit, within_scatter
@@ -37,8 +36,8 @@ class Fusion(Space):
     def learn(cls, gallery: Gallery, settings: Settings) -> Self:
         rows, person, fine_total = [], [], np.float32(0)
         for some in batches(np.arange(len(gallery.patches))):
-            split = gradients.channels(gallery.patches[some])
-            copies, view = _coarse_copies(split, gallery.is_second[some])
+            split = gradients.edges(gallery.patches[some])
+            copies, view = _coarse_copies(split, gallery, some)
             rows.append(copies)
             person.append(gallery.person[some[view]])
             fine_total = fine_total + gradients.fine(split).sum(axis=0)
@@ -53,16 +52,17 @@ class Fusion(Space):
         return cls(settings, mean, axes, damping, np.asarray(fine_total / len(gallery.patches)))
 
     def embed(self, patches: Patches) -> list[Floats]:
-        split = gradients.channels(patches)
-        return [self._damped(gradients.coarse(split)), _FINE_WEIGHT * unit(gradients.fine(split) - self.fine_mean)]
+        split = gradients.edges(patches)
+        coarse = gradients.coarse(gradients.with_shading(split, patches))
+        return [self._damped(coarse), _FINE_WEIGHT * unit(gradients.fine(split) - self.fine_mean)]
 
     def templates(self, gallery: Gallery) -> list[Templates]:
         vectors, person = [], []
         kinds, kind = np.unique(2 * gallery.person + gallery.is_second, return_inverse=True)
         totals = np.zeros((len(kinds), len(self.fine_mean)), np.float32)
         for some in batches(np.arange(len(gallery.patches))):
-            split = gradients.channels(gallery.patches[some])
-            copies, view = _coarse_copies(split, gallery.is_second[some])
+            split = gradients.edges(gallery.patches[some])
+            copies, view = _coarse_copies(split, gallery, some)
             vectors.append(self._damped(copies))
             person.append(gallery.person[some[view]])
             for own, row in zip(kind[some], gradients.fine(split) - self.fine_mean, strict=True):
@@ -92,8 +92,9 @@ class Fusion(Space):
         return vectors
 
 
-def _coarse_copies(split: Floats, is_second: NDArray[np.bool_]) -> tuple[Floats, Indexes]:
+def _coarse_copies(split: Floats, gallery: Gallery, some: Indexes) -> tuple[Floats, Indexes]:
     """Each copy's description, and the view that it came from."""
+    split, is_second = gradients.with_shading(split, gallery.patches[some]), gallery.is_second[some]
     views = [np.flatnonzero(~is_second | (move in _ALIGNED_MOVES)) for move in _MOVES]
     firsts = split[~is_second]
     copies = [gradients.coarse(split if move in _ALIGNED_MOVES else firsts, move) for move in _MOVES]

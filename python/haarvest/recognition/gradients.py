@@ -7,24 +7,45 @@ import numpy as np
 from haarvest.recognition.algebra import unit
 from haarvest.recognition.copies import STILL, Move
 from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Patches
-from haarvest.recognition.lighting import gaussian, tan_triggs
+from haarvest.recognition.lighting import blurred, gaussian, tan_triggs
 
 ORIENTATIONS, COARSE_CELL = 8, 4
 COARSE_SHAPE = (ORIENTATIONS, HEIGHT // COARSE_CELL, WIDTH // COARSE_CELL)
+_SHADING, _DARK, _CONTRAST_REACH = 0.4, 4, 3
 _MIRRORED = [4, 3, 2, 1, 0, 7, 6, 5]
 
 
-def channels(patches: Patches) -> Floats:
-    """Each gradient split between the two nearest of eight directions: shape (faces, 8, rows, columns)."""
-    images = tan_triggs(patches)
+def edges(patches: Patches) -> Floats:
+    """The channels of the thin lines and marks that Tan-Triggs leaves: shape (faces, 8, rows, columns)."""
+    return _channels(*_slopes(tan_triggs(patches)))
+
+
+def with_shading(split: Floats, patches: Patches) -> Floats:
+    """`edges` plus the slopes of the brightness itself, which show a face's form, but change with the light."""
+    x, y = _slopes(np.log(patches + np.float32(_DARK)))
+    contrast = blurred(np.maximum(abs(x), abs(y)), _CONTRAST_REACH)
+    strength = _SHADING * ORIENTATIONS * split.mean(axis=(1, 2, 3))[:, None, None]
+    gain = strength / (contrast + 0.1 * contrast.mean(axis=(1, 2), keepdims=True) + 1e-6)
+    both = _channels(x * gain, y * gain)
+    both += split
+    return both
+
+
+def _slopes(images: Floats) -> tuple[Floats, Floats]:
     x, y = np.zeros((2, *images.shape), np.float32)
     np.subtract(images[:, :, 2:], images[:, :, :-2], out=x[:, :, 1:-1])
     np.subtract(images[:, 2:], images[:, :-2], out=y[:, 1:-1])
+    return x, y
+
+
+def _channels(x: Floats, y: Floats) -> Floats:
+    """Each gradient split between the two nearest of eight directions."""
     size_x, size_y = abs(x), abs(y)
-    split = np.empty((len(images), ORIENTATIONS, HEIGHT, WIDTH), np.float32)
-    for first, along, other, size in ((0, x, y, size_y), (2, y, -x, size_x), (4, -x, -y, size_y), (6, -y, x, size_x)):
-        np.subtract(along, size, out=split[:, first])
-        np.multiply(np.minimum(along, other), np.float32(2**0.5), out=split[:, first + 1])
+    split = np.empty((len(x), ORIENTATIONS, HEIGHT, WIDTH), np.float32)
+    turns = (x, y, -x, -y, x)
+    for quarter, size in enumerate((size_y, size_x, size_y, size_x)):
+        np.subtract(turns[quarter], size, out=split[:, 2 * quarter])
+        np.multiply(np.minimum(*turns[quarter : quarter + 2]), np.float32(2**0.5), out=split[:, 2 * quarter + 1])
     return np.maximum(split, 0, out=split)
 
 

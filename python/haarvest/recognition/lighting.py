@@ -31,7 +31,7 @@ def tan_triggs(patches: Patches) -> Floats:
     no more than the face's own.
     """
     levels = (patches + np.float32(1)) ** np.float32(_GAMMA)
-    detail = _blurred(levels, _INNER) - _blurred(levels, _OUTER)
+    detail = blurred(levels, _INNER) - blurred(levels, _OUTER)
     # Both passes of the equalisation work on these powers, so they are taken once.
     powers = np.maximum(abs(detail), _TINY) ** np.float32(_ALPHA)
     first = powers.mean(axis=(1, 2), keepdims=True)
@@ -57,5 +57,5 @@ def gaussian(size: int, sigma: float, step: int = 1, offset: int = 0) -> Floats:
     return matrix
 
 
-def _blurred(images: Floats, sigma: float) -> Floats:
+def blurred(images: Floats, sigma: float) -> Floats:
     return gaussian(HEIGHT, sigma) @ images @ gaussian(WIDTH, sigma).T

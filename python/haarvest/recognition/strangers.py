@@ -74,7 +74,7 @@ def inner_faces(patches: Patches, framing: Framing) -> Floats:
     for some in batches(patches):
         pictures = [_core.Pyramid(patch, False) for patch in some]
         shapes = refine(pictures, framing.usual_shape(HEIGHT, WIDTH).repeat(len(some), axis=0))
-        vectors.append(gradients.coarse(gradients.channels(_INNER_FACE.aligned(pictures, shapes))))
+        vectors.append(gradients.coarse(gradients.edges(_INNER_FACE.aligned(pictures, shapes))))
     rows = np.concatenate(vectors)
     return unit(rows - rows.mean(axis=1, keepdims=True))
 

@@ -67,13 +67,13 @@ class Subspace(Space):
 
     @classmethod
     def _principal(cls, gallery: Gallery, settings: Settings) -> tuple[Self, Floats]:
-        """The principal components, and each view's coordinates."""
+        """The principal components of the views and their mirror images, and each view's coordinates."""
         rows = np.concatenate([CORRECTIONS[settings.lighting](some) for some in batches(gallery.patches)])
-        rows = rows.reshape(len(rows), -1)
+        rows = np.concatenate([rows, rows[:, :, ::-1]]).reshape(2 * len(rows), -1)
         mean = rows.mean(axis=0)
         rows -= mean
         axes, variances = principal_axes(rows, settings.components or _MOST_COMPONENTS)
-        return cls(settings, mean, axes, np.sqrt(variances)), rows @ axes.T
+        return cls(settings, mean, axes, np.sqrt(variances)), rows[: len(gallery.patches)] @ axes.T
 
 
 class Eigenfaces(Subspace):
@@ -86,7 +86,7 @@ class Eigenfaces(Subspace):
         return space if settings.components else space.first(space._validated_size(gallery, points))
 
     def _validated_size(self, gallery: Gallery, points: Floats) -> int:
-        """Leaves one picture out at a time. Of the sizes within a standard error of the best, the largest wins,
+        """Leaves one picture out at a time. Of the sizes within two standard errors of the best, the largest wins,
         since a gallery is easier than the faces to come."""
         asked = np.arange(0, len(points), -(-len(points) // _MOST_VALIDATED))
         sizes, rates = np.array(ladder(self.size)), []
@@ -96,7 +96,7 @@ class Eigenfaces(Subspace):
             rates.append(np.mean(gallery.person[scores.argmax(axis=1)] == gallery.person[asked]))
         best = max(rates)
         error = np.sqrt(max(best * (1 - best), 0.01) / len(asked))
-        return int(sizes[np.array(rates) >= best - error][-1])
+        return int(sizes[np.array(rates) >= best - 2 * error][-1])
 
 
 class Fisherfaces(Subspace):
