@@ -51,6 +51,18 @@ def first_stages(path, count, folder):
     return folder / "short.xml"
 
 
+def write_cascade(path, window, stages, features):
+    stage = "<_><stageThreshold>{}</stageThreshold><weakClassifiers>{}</weakClassifiers></_>"
+    kind, categories = ("HAAR", 0) if "<rects>" in features else ("LBP", 256)
+    path.write_text(
+        '<?xml version="1.0"?>\n<opencv_storage><cascade><stageType>BOOST</stageType>'
+        f"<featureType>{kind}</featureType><width>{window[0]}</width><height>{window[1]}</height>"
+        f"<featureParams><maxCatCount>{categories}</maxCatCount></featureParams>"
+        f"<stages>{''.join(stage.format(*each) for each in stages)}</stages>"
+        f"<features>{features}</features></cascade></opencv_storage>\n"
+    )
+
+
 def test_debian_has_its_cascades():
     assert len(STOCK) == 22
 
@@ -115,25 +127,35 @@ def test_made_up_cascades(seed, group_photo, tmp_path):
             else f"<_><rects>{rects}</rects><tilted>{rng.integers(2)}</tilted></_>"
         )
 
-    def write(stages):
-        stage = "<_><stageThreshold>{}</stageThreshold><weakClassifiers>{}</weakClassifiers></_>"
-        path.write_text(
-            '<?xml version="1.0"?>\n<opencv_storage><cascade><stageType>BOOST</stageType>'
-            f"<featureType>{'LBP' if is_lbp else 'HAAR'}</featureType><height>{side}</height><width>{side + 2}</width>"
-            f"<featureParams><maxCatCount>{256 * is_lbp}</maxCatCount></featureParams>"
-            f"<stages>{''.join(stage.format(*each) for each in stages)}</stages>"
-            f"<features>{features}</features></cascade></opencv_storage>\n"
-        )
-
     path, image, stages = tmp_path / "made.xml", group_photo[: side + 70, :260], []
     features = "".join(feature() for _ in range(30))
     for _ in range(6):
         trees = "".join(tree() for _ in range(25))
-        write([*stages, (-99.0, trees)])
+        write_cascade(path, (side + 2, side), [*stages, (-99.0, trees)], features)
         *_, sums = cv2.CascadeClassifier(str(path)).detectMultiScale3(image, 1.5, 0, outputRejectLevels=True)
         stages.append((np.quantile(sums, 0.6, method="lower") + rng.choice([0.9e-5, 1e-5]), trees))
-    write(stages)
+    write_cascade(path, (side + 2, side), stages, features)
     assert assert_same(path, image, scaleFactor=1.5) > 0
+
+
+@pytest.mark.parametrize("window", [(3, 4), (4, 5), (33, 16), (1024, 3), (3, 1024), (460, 460)], ids=str)
+def test_extreme_windows_with_features_at_their_edges(window, tmp_path):
+    """In the largest, the sum of squares wraps around 32 bits."""
+    (w, h), half = window, min(window) // 2
+    pairs = [
+        (f"0 0 {w} 1", f"0 {h - 1} {w} 1", 0),
+        (f"0 0 {w - 1} {h}", f"1 0 {w - 1} {h}", 0),
+        (f"{half} 0 {half} {half}", f"{w - half} {h - 2 * half} {half} {half}", 1),
+        (f"0 0 1 {h}", f"{w - 1} 0 1 {h}", 0),
+    ]
+    features = "".join(f"<_><rects><_>{a} -1.</_><_>{b} 1.</_></rects><tilted>{t}</tilted></_>" for a, b, t in pairs)
+    stump = "<_><internalNodes>0 -1 {} 0.</internalNodes><leafValues>0. 1.</leafValues></_>"
+    stages = [(count, stump.format(feature) * count) for feature, count in enumerate((1, 1, 1, 400))]
+    write_cascade(tmp_path / "edges.xml", window, stages, features)
+    image = np.random.default_rng(0).integers(0, 2, (h + 70, w + 140), np.uint8) * 255
+    image[: h // 2] //= 8 if w > 400 else 1
+    image[:, w + 70 :] = 255 - image[:, w + 70 :] // 2
+    assert assert_same(tmp_path / "edges.xml", image, scaleFactor=2.1) > 0
 
 
 @pytest.mark.parametrize("seed", range(30))
