@@ -276,3 +276,47 @@ def test_what_is_not_labels_is_explained(tmp_path, data, message):
     write(tmp_path, {"bad.zip": "text", "e.xml": "<!DOCTYPE a [<!ENTITY e 'x'>]><annotation/>"})
     with pytest.raises(DataError, match=message):
         read_dataset(tmp_path / data)
+
+
+def test_names_that_look_the_same_are_one_class(tmp_path):
+    names = ["café cup", "cafe\u0301\xa0cup", "café  cup\u200b"]
+    rows = "".join(f"a.png,{n},0,９.５,9,{name}\n" for n, name in enumerate(names))
+    dataset = read_dataset(write(tmp_path, {"boxes.csv": HEADER + rows}) / "boxes.csv")
+    assert boxes_of(dataset) == {"a.png": [("café cup", n, 0, 9.5, 9) for n in range(3)]}
+    assert not dataset.problems
+
+
+@pytest.mark.parametrize("slip", ["DOG", "dog.", "ｄｏｇ", ""])
+def test_a_name_that_may_be_a_slip_is_pointed_out(tmp_path, slip):
+    table = f"{HEADER}a.png,0,0,9,9,dog\na.png,1,1,9,9,{slip}\n"
+    dataset = read_dataset(write(tmp_path, {"boxes.csv": table}) / "boxes.csv")
+    [problem] = dataset.problems
+    assert "line 3" in problem
+    assert set(dataset.classes) == {"dog", slip or "object"}
+
+
+@pytest.mark.parametrize(("name", "ignored"), [("dog", "Dog"), ("", "blurred")])
+def test_an_ignored_box_is_not_background_for_its_spelling(tmp_path, name, ignored):
+    table = f"source,x1,y1,x2,y2,class_name,ignore\na.png,0,0,9,9,{name},0\na.png,1,1,9,9,{ignored},1\n"
+    [example] = read_dataset(write(tmp_path, {"boxes.csv": table})).examples
+    assert (example.ignore.tolist(), len(example.others)) == ([False, True], 0)
+
+
+def test_a_coco_category_with_no_name_is_called_by_its_id(tmp_path):
+    text = FORMATS["coco"]["coco.json"].replace('"cat"', "null")
+    assert read_dataset(write(tmp_path, {"coco.json": text})).classes == ("5", "dog")
+
+
+def test_a_table_with_no_rows_is_named(tmp_path):
+    with pytest.raises(DataError, match=r"boxes\.csv: it has a header but no rows"):
+        read_dataset(write(tmp_path, {"boxes.csv": HEADER}))
+
+
+@pytest.mark.parametrize(
+    ("val", "trained", "part"), [("images/more", ["a.png"], "val"), ("images", ["a.png", "b.png"], "train")]
+)
+def test_a_yolo_val_part_is_never_made_of_trained_pictures(tmp_path, val, trained, part):
+    files = {"labels/a.txt": YOLO, "labels/more/b.txt": YOLO, "data.yaml": f"train: images\nval: {val}\nnames: [a, b]"}
+    write(tmp_path, files, ["images/a.png", "images/more/b.png"])
+    assert list(boxes_of(read_dataset(tmp_path))) == trained
+    assert read_dataset(tmp_path / "data.yaml", split="test").part == part

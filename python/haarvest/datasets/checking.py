@@ -1,7 +1,6 @@
 """From what the labels say to a `Dataset`: pictures are opened, boxes are checked, and classes are numbered."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from haarvest.datasets.dataset import Dataset, Example
 from haarvest.datasets.entries import UNNAMED, Box, Entry
+from haarvest.datasets.names import doubts, likeness, tidied
 from haarvest.datasets.sizes import upright_size
 from haarvest.errors import DataError, PictureError, SettingError
 from haarvest.images import Orientation, _opened, _orientation_of
@@ -34,9 +34,10 @@ def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb", 
             if {box[:2] for box in entry.boxes} - {box[:2] for box in first.boxes}:
                 problems.append(f"{entry.where}: {first.file} labels the same picture, and is used instead")
 
+    problems += doubts(box for entry, _ in kept.values() for box in entry.boxes)
     present = {box.name or UNNAMED for entry, _ in kept.values() for box in entry.boxes if not box.ignore}
     declared = next((entry.class_order for entry in entries if entry.class_order), ())
-    classes = tuple(dict.fromkeys([*(name for name in map(_clean, declared) if name in present), *sorted(present)]))
+    classes = tuple(dict.fromkeys([*(name for name in map(tidied, declared) if name in present), *sorted(present)]))
     numbers = {name: number for number, name in enumerate(classes)}
     examples = tuple(_example(entry, size, numbers, order) for entry, size in kept.values())
     crops = any(entry.crop for entry, _ in kept.values())
@@ -46,7 +47,7 @@ def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb", 
 
 def select(dataset: Dataset, classes: Sequence[str] | str) -> Dataset:
     """The dataset with these classes alone. One name also names the objects of data that has no names."""
-    wanted = tuple(dict.fromkeys(_clean(str(name)) for name in ([classes] if isinstance(classes, str) else classes)))
+    wanted = tuple(dict.fromkeys(tidied(str(name)) for name in ([classes] if isinstance(classes, str) else classes)))
     if not wanted:
         raise SettingError("classes is empty; leave it out to use every class")
     if dataset.classes == (UNNAMED,) and len(wanted) == 1:
@@ -79,10 +80,6 @@ def turned(xyxy: Sequence[float], orientation: Orientation, width: int, height: 
     return x1, y1, x2, y2
 
 
-def _clean(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip())
-
-
 def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
     """Leaves the entry with sound boxes in upright pixels. Gives its picture's size, or None if it is of no use."""
     if entry.image is None:
@@ -110,9 +107,9 @@ def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
             entry.skip_box(box.where, f"it lies outside the picture of {width} by {height} pixels")
         elif cut and (inside[2] - inside[0]) * (inside[3] - inside[1]) < (x2 - x1) * (y2 - y1) / 2:
             entry.problems.append(f"{box.where}: most of the box lies outside the picture, so it is cut at the border")
-            entry.boxes.append(box._replace(xyxy=inside, name=_clean(box.name)))
+            entry.boxes.append(box._replace(xyxy=inside, name=tidied(box.name)))
         else:
-            entry.boxes.append(Box((x1, y1, x2, y2), _clean(box.name), *box[2:]))
+            entry.boxes.append(Box((x1, y1, x2, y2), tidied(box.name), *box[2:]))
     return None if entry.spoiled and not entry.boxes else (width, height)
 
 
@@ -141,9 +138,12 @@ def _stored_orientation(entry: Entry) -> Orientation:
 
 def _example(entry: Entry, size: tuple[int, int], numbers: dict[str, int], order: str) -> Example:
     boxes, class_id, others = [], [], []
+    is_unnamed = list(numbers) == [UNNAMED]
     for box in entry.boxes:
-        is_for_all = box.ignore and box.name.lower() in _ANY_CLASS and box.name not in numbers
+        is_for_all = box.ignore and box.name not in numbers and (box.name.lower() in _ANY_CLASS or is_unnamed)
         number = -1 if is_for_all else numbers.get(box.name or UNNAMED)
+        if number is None:  # Only ignored boxes have such a name, and it may be a slip.
+            number = next((n for name, n in numbers.items() if likeness(name) == likeness(box.name)), None)
         if number is None:
             others.append(box.xyxy)
         else:

@@ -56,6 +56,7 @@ def discover(layout: Layout, split: str, unlabelled_is_background: bool = False)
     if not failures and (crops := _bare_crops(layout)):
         return crops, None
     causes = [problem for entry in failures for problem in entry.problems] or list(passed_over.values())
+    causes = list(dict.fromkeys(causes))
     if layout.is_one_file and causes:
         raise DataError(f"cannot read {causes[0]}")
     raise DataError(

@@ -1,5 +1,6 @@
 """What a label file says, before it is checked against the pictures."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -61,7 +62,7 @@ def number(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError):
-        text = "" if value is None else str(value).strip().replace("−", "-")
+        text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
     whole, comma, decimals = text.partition(",")
     if comma and len(decimals) == 3 and 0 < len(whole.lstrip("-0")) <= 2:
         raise ValueError(f"{text!r} may have a decimal comma or a thousands separator; write it without the comma")

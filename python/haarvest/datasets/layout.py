@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from haarvest.datasets.storage import Storage, folder_of, is_picture, stem_of, suffix_of
 from haarvest.errors import DataError
 from haarvest.files import FilePath
+from haarvest.images import PICTURE_SUFFIXES
 
 _PARTS = {
     **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
@@ -50,7 +51,11 @@ class Layout:
             ]
 
     def with_suffix(self, *suffixes: str) -> list[str]:
-        return [file for file in self.files if suffix_of(file) in suffixes]
+        return [file for file, suffix in self._suffixes if suffix in suffixes]
+
+    @cached_property
+    def _suffixes(self) -> list[tuple[str, str]]:
+        return [(file, suffix) for file in self.files if (suffix := suffix_of(file)) not in PICTURE_SUFFIXES]
 
     def part_of_folder(self, file: str) -> str | None:
         """The part that a file's folders name. Folders above the user's path do not count."""

@@ -65,8 +65,5 @@ def picture_entry(image: Any, place: int, lasting: bool) -> Entry:
 
 
 def _detections(boxes: Any) -> Detections:
-    """An array of corners, or another library's detections, such as supervision's."""
-    if not hasattr(boxes, "xyxy"):
-        return Detections(boxes)
-    names = getattr(boxes, "data", {}).get("class_name", getattr(boxes, "class_id", None))
-    return Detections(boxes.xyxy, class_name=None if names is None else [str(name) for name in names])
+    """An array of corners, or supervision's detections."""
+    return Detections.from_supervision(boxes) if hasattr(boxes, "xyxy") else Detections(boxes)

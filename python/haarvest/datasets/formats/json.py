@@ -32,7 +32,7 @@ def read_json(layout: Layout, file: str) -> list[Entry]:
 
 
 def _coco(file: str, content: dict[str, Any], part: str | None) -> list[Entry]:
-    names = {str(category["id"]): str(category["name"]) for category in content.get("categories") or ()}
+    names = {str(category["id"]): str(_name_of(category)) for category in content.get("categories") or ()}
     order = list(names.values())
     strays = Entry(file=file, part=part)
     entries: dict[str, Entry] = {}
@@ -66,6 +66,10 @@ def _coco(file: str, content: dict[str, Any], part: str | None) -> list[Entry]:
     return [*entries.values(), strays] if strays.problems else list(entries.values())
 
 
+def _name_of(category: dict[str, Any]) -> Any:
+    return category["id"] if category.get("name") in (None, "") else category["name"]
+
+
 def _labelme(layout: Layout, file: str, content: dict[str, Any]) -> Entry:
     named = str(content.get("imagePath") or "").replace("\\", "/")
     if not named or (stem_of(named) != stem_of(file) and layout.has_picture(file)):
@@ -86,7 +90,7 @@ def _labelme(layout: Layout, file: str, content: dict[str, Any]) -> Entry:
                 centre, edge = ([number(value) for value in point] for point in points)
                 radius = math.dist(centre, edge)
                 points = [[value - radius for value in centre], [value + radius for value in centre]]
-            name, flags = str(shape.get("label") or ""), shape.get("flags") or {}
+            name, flags = "" if shape.get("label") is None else str(shape["label"]), shape.get("flags") or {}
             ignore = name == "__ignore__" or any(
                 map(flag, (flags.get("ignore"), flags.get("difficult"), shape.get("difficult")))
             )

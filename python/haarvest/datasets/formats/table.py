@@ -67,6 +67,8 @@ def read_table(layout: Layout, file: str) -> list[Entry]:
             if "name" in row and not row["name"] and not ignore and columns["name"] >= len(cells):
                 raise ValueError("the row ends before its class")
             entry.boxes.append(Box(xyxy, row.get("name", ""), where, ignore, crowd))
+    if not entries and not strays.problems:
+        raise NotLabelsError(f"{file}: it has a header but no rows")
     if all(max(box.xyxy) <= 1.001 for entry in entries.values() for box in entry.boxes):
         if shape != _CORNERS and any(entry.boxes for entry in entries.values()):
             raise DataError(f"{file}: its fractions x and y could be corners or centres; give xmin, ymin, xmax, ymax")

@@ -31,7 +31,8 @@ class XmlReader:
         stem = stem_of(file)
         if not named or (stem_of(named.replace("\\", "/")) != stem and self.layout.has_picture(file)):
             named = stem
-        entry = Entry(named, file, file, part=self._image_sets(folder_of(folder_of(file))).get(stem))
+        home = folder_of(file)
+        entry = Entry(named, file, file, part=(self._image_sets(home) or self._image_sets(folder_of(home))).get(stem))
         entry.labelled_size = size_or_none(root.findtext("size/width"), root.findtext("size/height"))
         for thing in root.findall("object"):
             where = f"{file}, line {thing.get(_LINE)}"

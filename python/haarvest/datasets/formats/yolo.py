@@ -12,6 +12,7 @@ from haarvest.errors import DataError
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 YAML = (".yaml", ".yml")
+_KEYS = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
 _LEVELS_TO_NAMES = 4
 _MAX_CLASS = 100_000
 
@@ -45,25 +46,38 @@ class YoloReader:
         """The pictures of one part of a data.yaml."""
         settings = _load_yaml(self.storage, file)
         names = _class_names(file, settings)
-        keys = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",), None: ()}[part]
-        places: Any = next((settings[key] for key in keys if settings.get(key)), [])
         entries, unlabelled = [], []
-        for place in places if isinstance(places, list) else [places]:
-            pictures = list(self._pictures(file, str(settings.get("path") or "."), str(place)))
-            if not pictures and part == "train":
-                raise DataError(f"{file}: no pictures were found at its train path, {place}")
-            for picture in pictures:
-                labels = self._labels_of(picture)
-                entry = self._entry(picture, labels, names) if labels else Entry(picture, file, file)
-                entry.part, entry.image = part, self.storage.image(picture)
-                entries.append(entry)
-                unlabelled += [] if labels else [picture]
+        for picture in self._split(file, settings, part):
+            labels = self._labels_of(picture)
+            entry = self._entry(picture, labels, names) if labels else Entry(picture, file, file)
+            entry.part, entry.image = part, self.storage.image(picture)
+            entries.append(entry)
+            unlabelled += [] if labels else [picture]
         if unlabelled and len(unlabelled) == len(entries):
             if part == "train":
                 raise DataError(f"{file}: none of its train pictures has a label file, such as {unlabelled[0]}")
             return []
         notes = [f"{picture}: it has no label file, which in YOLO means background" for picture in unlabelled]
         return [*entries, Entry(file=file, part=part, problems=notes)] if notes else entries
+
+    def _split(self, file: str, settings: dict[str, Any], part: str | None) -> list[str]:
+        """No picture is in train and in another part. A part that only repeats train, as YOLO's val may, is none."""
+        if part is None:
+            return []
+        parts: dict[str, list[str]] = {name: [] for name in _KEYS}
+        for name, keys in _KEYS.items():
+            places: Any = next((settings[key] for key in keys if settings.get(key)), [])
+            for place in places if isinstance(places, list) else [places]:
+                pictures = list(self._pictures(file, str(settings.get("path") or "."), str(place)))
+                if not pictures and name == part == "train":
+                    raise DataError(f"{file}: no pictures were found at its train path, {place}")
+                parts[name] += pictures
+        train = set(parts["train"])
+        for name in ("val", "test"):
+            if train and train <= set(parts[name]):
+                parts[name] = [picture for picture in parts[name] if picture not in train]
+        held = {*parts["val"], *parts["test"]} if part == "train" else set()
+        return [picture for picture in parts[part] if picture not in held]
 
     def _pictures(self, file: str, top: str, place: str) -> Iterator[str]:
         found = self._resolve(folder_of(file), place) or self._resolve(folder_of(file), f"{top}/{place}")
