@@ -158,6 +158,19 @@ def test_the_page_is_whole_and_keeps_names_as_text(tmp_path):
     assert frame["srcdoc"] == report.to_html()
 
 
+def test_the_page_shows_what_training_found():
+    record = {"estimate": {"ap": 0.875, "pictures": 3, "objects": 7}, "look_alikes": [{"source": "<b>", "xyxy": [1]}]}
+    text = Page(hv.evaluate(Blobs("cell", training={"cell": record}), [(SCENE, [A])]).to_html()).text
+    assert "cell1.0000.87537" in text
+    assert "cell: <b> at [1]" in text
+
+
+@pytest.mark.parametrize("junk", [None, 3, "text", [None], [[1]], {"ap": "x"}])
+def test_a_damaged_training_record_is_left_off_the_page(junk):
+    for training in (junk, {"cell": junk}, {"cell": dict.fromkeys(("error", "estimate", "look_alikes"), junk)}):
+        assert "Training" not in hv.evaluate(Blobs("cell", training=training), [(SCENE, [A])]).to_html()
+
+
 @pytest.fixture
 def run(monkeypatch, capsys, recwarn):
     def run(*arguments):

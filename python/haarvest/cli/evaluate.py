@@ -2,8 +2,10 @@
 
 import json
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,19 +30,29 @@ def command(
     min_size: Annotated[float | None, typer.Option(help="The smallest objects' shorter side, in pixels.")] = None,
     max_size: Annotated[float | None, typer.Option(help="The largest objects' shorter side, in pixels.")] = None,
     threads: Annotated[int | None, typer.Option(help="How many threads to use.")] = None,
+    sweeps: Annotated[
+        list[str] | None, typer.Option("--sweep", help="Train again with each value, as in cell_size=3,6; repeatable.")
+    ] = None,
+    train: Annotated[Path | None, typer.Option(help="What a sweep trains on, if not DATA's train part.")] = None,
+    negatives: Annotated[Path | None, typer.Option(help="Pictures without the object, for a sweep.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure a model on labelled pictures."""
-    from haarvest.evaluation import evaluate
+    from haarvest.evaluation import Report, evaluate, sweep
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise SettingError(f"--report writes an HTML page, so its name must end in .html, unlike {report}")
-    detector = load(model)
-    with warnings.catch_warnings(action="ignore", category=HaarvestWarning):  # Every problem is listed below.
-        result = evaluate(
-            detector,
+    if (train or negatives) and not sweeps:
+        raise SettingError("--train and --negatives are for a sweep; add one, such as --sweep rounds=16,64")
+    measure: Callable[..., Report] = evaluate
+    if sweeps:
+        measure = partial(sweep, settings=_parse_sweeps(sweeps), train=train, negatives=negatives)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "problems with the data", HaarvestWarning)  # They are all listed below.
+        result = measure(
+            load(model),
             data,
-            images,
+            images=images,
             classes=classes or None,
             split=split,
             iou=iou,
@@ -58,3 +70,20 @@ def command(
         tell(f"Wrote {report}")
     if result.unread:
         raise typer.Exit(FAILED)
+
+
+def _parse_sweeps(texts: list[str]) -> dict[str, list[Any]]:
+    settings: dict[str, list[Any]] = {}
+    for text in texts:
+        name, _, listed = text.partition("=")
+        if not (words := listed.replace(",", " ").split()):
+            raise SettingError(f"--sweep takes a setting and its values, such as cell_size=3,6, not {text!r}")
+        settings.setdefault(name.strip().replace("-", "_"), []).extend(map(_parse_value, words))
+    return settings
+
+
+def _parse_value(word: str) -> Any:
+    try:
+        return json.loads(word.lower())
+    except ValueError:
+        return word

@@ -2,5 +2,6 @@
 
 from haarvest.evaluation.report import Figures, Report
 from haarvest.evaluation.scoring import evaluate
+from haarvest.evaluation.sweeping import sweep
 
-__all__ = ["Figures", "Report", "evaluate"]
+__all__ = ["Figures", "Report", "evaluate", "sweep"]

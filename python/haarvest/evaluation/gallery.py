@@ -1,7 +1,5 @@
 """Pictures for the report, embedded in it."""
 
-import base64
-import io
 from collections.abc import Sequence
 from html import escape
 
@@ -10,17 +8,11 @@ from PIL import Image, ImageDraw
 from haarvest.errors import PictureError
 from haarvest.evaluation.report import Mistake
 from haarvest.images import Picture, read_picture
+from haarvest.markup import embedded
 
 _SIDE = 200
 _CONTEXT = 1.8  # A thumbnail's side, in lengths of its box.
 _LABEL_COLOUR = "#2ee68a"
-
-
-def embedded(image: Image.Image, kind: str, description: str) -> str:
-    content = io.BytesIO()
-    image.save(content, kind, quality=85)
-    encoded = base64.b64encode(content.getvalue()).decode()
-    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{encoded}">'
 
 
 def gallery(mistakes: Sequence[Mistake], colour: str, crops: bool) -> str:

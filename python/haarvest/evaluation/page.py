@@ -1,6 +1,7 @@
 """A report as one HTML page, with no scripts and no links to other files."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import cycle
 from pathlib import Path
@@ -8,12 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from haarvest._core import __version__
-from haarvest.evaluation.gallery import embedded, gallery
+from haarvest.evaluation.gallery import gallery
+from haarvest.evaluation.history import read_history
 from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
 from haarvest.evaluation.report import Report, shown
+from haarvest.markup import embedded, table
 from haarvest.metrics import envelope
 
-_PROBLEMS_SHOWN = 200
+_ITEMS_SHOWN = 200
 _NAMES_IN_TITLE = 3
 _BINS = 25
 _DOTS = "Dots mark the working point."
@@ -32,7 +35,7 @@ def page(report: Report) -> str:
         f"<title>{title} · haarvest</title><style>{style}</style></head>"
         f'<body><main><header><p class="brand">haarvest report</p><h1>{title}</h1>'
         f"<p>{report.objects} objects in {report.pictures} {kind}{unread}</p></header>"
-        f'<div class="tiles">{"".join(_tiles(report))}</div>{_table(report)}'
+        f'<div class="tiles">{"".join(_tiles(report))}</div>{_table(report)}{"".join(_sweeps(report))}'
         f'<div class="charts">{"".join([*_curves(report), *_training(report)])}</div>'
         f"{''.join(_details(report))}<p>Made by haarvest {__version__}</p></main></body></html>"
     )
@@ -57,21 +60,22 @@ def _tiles(report: Report) -> Iterator[str]:
     tiles += [
         ("Precision", shown(report.precision), f"{report.false_alarms} false alarms"),
         ("Recall", shown(report.recall), f"{report.hits} of {report.objects} found"),
-        ("Speed", f"{report.ms_per_picture:.3g} ms", f"a {'crop' if report.crops else 'picture'}, with decoding"),
+        (
+            "Speed",
+            f"{report.ms_per_picture:.{1 if report.ms_per_picture >= 1 else 2}f} ms",
+            f"a {'crop' if report.crops else 'picture'}, with decoding",
+        ),
     ]
     for name, value, note in tiles:
         yield f'<div class="tile"><p>{name}</p><b>{value}</b><p>{note}</p></div>'
 
 
 def _table(report: Report) -> str:
-    rows = "".join(
-        "<tr>" + "".join(f"<td>{escape(cell)}</td>" if place else f"<th>{cell}</th>" for cell in row) + "</tr>"
-        for place, row in enumerate(report.table())
-    )
+    header, *rows = report.table()
     note = f"Precision, recall, F1 and false alarms are counted at the working point, threshold {report.threshold:.3g}."
     if report.best_f1 > 0:
         note += f" The best F1 on this data is {shown(report.best_f1)}, at threshold {report.best_threshold:.3g}."
-    return _section("By class", note, f"<table>{rows}</table>")
+    return _section("By class", note, table(rows, header))
 
 
 def _curves(report: Report) -> Iterator[str]:
@@ -82,9 +86,9 @@ def _curves(report: Report) -> Iterator[str]:
         curve = figures.curve
         if curve.objects:
             steps = np.repeat(curve.recall, 2)[1:], np.append(np.repeat(envelope(curve.precision)[1:], 2), 0)
-            precision_lines.append(Line(name, *steps, colour, (figures.recall, figures.precision)))
+            precision_lines.append(Line(name, *steps, colour, [(figures.recall, figures.precision)]))
             dot = figures.false_alarms / unit, figures.recall
-            roc_lines.append(Line(name, curve.false_alarms / unit, curve.recall, colour, dot))
+            roc_lines.append(Line(name, curve.false_alarms / unit, curve.recall, colour, [dot]))
     yield _section("Precision and recall", _DOTS, chart(precision_lines, Axis("recall"), Axis("precision")))
     alarms = Axis("false alarm rate") if report.crops else Axis("false alarms in the whole set", most, counts=True)
     yield _section("ROC: recall against false alarms", _DOTS, chart(roc_lines, alarms, Axis("recall")))
@@ -110,25 +114,55 @@ def _curves(report: Report) -> Iterator[str]:
     yield _section("Choosing a threshold", note, chart(lines, Axis("threshold"), Axis("value"), report.threshold))
 
 
+def _sweeps(report: Report) -> Iterator[str]:
+    for setting, trials in report.sweeps.items():
+        header, *rows = report.sweep_table(setting)
+        series = {
+            name: [t.report.per_class[name].ap if name in t.report.per_class else math.nan for t in trials]
+            for name in report.per_class
+        }
+        lines = [
+            Line(name, range(len(trials)), values, colour, list(enumerate(values)))
+            for (name, values), colour in zip(series.items(), cycle(PALETTE))
+        ]
+        plot = chart(lines, Axis(setting, labels=[row[0] for row in rows]), Axis("AP"))
+        note = "The model was trained again with each value, and its other settings as they were."
+        content = f'<div class="charts"><div>{plot}</div><div>{table(rows, header)}</div></div>'
+        yield _section(f"AP against {escape(setting)}", note, content)
+
+
 def _training(report: Report) -> Iterator[str]:
-    history = report.detector.info.get("training")
-    colours = dict(zip(report.per_class, cycle(PALETTE)))
+    history = read_history(report.detector)
+    colours = dict(zip(dict.fromkeys([*report.per_class, *history]), cycle(PALETTE)))
     for key, title, note in (
         ("error", "Training error", "After each round of boosting."),
         ("fitness", "Fitness", "Of the feature that each round chose."),
     ):
-        lines = []
-        for name, record in history.items() if isinstance(history, dict) else ():
-            values = record.get(key) if isinstance(record, dict) else None
-            if (
-                isinstance(values, list)
-                and values
-                and all(isinstance(v, int | float) and abs(v) < 1e30 for v in values)
-            ):
-                lines.append(Line(name, np.arange(1, len(values) + 1), values, colours.get(name, PALETTE[0])))
-        if lines:
-            rounds, high = max(np.size(line.x) for line in lines), max(float(np.max(line.y)) for line in lines)
+        series = {name: values for name, record in history.items() if (values := getattr(record, key))}
+        if series:
+            lines = [Line(name, range(1, len(values) + 1), values, colours[name]) for name, values in series.items()]
+            rounds, high = max(map(len, series.values())), max(map(max, series.values()))
             yield _section(title, note, chart(lines, Axis("round", max(rounds, 5)), Axis(key, max(high, 1e-6))))
+
+
+def _findings(report: Report) -> Iterator[str]:
+    history = read_history(report.detector)
+    rows = [
+        [name, shown(report.per_class[name].ap), *record.estimate]
+        for name, record in history.items()
+        if record.estimate and name in report.per_class
+    ]
+    if rows:
+        header = ("class", "AP here", "estimated AP", "held-out pictures", "held-out objects")
+        note = "From pictures that training held out. A far lower AP here means that this data is unlike those."
+        yield _section("Training's own estimate", note, table(rows, header))
+    if places := [f"{name}: {place}" for name, record in history.items() for place in record.look_alikes]:
+        yield _listing("Look-alikes in the training pictures", "They have no box, so check their labels. ", places)
+
+
+def _listing(title: str, note: str, items: Sequence[str]) -> str:
+    count = f"The first {_ITEMS_SHOWN} of {len(items)}." if len(items) > _ITEMS_SHOWN else f"{len(items)} in all."
+    return _section(title, note + count, f"<ul>{''.join(f'<li>{escape(i)}</li>' for i in items[:_ITEMS_SHOWN])}</ul>")
 
 
 def _details(report: Report) -> Iterator[str]:
@@ -149,7 +183,6 @@ def _details(report: Report) -> Iterator[str]:
         yield _section("Features", "What the model looks at.", embedded(features, "png", "the model's features"))
     facts = "".join(f"<dt>{escape(name)}</dt><dd>{escape(fact)}</dd>" for name, fact in report.detector.facts().items())
     yield _section("Model", "", f"<dl>{facts}</dl>")
+    yield from _findings(report)
     if report.problems:
-        items = "".join(f"<li>{escape(problem)}</li>" for problem in report.problems[:_PROBLEMS_SHOWN])
-        count = f"{min(len(report.problems), _PROBLEMS_SHOWN)} of {len(report.problems)}."
-        yield _section("Problems with the data", count, f"<ul>{items}</ul>")
+        yield _listing("Problems with the data", "", report.problems)

@@ -18,14 +18,20 @@ class Axis(NamedTuple):
     high: float = 1
     counts: bool = False
     """Whether it is a logarithmic axis of counts that starts at 0."""
+    labels: Sequence[str] = ()
+    """If given, the values are indexes into these."""
 
     def share(self, values: ArrayLike) -> NDArray[np.float64]:
         """How far along the axis each value is."""
+        if self.labels:
+            return (np.asarray(values, np.float64) + 0.5) / len(self.labels)
         scale = np.arcsinh if self.counts else np.asarray
         along: NDArray[np.float64] = scale(np.asarray(values, np.float64)) / scale(self.ticks()[-1])
         return along.clip(0, 1)
 
     def ticks(self) -> list[float]:
+        if self.labels:
+            return list(range(len(self.labels)))
         if self.counts:
             return [0, *(10**power for power in range(math.ceil(math.log10(max(self.high, 10))) + 1))]
         high = self.high if self.high > 0 else 1
@@ -39,7 +45,7 @@ class Line(NamedTuple):
     x: ArrayLike
     y: ArrayLike
     colour: str
-    dot: tuple[float, float] | None = None
+    dots: Sequence[tuple[float, float]] = ()
     filled: bool = False
 
 
@@ -54,10 +60,9 @@ def chart(lines: Sequence[Line], x: Axis, y: Axis, rule: float | None = None) ->
 
     shapes = []
     for tick in x.ticks():
-        at = f"{across(tick):.1f}"
-        shapes.append(
-            f'<path class="grid" d="M{at} {_TOP}V{_BOTTOM}"/><text x="{at}" y="{_BOTTOM + 17}">{tick:g}</text>'
-        )
+        at, text = f"{across(tick):.1f}", escape(x.labels[int(tick)]) if x.labels else f"{tick:g}"
+        shapes.append(f'<path class="grid" d="M{at} {_TOP}V{_BOTTOM}"/>')
+        shapes.append(f'<text x="{at}" y="{_BOTTOM + 17}">{text}</text>')
     for tick in y.ticks():
         shapes.append(f'<path class="grid" d="M{_LEFT} {up(tick):.1f}H{_RIGHT}"/>')
         shapes.append(f'<text class="end" x="{_LEFT - 7}" y="{up(tick) + 4:.1f}">{tick:g}</text>')
@@ -71,10 +76,11 @@ def chart(lines: Sequence[Line], x: Axis, y: Axis, rule: float | None = None) ->
         path = " ".join(f"{a:.1f},{b:.1f}" for a, b in points[moved].tolist())
         paint = f'stroke="{line.colour}" fill="{line.colour if line.filled else "none"}"'
         shapes.append(f'<polyline {paint} points="{path}"><title>{escape(line.name)}</title></polyline>')
-        if line.dot and all(map(math.isfinite, line.dot)):
-            shapes.append(
-                f'<circle cx="{across(line.dot[0]):.1f}" cy="{up(line.dot[1]):.1f}" r="4.5" fill="{line.colour}"/>'
-            )
+        shapes += [
+            f'<circle cx="{across(a):.1f}" cy="{up(b):.1f}" r="4.5" fill="{line.colour}"/>'
+            for a, b in line.dots
+            if math.isfinite(a + b)
+        ]
     if rule is not None:
         shapes.append(f'<path class="rule" d="M{across(rule):.1f} {_TOP}V{_BOTTOM}"/>')
     keys = "".join(f'<span><i style="background:{line.colour}"></i>{escape(line.name)}</span>' for line in lines)

@@ -82,6 +82,14 @@ class Mistake(NamedTuple):
     """For a miss, that of the detection on it that fell below the threshold, or else 0."""
 
 
+class Trial(NamedTuple):
+    """A model that a sweep trained with one value of a setting."""
+
+    value: Any
+    report: "Report"
+    training_seconds: float
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Report(Figures):
     """How a detector did. Print it, show it in a notebook, or save it as a page."""
@@ -103,6 +111,9 @@ class Report(Figures):
     problems: tuple[str, ...]
     detector: Detector
     data_name: str
+    part: str | None
+    """The part of the data that was scored, if it has a split."""
+    sweeps: dict[str, list[Trial]] = field(default_factory=dict)
 
     @property
     def ms_per_picture(self) -> float:
@@ -110,7 +121,11 @@ class Report(Figures):
 
     def to_dict(self) -> dict[str, Any]:
         per_class = {name: figures.to_dict() for name, figures in self.per_class.items()}
-        return {**super().to_dict(), "per_class": per_class, "problems": list(self.problems)}
+        sweeps = {
+            name: [{"value": t.value, "training_seconds": t.training_seconds, **t.report.to_dict()} for t in trials]
+            for name, trials in self.sweeps.items()
+        }
+        return {**super().to_dict(), "per_class": per_class, "problems": list(self.problems), "sweeps": sweeps}
 
     def to_html(self) -> str:
         """The whole report as one page that needs no other file."""
@@ -132,10 +147,15 @@ class Report(Figures):
             [name, *(shown(getattr(row, c)) for c in columns.values())] for name, row in rows
         ]
 
+    def sweep_table(self, setting: str) -> list[list[str]]:
+        """A header, and a row for each value of a setting that was swept."""
+        return [[setting, "AP", "F1", "training, s", "ms a crop" if self.crops else "ms a picture"]] + [
+            [str(value), shown(report.ap), shown(report.f1), f"{seconds:.1f}", f"{report.ms_per_picture:.2f}"]
+            for value, report, seconds in self.sweeps[setting]
+        ]
+
     def __repr__(self) -> str:
-        table = self.table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
+        lines = [_aligned(self.table())]
         if self.crops:
             lines.append(f"\n{self.pictures} crops: accuracy {shown(self.accuracy)}, ROC area {shown(self.roc_auc)}")
         else:
@@ -143,13 +163,18 @@ class Report(Figures):
             lines.append(f"\n{self.pictures} pictures, AP at IoU {self.iou:g}; recall is {recalls} false alarms")
         best = f"; the best F1 is {shown(self.best_f1)}, at {self.best_threshold:.3g}" if self.best_f1 > 0 else ""
         lines.append(f"counted at threshold {self.threshold:.3g}{best}")
-        lines.append(f"{self.ms_per_picture:.3g} ms a {'crop' if self.crops else 'picture'}, decoding included")
-        return "\n".join(lines)
+        lines.append(f"{self.ms_per_picture:.2f} ms a {'crop' if self.crops else 'picture'}, decoding included")
+        return "\n".join(lines + [f"\n{_aligned(self.sweep_table(setting))}" for setting in self.sweeps])
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
         page, style = html.escape(self.to_html()), "width:100%;height:900px;border:0"
         return f'<iframe sandbox title="haarvest report" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def _aligned(table: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table)
 
 
 def shown(value: float) -> str:

@@ -18,6 +18,7 @@ from haarvest import metrics
 from haarvest.datasets import Dataset, Example, read_dataset
 from haarvest.datasets.checking import select
 from haarvest.datasets.entries import UNNAMED
+from haarvest.datasets.names import likeness
 from haarvest.datasets.reading import listed
 from haarvest.detections import Detections
 from haarvest.errors import DataError, HaarvestWarning, PictureError, SettingError
@@ -92,6 +93,7 @@ def evaluate(
         seconds=run.seconds,
         problems=tuple(problems),
         detector=detector,
+        part=dataset.part,
         data_name=f"{name} ({dataset.part} part)" if dataset.part else name,
     )
 
@@ -131,8 +133,8 @@ def _pair_classes(
 ) -> tuple[Dataset, dict[int, int | None]]:
     """For each of the detector's classes that is scored, its number in the dataset, if it has objects there."""
     theirs, ours = dataset.classes, detector.classes
-    loose = {name.casefold(): name for name in theirs}
-    pairs = {n: name if name in theirs else loose.get(name.casefold()) for n, name in enumerate(ours)}
+    loose = {likeness(name): name for name in theirs if name not in ours}  # a and A may be two classes.
+    pairs = {n: name if name in theirs else loose.get(likeness(name)) for n, name in enumerate(ours)}
     if len(ours) == len(theirs) == 1 and not pairs[0]:
         if UNNAMED not in (*ours, *theirs) and not chosen:
             problems.append(f"the labels' class {theirs[0]!r} is taken to be the detector's {ours[0]!r}")

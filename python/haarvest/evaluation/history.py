@@ -1,0 +1,41 @@
+"""What a model file records of its training. Detection needs none of it, so loading has not checked it."""
+
+from typing import Any, NamedTuple
+
+from haarvest.models.detector import Detector
+
+
+class History(NamedTuple):
+    error: list[float]
+    fitness: list[float]
+    estimate: list[str]
+    """The AP, pictures and objects of the held-out estimate, if there is one."""
+    look_alikes: list[str]
+
+
+def read_history(detector: Detector) -> dict[str, History]:
+    """Each class's record, without any part that is not as training writes it."""
+    records = detector.info.get("training")
+    return {
+        name: History(_numbers(one.get("error")), _numbers(one.get("fitness")), _estimate(one), _look_alikes(one))
+        for name, one in (records.items() if isinstance(records, dict) else ())
+        if isinstance(one, dict)
+    }
+
+
+def _numbers(values: Any) -> list[float]:
+    is_sound = isinstance(values, list) and all(isinstance(v, int | float) and abs(v) < 1e30 for v in values)
+    return values if is_sound else []
+
+
+def _estimate(record: dict[str, Any]) -> list[str]:
+    match record.get("estimate"):
+        case {"ap": int() | float() as ap, "pictures": int(pictures), "objects": int(objects)} if 0 <= ap <= 1:
+            return [f"{ap:.3f}", str(pictures), str(objects)]
+    return []
+
+
+def _look_alikes(record: dict[str, Any]) -> list[str]:
+    places = record.get("look_alikes")
+    listed = places if isinstance(places, list) else []
+    return [f"{place.get('source')} at {place.get('xyxy')}" for place in listed if isinstance(place, dict)]

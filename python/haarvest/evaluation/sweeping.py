@@ -1,0 +1,79 @@
+"""What a training setting is worth: the model is trained again with each of its values."""
+
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from haarvest.datasets import Dataset, read_backgrounds, read_dataset
+from haarvest.errors import HaarvestWarning, SettingError
+from haarvest.evaluation.report import Report, Trial
+from haarvest.evaluation.scoring import evaluate
+from haarvest.files import FilePath
+from haarvest.models.detector import Detector
+from haarvest.models.loading import load
+from haarvest.training import api
+from haarvest.training.settings import checked
+
+
+def sweep(
+    detector: Detector | FilePath,
+    data: FilePath | Dataset | Iterable[Any],
+    settings: Mapping[str, Iterable[Any]],
+    *,
+    train: FilePath | Dataset | Iterable[Any] | None = None,
+    negatives: Any = None,
+    **options: Any,
+) -> Report:
+    """The detector's own report, with a `Trial` in `sweeps` for each value of each setting.
+
+    Each trial changes one setting, and keeps the detector's method, seed, classes and other settings.
+
+    Args:
+        detector: a detector, or what `haarvest.load` takes.
+        data: what every model is measured on.
+        settings: the values to try, such as `{"cell_size": [3, 6]}`.
+        train: what every model is trained on; by default, the train part of `data`.
+        negatives: as for `haarvest.train`.
+        options: those of `haarvest.evaluate`.
+    """
+    detector = detector if isinstance(detector, Detector) else load(detector)
+    plans = _plans(detector, settings)
+    order = options.get("order", "rgb")
+    if isinstance(data, Iterator):  # It is needed more than once.
+        data = read_dataset(data, options.get("images"), split="test", order=order)
+    if isinstance(negatives, Iterator):
+        negatives = [example.image for example in read_backgrounds(negatives)]
+    report = evaluate(detector, data, **options)
+    lessons = read_dataset(data if train is None else train, options.get("images"), detector.classes, order=order)
+    if train is None and (lessons.part != "train" or report.part not in ("val", "test")):
+        raise SettingError("the data has no split of its own, so a sweep needs pictures to train on: give --train")
+
+    shared = {"method": detector.method, "seed": detector.info.get("seed", 0), "threads": options.get("threads")}
+    sweeps: dict[str, list[Trial]] = {}
+    for name, value, own in plans:
+        start = time.perf_counter()
+        model = api.train(lessons, negatives=negatives, order=order, **shared, **own)
+        seconds = time.perf_counter() - start
+        lessons = replace(lessons, problems=())  # They have been told once, as have those of the test data.
+        with warnings.catch_warnings(action="ignore", category=HaarvestWarning):
+            sweeps.setdefault(name, []).append(Trial(value, evaluate(model, data, **options), seconds))
+    return replace(report, sweeps=sweeps)
+
+
+def _plans(detector: Detector, settings: Mapping[str, Iterable[Any]]) -> list[tuple[str, Any, dict[str, Any]]]:
+    """Each trial's setting, value and whole settings, all checked before the first is trained."""
+    own = detector.info.get("settings", {})
+    if detector.method not in api.METHODS or not isinstance(own, dict):
+        raise SettingError(f"haarvest did not train this {detector.method} model, so it has no settings to sweep")
+    plans = []
+    for name, given in settings.items():
+        values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+        if not values:
+            raise SettingError(f"a sweep needs a list of values for {name}, not {given!r}")
+        plans += [(name, value, own | {name: value}) for value in values]
+    for *_, whole in plans:
+        checked(import_module(api.METHODS[detector.method]).Settings, whole, detector.method)
+    return plans
