@@ -1,13 +1,16 @@
 """The boxes that a detector found."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from haarvest.errors import SettingError
+from haarvest.extras import needing
 from haarvest.images import ImageLike, to_pillow
+
+_ROWS_SHOWN = 10
 
 
 class Detection(NamedTuple):
@@ -58,6 +61,44 @@ class Detections:
             raise SettingError(f"boxes are rows of x1, y1, x2, y2, not an array of shape {self.xyxy.shape}")
         if not self.confidence.shape == self.class_id.shape == (count,):
             raise SettingError(f"there are {count} boxes, so there must be {count} confidences and classes")
+        if count and not 0 <= self.class_id.min() <= self.class_id.max() < len(self.classes):
+            raise SettingError(f"class_id must index classes, which has {len(self.classes)}; or give class_name")
+
+    @classmethod
+    def _of_rows(cls, xyxy: NDArray[np.float32], rows: NDArray[np.float32], classes: tuple[str, ...]) -> Self:
+        """A scan's result. It needs no checks, which would be a good part of a call on a small picture."""
+        found = cls.__new__(cls)
+        found.xyxy, found.classes = xyxy, classes
+        found.confidence, found.class_id = rows[:, 4].copy(), rows[:, 5].astype(np.intp)
+        return found
+
+    @classmethod
+    def from_supervision(cls, detections: Any, classes: Sequence[str] | None = None) -> Self:
+        """From a `supervision.Detections`. Class numbers are kept, and named by `classes` or else by its own names."""
+        boxes, confidence, numbers = (getattr(detections, name, None) for name in ("xyxy", "confidence", "class_id"))
+        if boxes is None:
+            raise SettingError(f"from_supervision takes a supervision.Detections, not {type(detections).__name__}")
+        if classes is not None:
+            return cls(boxes, confidence, numbers, classes)
+        names = getattr(detections, "data", {}).get("class_name")
+        if numbers is None or not len(numbers):
+            return cls(boxes, confidence, class_name=names)
+        names = [str(name) for name in (numbers if names is None else names)]
+        named = dict(zip(np.asarray(numbers).tolist(), names, strict=True))
+        if not 0 <= min(named) <= max(named) < 1 << 16 or [named[number] for number in numbers] != names:
+            return cls(boxes, confidence, class_name=names)  # As after merging the results of two models.
+        return cls(boxes, confidence, numbers, [named.get(number, str(number)) for number in range(max(named) + 1)])
+
+    def to_supervision(self) -> Any:
+        """A copy as a `supervision.Detections`, for that library's annotators, trackers and zones."""
+        with needing("supervision", "to_supervision"):
+            import supervision
+        return supervision.Detections(
+            self.xyxy.copy(),
+            confidence=self.confidence.copy(),
+            class_id=self.class_id.copy(),
+            data={"class_name": self.class_name},
+        )
 
     @property
     def xywh(self) -> NDArray[np.int32]:
@@ -93,14 +134,23 @@ class Detections:
         )
 
     def __repr__(self) -> str:
-        rows = [f"\n  {d.class_name} {d.confidence:.3f} at {[round(v) for v in d.xyxy.tolist()]}" for d in self[:10]]
-        return f"<Detections: {len(self)} found{''.join(rows)}{'  …' if len(self) > 10 else ''}>"
+        rows = [f"\n  {name} {confidence} at [{', '.join(box)}]" for name, confidence, *box in self._first_rows()]
+        return f"<Detections: {len(self)} found{''.join(rows)}{'  …' if len(self) > _ROWS_SHOWN else ''}>"
+
+    def _repr_html_(self) -> str:
+        from haarvest.markup import table
+
+        rows = table(self._first_rows(), ("class", "confidence", "x1", "y1", "x2", "y2")) if len(self) else ""
+        return f"<p>{len(self)} found{f'; the first {_ROWS_SHOWN}:' if len(self) > _ROWS_SHOWN else ''}</p>{rows}"
+
+    def _first_rows(self) -> list[list[str]]:
+        return [[d.class_name, f"{d.confidence:.3f}", *(f"{v:.0f}" for v in d.xyxy)] for d in self[:_ROWS_SHOWN]]
 
     def crops(self, image: ImageLike) -> list[Any]:
         """A copy of each box's pixels: arrays for an array, otherwise Pillow images."""
         boxes = self.xywh.tolist()
         if isinstance(image, np.ndarray):
-            return [image[max(y, 0) : y + h, max(x, 0) : x + w].copy() for x, y, w, h in boxes]
+            return [image[max(y, 0) : max(y + h, 0), max(x, 0) : max(x + w, 0)].copy() for x, y, w, h in boxes]
         whole = to_pillow(image)
         return [whole.crop((x, y, x + w, y + h)) for x, y, w, h in boxes]
 

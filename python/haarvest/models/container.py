@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 from collections.abc import Mapping
 from typing import Any
@@ -38,7 +39,7 @@ def unpack(content: bytes, name: str) -> tuple[dict[str, Any], Arrays]:
                 raise ModelError(f"cannot load {name}: it is a zip file, but not a haarvest model")
             if any(m.compress_type for m in members) or sum(m.compress_size for m in members) > len(content):
                 raise ValueError("its parts are compressed or overlap")
-            header = json.loads(archive.read(_HEADER))
+            header = json.loads(archive.read(_HEADER), parse_float=_finite, parse_constant=_finite)
             if (version := header.pop("format")) > FORMAT_VERSION:
                 raise ModelError(
                     f"cannot load {name}: it has format version {version}, from a later haarvest, "
@@ -55,6 +56,12 @@ def unpack(content: bytes, name: str) -> tuple[dict[str, Any], Arrays]:
 def damaged(name: str, error: Exception) -> ModelError:
     cause = f"it lacks {error}" if isinstance(error, KeyError) else cause_of(error)
     return ModelError(f"cannot load {name}: the file is damaged or cut short ({cause})")
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"its header holds the number {text[:20]}")
+    return number
 
 
 def _read_array(content: bytes) -> NDArray[Any]:

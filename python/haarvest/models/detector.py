@@ -1,6 +1,7 @@
 """What every kind of detector offers. A kind only says how it scans pixels and what it stores."""
 
 import copy
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from haarvest.batch import Result
 
 _NO_ROWS: Rows = np.empty((0, 6), np.float32)
+_ONE_PICTURE = (str, bytes, bytearray, memoryview, io.IOBase)
 _CROP_SLACK = 1.4  # `classify` looks for objects up to this much smaller or larger than the crop.
 
 
@@ -63,6 +65,8 @@ class Detector(ABC):
         classes = header["classes"]
         if not isinstance(classes, list | tuple) or not classes or not all(isinstance(name, str) for name in classes):
             raise ValueError("its classes are not a list of names")
+        if len(set(classes)) < len(classes):
+            raise ValueError("two of its classes have the same name")
         self._set(
             _header=copy.deepcopy({**header, "kind": self.kind}),
             _arrays=dict(arrays),
@@ -145,15 +149,18 @@ class Detector(ABC):
         else:
             rows = find_at_angles(lambda turned: self._find(turned, low, high, threads), pixels, turns, threads)
 
-        rows = rows[: np.count_nonzero(rows[:, 4] >= threshold)]
+        if len(rows):
+            rows = rows[: np.count_nonzero(rows[:, 4] >= threshold)]
+        if not len(rows):
+            return Detections._of_rows(rows[:, :4].copy(), rows, self.classes)
         xyxy = rows[:, :4] if shrink == 1 else rows[:, :4] * shrink
         if region is not None:
             xyxy = xyxy + np.array((left, top, left, top), np.float32)
-        near, far = np.array(((left, top, left, top), (right, bottom, right, bottom)), np.float32)
-        xyxy = np.minimum(np.maximum(xyxy, near), far)
+        limits = np.array((left, top, left, top, right, bottom, right, bottom), np.float32)
+        xyxy = np.minimum(np.maximum(xyxy, limits[:4]), limits[4:])
         if picture.own_orientation != UPRIGHT:
             xyxy = picture.own_orientation.undo(xyxy, picture.width, picture.height)
-        return Detections(xyxy, rows[:, 4].copy(), rows[:, 5], self.classes)
+        return Detections._of_rows(xyxy, rows, self.classes)
 
     def batch(self, sources: Any, executor: Any = None, **options: Any) -> Iterator["Result"]:
         """One result for each picture, frame or page, in order. A failed one has an `error`, and the rest go on.
@@ -170,7 +177,7 @@ class Detector(ABC):
     def classify(self, crops: Iterable[ImageLike], order: str = "rgb") -> Classification:
         """For each crop: whether the whole of it is an object, with what confidence, and of which class."""
         is_one_array = isinstance(crops, np.ndarray) and (crops.ndim < 3 or (crops.ndim == 3 and crops.shape[2] < 5))
-        if is_one_array or isinstance(crops, str | bytes) or not isinstance(crops, Iterable):
+        if is_one_array or isinstance(crops, _ONE_PICTURE) or not isinstance(crops, Iterable):
             raise PictureError("classify takes a list of crops; for one crop, pass [crop]")
         pictures = (read_picture(crop, order, grey=not self.uses_colour) for crop in crops)
         scores = np.array([self._crop_confidences(p.pixels) for p in pictures], np.float32).reshape(
@@ -226,3 +233,9 @@ class Detector(ABC):
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.classes)} ({self.method})>"
+
+    def _repr_html_(self) -> str:
+        from haarvest.markup import embedded, table
+
+        features = self.draw_features()
+        return table(self.facts().items()) + (embedded(features, "png", "the model's features") if features else "")

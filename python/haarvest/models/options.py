@@ -1,20 +1,24 @@
 """Checks of the options that a detector is called with."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from haarvest.errors import SettingError
 from haarvest.images import UPRIGHT, Picture
 
 MAX_ENLARGEMENT = 8
 _MAX_ANGLES = 360
+_HUGE = 1e30  # Any smaller number fits the kernels' 32-bit floats.
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float within its limits."""
-    if not isinstance(value, int | float | Real) or not low <= float(value) <= high or not math.isfinite(value):
+    is_number = isinstance(value, (float, int, Real)) and not isinstance(value, bool)
+    if not is_number or not -_HUGE < value < _HUGE or not low <= value <= high:
         limits = (
             "" if low == -math.inf else f" of at least {low:g}" if high == math.inf else f" from {low:g} to {high:g}"
         )
@@ -31,8 +35,8 @@ def size_limits(min_size: Any, max_size: Any, own_size: float) -> tuple[float | 
     return low, high
 
 
-def distinct_angles(angles: Iterable[float] | float) -> list[float]:
-    listed = angles if isinstance(angles, Iterable) else [angles]
+def distinct_angles(angles: Any) -> list[float]:
+    listed = angles if np.iterable(angles) and not isinstance(angles, str) else [angles]
     distinct = sorted({number("each angle", angle) % 360 for angle in listed})
     if not 0 < len(distinct) <= _MAX_ANGLES:
         raise SettingError(f"angles must hold from 1 to {_MAX_ANGLES} angles in degrees, such as (-30, 0, 30)")
@@ -41,7 +45,7 @@ def distinct_angles(angles: Iterable[float] | float) -> list[float]:
 
 def upright_region(region: Sequence[float], picture: Picture) -> tuple[int, int, int, int]:
     """The part of the upright picture that `region`, in the caller's pixels, covers. It may be empty."""
-    if not isinstance(region, Iterable) or len(edges := [number("each edge of region", v) for v in region]) != 4:
+    if not np.iterable(region) or len(edges := [number("each edge of region", v) for v in region]) != 4:
         raise SettingError(f"region must be (x1, y1, x2, y2), not {region!r}")
     x1, y1, x2, y2 = edges
     if x2 <= x1 or y2 <= y1:
