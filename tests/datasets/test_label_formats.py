@@ -320,3 +320,9 @@ def test_a_yolo_val_part_is_never_made_of_trained_pictures(tmp_path, val, traine
     write(tmp_path, files, ["images/a.png", "images/more/b.png"])
     assert list(boxes_of(read_dataset(tmp_path))) == trained
     assert read_dataset(tmp_path / "data.yaml", split="test").part == part
+
+
+def test_the_studios_labels_come_before_older_ones(tmp_path):
+    older = FORMATS["imglab"]["set.xml"].replace("cat", "old")
+    write(tmp_path, {"training.xml": older, "haarvest-train.json": FORMATS["coco"]["coco.json"]})
+    assert boxes_of(read_dataset(tmp_path)) == EXPECTED

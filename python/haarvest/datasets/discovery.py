@@ -26,6 +26,7 @@ _PREFERRED: dict[str, tuple[Part, ...]] = {
 }
 SPLITS = tuple(_PREFERRED)
 _LARGEST_BARE_CROP = 160
+_STUDIO_LABELS = "haarvest-train.json"  # It holds the older train labels too, so it comes before them.
 
 
 def discover(layout: Layout, split: str, unlabelled_is_background: bool = False) -> tuple[list[Entry], Part]:
@@ -115,6 +116,10 @@ def _formats(layout: Layout, passed_over: dict[str, str]) -> Iterator[Format]:
     def by_suffix(read: Callable[[str], list[Entry]], *suffixes: str) -> Format:
         return of_files(partial(layout.with_suffix, *suffixes), read)
 
+    yield of_files(
+        lambda: [file for file in layout.with_suffix(".json") if file == f"{layout.root}/{_STUDIO_LABELS}"],
+        partial(read_json, layout),
+    )
     yolo = YoloReader(layout)
     yield lambda part: [
         entry for file in layout.with_suffix(*YAML) for entry in attempt(partial(yolo.read_yaml, part=part), file, part)
