@@ -9,20 +9,30 @@ from haarvest import load
 from haarvest.errors import SettingError
 from haarvest.files import write_atomically
 from haarvest.models.cascade_xml import to_xml
+from haarvest.models.viola_jones import ViolaJonesDetector
 from haarvest.terminal import tell
 
 
 def command(
     model: Annotated[str, typer.Argument(help="A model file of the method viola-jones.")],
     out: Annotated[Path, typer.Option(help="The cascade file to write, such as cascade.xml.")],
+    class_name: Annotated[str | None, typer.Option("--class", help="The class, if the model has several.")] = None,
 ) -> None:
     """Write a viola-jones model as a cascade file for OpenCV."""
     if out.suffix.lower() != ".xml":
         raise SettingError(f"--out is a cascade file, so its name must end in .xml, unlike {out}")
     detector = load(model)
-    try:
-        content = to_xml(detector)
-    except SettingError as error:
-        raise SettingError(f"cannot export {model}: {error}") from None
-    write_atomically(out, content)
-    tell(f"Saved {out}.")
+    if detector.kind == "cascade":
+        raise SettingError(f"cannot export {model}: it came from a cascade file, which OpenCV loads as it is")
+    if not isinstance(detector, ViolaJonesDetector):
+        raise SettingError(
+            f"cannot export {model}: its method is {detector.method}, and only viola-jones models fit OpenCV's "
+            "cascades, which hold stages of single features on grey pixels. Train with --method viola-jones"
+        )
+    if class_name is None and len(detector.classes) == 1:
+        class_name = detector.classes[0]
+    if class_name not in detector.classes:
+        raise SettingError(f"a cascade file holds one class, so --class must be one of: {', '.join(detector.classes)}")
+    class_id = detector.classes.index(class_name)
+    write_atomically(out, to_xml(detector.arrays_of(class_id)))
+    tell(f"Saved {out}. The model's working point in OpenCV is {detector.opencv_call(class_id)}.")

@@ -7,24 +7,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from haarvest.errors import SettingError
-from haarvest.models import container
-from haarvest.models.detector import Detector
+from haarvest.models.container import Arrays
 
 
-def to_xml(detector: Detector) -> bytes:
-    """The content of a cascade file on which OpenCV 4 finds the same boxes as `detector`."""
-    if detector.method.startswith("opencv-"):
-        raise SettingError("this model came from a cascade file, which OpenCV loads as it is")
-    if detector.kind != "cascade":
-        raise SettingError(
-            f"only viola-jones models can be exported, and this one is of the method {detector.method}: OpenCV's "
-            "cascades hold nothing but stages of single features on grey pixels. Train with --method viola-jones"
-        )
-    _, arrays = container.unpack(detector.to_bytes(), "the model")
-    if (arrays["tree_sizes"] != 1).any() or len(arrays["subsets"]) or arrays["tilted"].any():
-        raise SettingError("this cascade holds more than the stumps on upright features that viola-jones trains")
-
+def to_xml(arrays: Arrays) -> bytes:
+    """From the arrays of a cascade of stumps on upright Haar features."""
     splits = zip(arrays["nodes"][:, 2], arrays["thresholds"], arrays["leaves"].reshape(-1, 2), strict=True)
     stumps = (_item(internalNodes=_text(0, -1, *split), leafValues=_text(*leaves)) for *split, leaves in splits)
     stages = [

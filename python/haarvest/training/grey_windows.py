@@ -1,0 +1,62 @@
+"""Training windows as grey pixels, for the methods that look at nothing else."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haarvest import _core
+from haarvest.models.vote import LEVELS_PER_OCTAVE, Vote
+from haarvest.training.augment import Jitter, Objects
+from haarvest.training.layout import Layout
+from haarvest.training.lesson import Lesson
+from haarvest.training.mining import Miner
+from haarvest.training.trial import Finder
+
+Windows = NDArray[np.uint8]
+
+_NEAR_IOU = 0.3
+_DOUBTED_PIXELS = 50e6
+_PLENTY = 2000  # With fewer objects than this, their copies are varied more.
+
+
+class GreyWindows:
+    def __init__(self, lesson: Lesson, layout: Layout, staged: bool) -> None:
+        """With `staged`, votes are run as OpenCV's cascades are."""
+        self._lesson, self._layout, self._staged = lesson, layout, staged
+        self.miner = Miner(lesson.part.scenes, lesson.class_id, layout, _NEAR_IOU)
+        self.none: Windows = np.empty((0, *layout.size[::-1]), np.uint8)
+        self._may_lack_labels = any(len(scene.xyxy) and scene.example >= 0 for scene in lesson.part.scenes)
+        """Boxed pictures may; crops and backgrounds are sorted by what they show."""
+        variety = 1.0 if len(lesson.part.objects) < _PLENTY else 0.5
+        # Shift and scale cover the gaps between the windows of a scan.
+        self._jitter = Jitter(
+            shift=(0.6, 0.6) if staged else (1.0, 1.0),
+            scale=0.05 if staged else 0.08,
+            aspect=0.12 * variety,
+            degrees=2 + 2 * variety,
+            mirror=0.5 * lesson.mirror,
+            bend=0.25,
+            dimmest=0.7,
+            ramp=0.3,
+            blur=1.4 * variety,
+            noise=6,
+        )
+
+    def objects(self, count: int, among: Objects | None = None) -> Windows:
+        """Freshly varied copies of the objects, each about as often as its weight says."""
+        objects, rng = among or self._lesson.part.objects, self._lesson.rng
+        reach = np.cumsum(self._lesson.odds[objects.example])
+        chosen = np.searchsorted(reach, (np.arange(count) + rng.random()) * reach[-1] / count).clip(0, len(reach) - 1)
+        fields, _ = objects.variations(rng.permutation(chosen), self._layout.object_box, self._jitter, rng)
+        return _core.draw(objects.pictures, fields, *self._layout.size)
+
+    def spare_look_alikes(self, find: Finder) -> None:
+        if self._may_lack_labels:
+            self.miner.spare_look_alikes(find, 0, _DOUBTED_PIXELS, self._lesson.threads)
+
+    def background(self, vote: Vote, count: int, budget: int) -> tuple[Windows, float]:
+        """Up to `count` windows that the vote lets through, from about `budget`; and the share that it lets through."""
+        scanner, (width, height) = _core.vote_scanner([vote], LEVELS_PER_OCTAVE, self._staged), self._layout.size
+        out, rng = np.empty((count, width * height), np.uint16), self._lesson.rng
+        mined = self.miner.mine(scanner, budget, out, rng, self._lesson.threads)
+        windows = out[mined.rows[rng.permutation(len(mined.rows))]].astype(np.uint8).reshape(-1, height, width)
+        return windows, float(mined.stands_for.sum(dtype=np.float64))
