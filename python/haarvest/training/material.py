@@ -49,9 +49,7 @@ class Material:
         self.classes, self.is_crops, self.box = dataset.classes, dataset.crops, box
         self.examples = [*dataset.examples, *backgrounds]
         if self.is_crops:
-            self.examples = [
-                replace(one, xyxy=one.xyxy[:, [2, 3, 2, 3]] * np.array(box, np.float32)) for one in self.examples
-            ]
+            self.examples = [replace(one, xyxy=_inner(one.xyxy, box)) for one in self.examples]
         self.odds = np.array([example.weight for example in self.examples], np.float64)
         numbers = {group: n for n, group in enumerate(sorted({one.group for one in self.examples if one.group}))}
         self.groups = np.array([numbers.get(example.group or "", -1) for example in self.examples], np.intp)
@@ -128,3 +126,8 @@ class Material:
         image = to_pillow(example.image, example.order) if pixels is None else Image.fromarray(pixels)
         mode = "RGB" if self.is_colour else "L"
         return image if image.mode == mode else image.convert(mode)
+
+
+def _inner(xyxy: NDArray[np.float32], shares: Sequence[float]) -> NDArray[np.float32]:
+    corners, sizes = xyxy[:, [0, 1, 0, 1]], xyxy[:, [2, 3, 2, 3]] - xyxy[:, [0, 1, 0, 1]]
+    return (corners + sizes * shares).astype(np.float32)

@@ -17,6 +17,7 @@ from haarvest.training.evolve.plan import Plan
 from haarvest.training.evolve.regression import fit_regression
 from haarvest.training.evolve.samples import Tail, WindowSamples
 from haarvest.training.evolve.search import LearnerSearch
+from haarvest.training.fairness import Balance
 from haarvest.training.lesson import Lesson, Pupil, Step
 from haarvest.training.material import Part
 from haarvest.training.mining import Miner
@@ -47,6 +48,7 @@ class Growth(Pupil):
         self._regression = fit_regression(
             self._cutter, lesson.part.objects, plan.jitter, plan.regression_samples, plan.ridge
         )
+        self._balance = Balance(lesson.odds, lesson.groups)
         self._minings = self.rounds = 0
         self._doubts = list(plan.doubting_rounds)
         self._base = 0.0
@@ -126,6 +128,8 @@ class Growth(Pupil):
         if self._doubts and self._doubts[0] <= self.rounds:
             self._doubts = [number for number in self._doubts if number > self.rounds]
             self._doubt_labels()
+        if self.rounds:
+            self._balance.update(self.objects.example, self.objects.scores)
         bare = replace(self.cascade(), min_size=self._layout.own_size, regression=Regression())
         scanner = scanner_of([bare], plan.levels_per_octave)
         for _ in range(plan.parts if self.rounds == 0 else 1):
@@ -161,9 +165,10 @@ class Growth(Pupil):
     def _cut(self, objects: Objects, samples: WindowSamples, part: slice, share: float) -> None:
         """Fill a part of the samples with varied objects, each about as often as its odds say."""
         count, order = part.stop - part.start, self._rng.permutation(len(objects))
-        totals = self._lesson.odds[objects.example[order]].cumsum()
+        totals = self._balance.odds[objects.example[order]].cumsum()
         chosen = order[np.searchsorted(totals, (np.arange(count) + self._rng.random()) * totals[-1] / count)]
         self._cutter.describe(objects, chosen, self._plan.jitter, samples.rows[part])
+        samples.example[part] = objects.example[chosen]
         samples.adopt(part, np.arange(count), share / count, self._learners.part(0, self.rounds))
 
 

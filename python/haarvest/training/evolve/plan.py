@@ -137,5 +137,5 @@ def plan_for(plenty: float) -> Plan:
         base_passing=2e-5 * math.pow(0.5, plenty),
         decision=Decision(iou=between(0.3, 0.2), of_smaller=between(0.65, 0.4)),
         regression_samples=count(1500, 20_000),
-        ridge=1,
+        ridge=math.pow(0.1, plenty),
     )

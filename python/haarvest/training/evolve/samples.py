@@ -24,7 +24,8 @@ class WindowSamples:
         self.scores = np.full(ends[-1], _core.REJECTED, np.int16)
         self.stands_for = np.zeros(ends[-1], np.float32)
         """Each window's share of all such windows."""
-        self.emphasis = np.ones(ends[-1], np.float32)
+        self.example = np.zeros(ends[-1], np.intp)
+        """For objects, the example that each was cut from."""
         self._row_of_column = np.arange(ends[-1])
         self._frame, self._threads = frame, threads
 
@@ -34,7 +35,7 @@ class WindowSamples:
 
     @property
     def priors(self) -> NDArray[np.float32]:
-        priors: NDArray[np.float32] = self.stands_for * self.emphasis * (self.scores != _core.REJECTED)
+        priors: NDArray[np.float32] = self.stands_for * (self.scores != _core.REJECTED)
         return priors
 
     def adopt(
