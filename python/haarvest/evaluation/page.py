@@ -135,7 +135,7 @@ def _training(report: Report) -> Iterator[str]:
     history = read_history(report.detector)
     colours = dict(zip(dict.fromkeys([*report.per_class, *history]), cycle(PALETTE)))
     for key, title, note in (
-        ("error", "Training error", "After each round of boosting."),
+        ("error", "Training error", "After each round. It can jump when harder background is mined."),
         ("fitness", "Fitness", "Of the feature that each round chose."),
     ):
         series = {name: values for name, record in history.items() if (values := getattr(record, key))}
