@@ -131,7 +131,7 @@ def test_existing_labels_open_and_are_never_written(rings):
     assert before == {file: file.read_bytes() for file in before}
     assert list(opened(folder).finished(held_out=True)) == ["2.png"]
     wanted = {"0.png": [boxes[0]], "1.png": [[5, 5, 40, 40]], "3.png": []}
-    assert boxes_in(read_dataset(folder / label_file.NAME)) == wanted
+    assert boxes_in(read_dataset(folder)) == wanted
 
     imglab(folder / "training.xml", {"0.png": [1, 1, 9, 9], "1.png": [1, 1, 9, 9]})
     assert [opened(folder).labels[name].boxes[0].xyxy for name in ("0.png", "1.png")] == [(1, 1, 9, 9), (5, 5, 40, 40)]
