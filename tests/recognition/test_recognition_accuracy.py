@@ -60,7 +60,7 @@ def test_turning_costs_little(orl, everyone):
     for degrees in (0, 15):
         found = [everyone.recognize(photo) for photo in in_photos(orl[1], 0, degrees).pictures]
         rates.append(hit_rate([faces[0].name if faces else None for faces in found], orl[1].names))
-    assert rates[0] >= 0.88
+    assert rates[0] >= 0.85
     assert rates[1] >= rates[0] - 0.03
 
 

@@ -170,7 +170,7 @@ def test_the_report_agrees_with_single_calls(dozen, orl):
     result = who.evaluate(*probes)
     assert result.rank1 == hit_rate(who.predict(dozen[1].pictures), dozen[1].names) == result.by_components()[4] < 1
     assert result.known_named == hit_rate([who.identify(face).name for face in dozen[1].pictures], dozen[1].names)
-    scores = who._model.scores(result.patches)
+    scores = who._model.confidences(result.patches)[1]
     false, true, _ = roc_curve(np.equal.outer(dozen[1].names, who.names).ravel(), scores.ravel())
     alone = who.evaluate(*dozen[1])
     assert alone.equal_error_rate == pytest.approx(np.maximum(false, 1 - true).min(), abs=0.02)

@@ -64,9 +64,11 @@ class Model:
 
     def confidences(self, patches: Patches) -> tuple[Floats, Floats]:
         """The scores, and the confidence that each patch shows each person."""
-        scores = judged = self.scores(patches)
+        scores = self.scores(patches)
         if self._has_few_people:
             judged = self._inner_templates.best(strangers.inner_faces(patches, self.framing))
+        else:
+            judged = strangers.leads(scores)
         return scores, self.bars().identify.confidence(judged)
 
     def nearest(self, patches: Patches) -> tuple[Indexes, Floats]:

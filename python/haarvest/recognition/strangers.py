@@ -19,6 +19,7 @@ ENOUGH_PEOPLE = 10
 
 _FOLDS, _ENOUGH_STRANGERS, _MOST_PAIRED = 5, 400, 200
 _TAIL = 0.2
+_RUNNERS_UP = 10
 
 _INNER_FACE = Framing(MEAN_SHAPE * 26 + complex(WIDTH / 2, 21))
 _LOWEST_BAR, _HIGHEST_BAR = 0.65, 0.84
@@ -52,6 +53,11 @@ class Bars(NamedTuple):
     verify: Bar
 
 
+def leads(scores: Floats) -> Floats:
+    """Each row's scores above its runners-up's. A common face is like many people, and a poor picture like nobody."""
+    return scores - np.sort(scores, axis=1)[:, -_RUNNERS_UP - 1 : -1].mean(axis=1, keepdims=True)
+
+
 def from_left_out_people(gallery: Gallery, space: Space) -> Bars:
     """Learns anew without some of the people, and sees what they score as strangers."""
     fold = np.random.default_rng(0).permutation(gallery.people)[gallery.person] % _FOLDS
@@ -60,7 +66,7 @@ def from_left_out_people(gallery: Gallery, space: Space) -> Bars:
     for number in range(_FOLDS):
         known, unknown = gallery.where(fold != number), gallery.where(fold == number).firsts()
         smaller = space.learn(known, space.settings)
-        best.append(smaller.scores(unknown.patches, smaller.templates(known)).max(axis=1))
+        best.append(leads(smaller.scores(unknown.patches, smaller.templates(known))).max(axis=1))
         some = np.random.default_rng(0).permutation(len(unknown.person))[:_MOST_PAIRED]
         pairs.append(smaller.likeness(unknown.patches[some])[unknown.person[some, None] < unknown.person[some]])
         if sum(map(len, best)) >= _ENOUGH_STRANGERS and unknown.people >= ENOUGH_PEOPLE:
