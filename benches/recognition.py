@@ -55,6 +55,11 @@ def strangers(sets: Sets) -> None:
         result = hv.Recognizer().fit(*gallery.without(*left_out)).evaluate(*probes)
         report(f"ORL without {left_out[0]} to {left_out[-1]}: known named rightly", result.known_named, 0.9)
         report("    strangers named", result.strangers_named, most=0.03)
+    for size in (1, 2):
+        groups = np.array_split(people, len(people) // size)[::2]
+        results = [hv.Recognizer().fit(*gallery.of(*group)).evaluate(*probes) for group in groups]
+        report(f"galleries of {size}: known named rightly", np.mean([result.known_named for result in results]))
+        report("    strangers named", np.mean([result.strangers_named for result in results]), most=0.03)
 
 
 def photos(sets: Sets) -> None:

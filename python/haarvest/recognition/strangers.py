@@ -22,9 +22,9 @@ _TAIL = 0.2
 _RUNNERS_UP = 10
 
 _INNER_FACE = Framing(MEAN_SHAPE * 26 + complex(WIDTH / 2, 21))
-_LOWEST_BAR, _HIGHEST_BAR = 0.65, 0.84
-_OWN_DISTANCES = 2.2
-_BELOW_MIRROR, _HIGHEST_FROM_MIRROR = 0.04, 0.8
+_LOWEST_BAR, _HIGHEST_BAR = 0.635, 0.84
+_OWN_DISTANCES = 2.5
+_BELOW_MIRROR, _HIGHEST_FROM_MIRROR = 0.025, 0.8
 _PLAIN_SPREAD = 0.02
 
 
@@ -93,7 +93,7 @@ def for_few_people(faces: Floats, gallery: Gallery) -> Bars:
     """
     scores = []
     for own in (faces[gallery.person == person][:_MOST_PAIRED] for person in range(gallery.people)):
-        by_mirror = min(np.vecdot(own, gradients.mirrored(own)).max() - _BELOW_MIRROR, _HIGHEST_FROM_MIRROR)
+        by_mirror = min(np.median(np.vecdot(own, gradients.mirrored(own))) - _BELOW_MIRROR, _HIGHEST_FROM_MIRROR)
         nearest = (own @ own.T - 2 * np.eye(len(own))).max(axis=1)
         scores.append(max(by_mirror, 1 - _OWN_DISTANCES * (1 - np.median(nearest))))
     score = float(np.clip(scores, _LOWEST_BAR, _HIGHEST_BAR).mean())
