@@ -7,9 +7,8 @@ from pathlib import Path
 import distributed
 import pytest
 
-from batch.material import scene, wait_until, write_video
-
 import haarvest as hv
+from batch.material import scene, wait_until, write_video
 
 
 @pytest.fixture
