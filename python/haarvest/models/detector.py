@@ -91,7 +91,7 @@ class Detector(ABC):
             "pictures": "colour" if self.uses_colour else "grey",
             "smallest object": f"{self.min_size:.0f} px by default",
             "threshold": f"{self.threshold:g}",
-        }
+        } | {f"estimate for {name}": _estimate(one) for name, one in self._header.get("training", {}).items()}
 
     def draw_features(self) -> Image.Image | None:
         """A picture of what the model looks at, if its kind has one."""
@@ -239,3 +239,9 @@ class Detector(ABC):
 
         features = self.draw_features()
         return table(self.facts().items()) + (embedded(features, "png", "the model's features") if features else "")
+
+
+def _estimate(record: Mapping[str, Any]) -> str:
+    if not (estimate := record.get("estimate")):
+        return "none, since there were too few pictures to hold some out"
+    return f"AP {estimate['ap']:.2f} on {estimate['objects']} objects in {estimate['pictures']} held-out pictures"

@@ -49,6 +49,8 @@ class Jitter(NamedTuple):
     blur: float = 0
     noise: float = 0
     saturation: float = 0
+    greyed: float = 0
+    """The share that loses its colours, and as many again fade."""
     covered: float = 0
     """The share that has an edge covered, or cut off by the border."""
     squash: float = 0
@@ -119,6 +121,8 @@ class Objects:
         fields["blur"] = (jitter.blur * rng.random(count) ** 2) ** 2
         fields["noise"] = jitter.noise * rng.random(count) ** 3
         fields["saturation"] = np.exp(spread(jitter.saturation)[:, 0])
+        if jitter.greyed:
+            fields["saturation"] *= (rng.random(count) / jitter.greyed - 1).clip(0, 1)
         return fields.view(np.float32).reshape(count, _FIELDS.itemsize // 4), nudges
 
     def _surround(self, fields: NDArray[np.void], boxes: Boxes, jitter: Jitter, rng: Generator) -> None:

@@ -63,6 +63,13 @@ class Miner:
             self._avoid[number] = np.vstack([self._avoid[number], _avoiding(xyxy, self._near_iou, xyxy[:0])])
             self._pictures[number] = self._scenes[number].pyramid
 
+    def grey_some(self, share: float, rng: Generator) -> None:
+        """Mine a new choice of the pictures without their colours."""
+        is_greyed = (rng.permutation(len(self._scenes)) + rng.random() < share * len(self._scenes)).tolist()
+        self._pictures = [
+            one.pyramid.greyed() if grey else one.pyramid for one, grey in zip(self._scenes, is_greyed, strict=True)
+        ]
+
     def turn_backgrounds(self, rng: Generator) -> None:
         """Give each picture without boxes another of its eight orientations, which makes its windows new."""
         for index, turn in enumerate((rng.random((len(self._scenes), 3)) < 0.5).tolist()):

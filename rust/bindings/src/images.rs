@@ -23,6 +23,10 @@ impl Pyramid {
         compute(py, Some(1), |_| self.0.turned([swap, mirror_x, mirror_y]).map(Self))
     }
 
+    fn greyed(&self) -> PyResult<Self> {
+        self.0.greyed().map(Self).map_err(to_python)
+    }
+
     #[getter]
     fn width(&self) -> usize {
         self.0.width()

@@ -140,7 +140,9 @@ class Growth(Pupil):
                 self._cut(self._part.objects, self.objects, self.objects.parts[index], 1 / plan.parts)
                 if len(self.background.parts) > plan.parts and len(self._part.rivals):
                     self._cut(self._part.rivals, self.background, self.background.parts[-1], 1e-3)
-            if plan.parts > 1 and progress > 0.7:
+            if self._window.colour and plan.jitter.greyed:
+                self.miner.grey_some(plan.jitter.greyed, self._rng)
+            elif plan.parts > 1 and progress > 0.7:
                 self.miner.turn_backgrounds(self._rng)
             part = self.background.parts[index]
             windows = slice(self.background.parts[plan.parts - 1].stop)

@@ -101,6 +101,7 @@ def plan_for(plenty: float) -> Plan:
             blur=between(0.8, 1.3),
             noise=between(2, 4),
             saturation=0.17,
+            greyed=0.12,
             covered=between(0.05, 0.1),
         ),
         features=3 if is_rich else 2,

@@ -38,12 +38,6 @@ class LearnerSearch:
         self._drawn = new_bank(self._frame, 2 * plan.drawn)
         self._rounds_until_draw = 0
         self._first_colour = len(window._replace(colour=False).channel_names) if window.colour else None
-        # Neighbouring bins of a lone feature hold like values, so each lends the others some of its weight.
-        self._blur = np.eye(64)
-        if plan.features == 1:
-            self._blur[:16, :16] = (
-                2 * np.eye(16) + np.eye(16, k=1) + np.eye(16, k=-1) + np.diag([1, *[0] * 14, 1])
-            ) / 4
 
     def samples_changed(self) -> None:
         self._rounds_until_draw = 0
@@ -66,7 +60,7 @@ class LearnerSearch:
         finalists = Learners.blank(len(fittest), plan.features)
         finalists.rects[:], finalists.binnings[:] = fittest.reshape(finalists.rects.shape), self._measure(fittest)[1]
         objects, background = (
-            samples.histograms(finalists, own) @ self._blur for samples, own in zip(self._samples, weights, strict=True)
+            samples.histograms(finalists, own) for samples, own in zip(self._samples, weights, strict=True)
         )
         gains = 1 - boosting.overlap(objects, background)
         best = int(np.argmax(gains / self._cost(fittest, is_thrifty)))

@@ -71,6 +71,12 @@ impl<'a> Pyramid<'a> {
         Ok(Pyramid { grey: copy(&self.grey)?, colours: colours.transpose()? })
     }
 
+    /// A copy that has lost its colours.
+    pub fn greyed(&self) -> Result<Pyramid<'static>> {
+        let plane = View::turned(self.grey.whole(), [false; 3]).convert(|[value, ..]| value, Workers::alone())?;
+        Ok(Pyramid { grey: Octaves::new(plane), colours: None })
+    }
+
     pub fn width(&self) -> usize {
         self.grey.whole().width()
     }
