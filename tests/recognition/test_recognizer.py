@@ -142,6 +142,7 @@ def test_folders_and_zips(dozen, tmp_path):
         (lambda: who.fit(folder / "Al B"), "Al B has no folders"),
         (lambda: who.fit([BLANK], ["a", "b"]), "1 faces but 2 names"),
         (lambda: who.enroll("x", [BLANK, None]), "picture 1"),
+        (lambda: who.fit([BLANK[:20]], ["a"]), "no face was found in picture 0"),
         (lambda: who.enroll(None, BLANK), "a name is"),
         (lambda: who.forget("Bob"), "Bob"),
         (lambda: who.identify(BLANK, 2), "threshold"),

@@ -20,6 +20,7 @@ from haarvest.recognition.lighting import tan_triggs
 
 TILTS = (-20, 0, 20)
 _CROP_FILL = 0.75  # A face whose box has this share of the picture's mean side, or more, has no background to speak of.
+_LONGEST_CROP = 2.5  # In lengths of its shorter side.
 _SMALLEST_FACE = 1 / 16  # Of a portrait's shorter side.
 _RIVAL = 0.7  # A second face is worth a warning from this share of the first one's prominence.
 _CLEAR_GAIN = 1.3  # Aligning crops must raise their agreement this much; it adds a little even to aligned ones.
@@ -60,7 +61,8 @@ class Framing:
         crops, sampled = [], 0
         for person, pixels in ((person, pixels) for person, own in enumerate(sample) for pixels in own):
             sampled += 1
-            if not (face := main_face(pixels)) or face.fills_picture:
+            face, sides = main_face(pixels), pixels.shape[:2]
+            if face.fills_picture if face else max(sides) <= _LONGEST_CROP * min(sides):
                 crops.append((person, pixels, face))
         if 2 * len(crops) <= sampled:
             return PORTRAITS

@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image
 
 from haarvest._core import __version__
-from haarvest.evaluation.gallery import embedded
 from haarvest.evaluation.page import _section
 from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
 from haarvest.evaluation.report import shown
+from haarvest.markup import embedded
 from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats
 from haarvest.recognition.report import RecognitionReport
 
@@ -49,21 +49,21 @@ def _tiles(report: RecognitionReport) -> str:
 
 def _curves(report: RecognitionReport) -> Iterator[str]:
     cmc = report.cmc[:_RANKS_SHOWN]
-    line = Line("CMC", np.arange(len(cmc)) + 1, cmc, PALETTE[0], (1, report.rank1))
+    line = Line("CMC", np.arange(len(cmc)) + 1, cmc, PALETTE[0], [(1, report.rank1)])
     note = "How often the right person is among the nearest few."
     yield _section("CMC: hit rate against rank", note, chart([line], Axis("rank", max(len(cmc), 5)), Axis("hit rate")))
 
     roc, false, error = report.roc, 1000 * report.false_accepts, report.equal_error_rate
     chosen = roc.at(report.threshold)
     lines = [
-        Line("chosen threshold", false, roc.recall, PALETTE[0], (false[chosen], roc.recall[chosen])),
-        Line(f"equal error rate {shown(error)}", [], [], PALETTE[1], (1000 * error, 1 - error)),
+        Line("chosen threshold", false, roc.recall, PALETTE[0], [(false[chosen], roc.recall[chosen])]),
+        Line(f"equal error rate {shown(error)}", [], [], PALETTE[1], [(1000 * error, 1 - error)]),
     ]
     axes = Axis("false claims accepted, per 1000", 1000, counts=True), Axis("true claims accepted")
     yield _section("ROC", "Each picture claims to be each person in the gallery.", chart(lines, *axes))
 
     rates, space = report.by_components(), report.model.learned().space
-    line = Line("rank-1", list(rates), list(rates.values()), PALETTE[2], (space.size, report.rank1))
+    line = Line("rank-1", list(rates), list(rates.values()), PALETTE[2], [(space.size, report.rank1)])
     axes = Axis(space.unit_name, max(space.size, 5)), Axis("rank-1")
     yield _section(f"Hit rate against {space.unit_name}", "The dot marks the number in use.", chart([line], *axes))
 
