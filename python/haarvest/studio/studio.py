@@ -86,6 +86,7 @@ class Studio:
                 "number": training.number,
                 "running": training.is_running,
                 "stopped": training.is_stopped,
+                "evolves": training.evolves,
                 "rounds": len(training.rounds),
                 "notices": training.notices,
                 "facts": training.facts,

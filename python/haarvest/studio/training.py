@@ -39,6 +39,7 @@ class Training:
         if not any(label.has_objects for label in self._labels.values()):
             raise DataError("there is nothing to learn from yet: draw a box and finish its picture")
         self._recipe = {"method": method, **settings}
+        self.evolves = "generations" in settings_of(method)
         self.rounds: list[dict[str, Any]] = []
         self.notices: list[str] = []
         self.facts: dict[str, str] = {}

@@ -69,7 +69,7 @@ function choose(index) {
   draw();
 }
 
-function drawRounds(isRunning) {
+function drawRounds(isRunning, evolves) {
   const { rounds } = run;
   const index = chosen ?? (isRunning ? rounds.length - 1 : 0);
   const key = `${run.number} ${rounds.length} ${index} ${$("run").clientWidth}`;
@@ -84,7 +84,7 @@ function drawRounds(isRunning) {
   const curves = (value) => byClass.map((own) => own.map((one) => [one.done, value(one)]));
   const range = { from: rounds[0].done, to: isRunning ? rounds.at(-1).total : rounds.at(-1).done, mark: round.done };
   for (const figure of $("curves").children) figure.hidden = false;
-  plot($("generation-chart"), [round.fitness.length > 1 ? [...round.fitness.entries()] : []], { from: 0, to: round.fitness.length - 1 });
+  plot($("generation-chart"), [evolves ? [...round.fitness.entries()] : []], { from: 0, to: round.fitness.length - 1 });
   plot($("fitness-chart"), curves((one) => one.fitness.at(-1)), range);
   plot($("error-chart"), curves((one) => one.error), { ...range, isPercent: true });
   say("generation-text", `round ${round.number}, by generation`);
@@ -134,7 +134,7 @@ function draw() {
   fill($("train-notices"), [training.error, ...training.notices], (texts) =>
     texts.map((text, i) => text && html("p", { class: i ? "notice" : "notice bad" }, sentence(text))),
   );
-  drawRounds(isRunning);
+  drawRounds(isRunning, training.evolves);
 }
 
 onNews(({ training }) => {
