@@ -6,11 +6,7 @@ from PIL import Image
 import haarvest as hv
 from haarvest import _core
 from haarvest.models.hog import hog
-
-
-def texture(height, width, seed=0):
-    noise = np.random.default_rng(seed).integers(256, size=(height // 3 + 1, width // 3 + 1), dtype=np.uint8)
-    return np.asarray(Image.fromarray(noise).resize((width, height), Image.Resampling.BICUBIC))
+from learners.shapes import texture
 
 
 def by_the_paper(pixels, cell, bins):

@@ -18,13 +18,18 @@ MININGS = 2
 
 _PATCH_MARGIN = 4  # For the gradients and the blur.
 _SAMPLE_BYTES = 700 << 20
-_MINED_PIXELS = 400_000_000
 _TOLERANCE = 0.1
-_FLOOR = -1.0
+_FLOOR = -1.0  # The edge of the margin: a negative below it teaches nothing.
 _DECISION = Decision(base=-0.5)
 _JITTER = Jitter(scale=0.06, aspect=0.05, degrees=4, bend=0.1, blur=0.8, noise=2)
-_SHIFT = 0.3
-_C = 1.0
+_SHIFT = 0.3  # In cells.
+
+
+def _amounts(objects: int, features: int, cell: int) -> Amounts:
+    # A value takes two bytes, and there are about two negatives to a copy.
+    copies = min(max(2 * objects, 2000), 16_000, _SAMPLE_BYTES // (6 * features))
+    mined_pixels = 400_000 * min(max(objects, 200), 1000)
+    return Amounts(copies, copies * 3 // 4 + 2000, copies // 3 + 1000, mined_pixels // cell**2, MININGS)
 
 
 class TemplateFitter(Bootstrapper):
@@ -43,11 +48,8 @@ class TemplateFitter(Bootstrapper):
         features = self.template.weights.size
         # Every block has the same length, so this is the length of a whole descriptor.
         self._length = _core.HOG_UNIT * (features / self.template.weights.shape[2]) ** 0.5
-        self._cost = _C / (regularisation * self._length**2)
-        objects = int(min(np.clip(2 * len(lesson.part.objects), 2000, 16_000), _SAMPLE_BYTES / 6 / features))
-        amounts = Amounts(
-            objects, objects * 3 // 4 + 2000, objects // 3 + 1000, _MINED_PIXELS // layout.cell**2, MININGS
-        )
+        self._cost = 1 / (regularisation * self._length**2)
+        amounts = _amounts(len(lesson.part.objects), features, layout.cell)
         shift = _SHIFT * layout.cell
         super().__init__(lesson, amounts.as_set_by(settings), _JITTER._replace(shift=(shift, shift)), features)
         self._duals = np.empty(0, np.float32)

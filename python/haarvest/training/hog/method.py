@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from haarvest.errors import SettingError
 from haarvest.models.hog import CELL_SIZES, HogDetector, bin_count
@@ -48,7 +49,7 @@ def _framing(run: Run, settings: Settings) -> Framing:
     return Framing(side, settings.cell_size or (8 if side > _MOST_SIDE else min(6, int(side / 6))), margin=1)
 
 
-def _check_cells(sizes: np.ndarray, framing: Framing, signed: bool) -> None:
+def _check_cells(sizes: NDArray[np.float32], framing: Framing, signed: bool) -> None:
     width, height = lay_out(sizes, framing._replace(cell=1, margin=0), None, None).cells
     window = f"a window of {width}×{height} px"
     if 2 * framing.cell > min(width, height) + 1:

@@ -7,30 +7,25 @@ from numpy.typing import NDArray
 
 from haarvest.models.soft_cascade import Window
 
-_SHAPES = ((2, 2), (4, 4))
-_MOST_PLACES = 144  # For one shape in one channel.
+_MOST_FINE_CELLS = 24 * 24  # A larger window gets squares of twice the side, which bounds the time to fit.
 
 
 def squares_in(window: Window) -> NDArray[np.int16]:
     """Rows of channel, x, y, width and height, in cells."""
-    zoom = 1 if window.width * window.height <= 4 * _MOST_PLACES else 2
+    step = 2 if window.width * window.height <= _MOST_FINE_CELLS else 4
     rects = [
-        (x, y, width, height)
-        for width, height in (zoom * np.array(_SHAPES)).tolist()
-        for y in _starts(window.height, height, 2 * zoom)
-        for x in _starts(window.width, width, 2 * zoom)
+        (x, y, side, side)
+        for side in (step, 2 * step)
+        if side <= min(window.width, window.height)
+        for y in _starts(window.height - side, step)
+        for x in _starts(window.width - side, step)
     ]
     return np.array([(channel, *rect) for channel in range(len(window.channel_names)) for rect in rects], np.int16)
 
 
-def _starts(room: int, side: int, step: int) -> list[int]:
-    starts: list[int] = (
-        np.linspace(0, room - side, max(0, math.ceil((room - side) / step) + 1) * (room >= side))
-        .round()
-        .astype(int)
-        .tolist()
-    )
-    return starts
+def _starts(last: int, step: int) -> NDArray[np.float64]:
+    """From 0 to `last`, at most `step` apart."""
+    return np.linspace(0, last, math.ceil(last / step) + 1).round()
 
 
 def means_of(descriptions: NDArray[np.uint16], window: Window, rects: NDArray[np.int16]) -> NDArray[np.uint16]:

@@ -7,7 +7,9 @@ use crate::simd::{Kernel, Lanes, dispatch};
 use crate::workers::Workers;
 use crate::{Result, require};
 
-const MOST_PASSES: usize = 1000;
+const MOST_PASSES: usize = 2000;
+/// Dropped samples come back after this many passes at the latest, in case they were dropped too soon.
+const SHRUNK_PASSES: usize = 50;
 /// Sums are kept in this many parts on every CPU, which makes them the same.
 const PARTS: usize = 32;
 
@@ -44,10 +46,9 @@ impl Problem<'_> {
                 let is_whole = active.len() == all.len();
                 active.sort_by_cached_key(|&sample| hash(&[pass as u64, sample as u64]));
                 slack = dispatch(Pass { descent: &mut descent, active: &mut active, slack });
-                if slack <= self.tolerance {
-                    if is_whole {
-                        break;
-                    }
+                if slack <= self.tolerance && is_whole {
+                    break;
+                } else if slack <= self.tolerance || (pass + 1) % SHRUNK_PASSES == 0 {
                     active.clone_from(&all);
                 }
             }

@@ -1,0 +1,110 @@
+"""Every method with its default settings, trained on Caltech's face crops and the backgrounds, and scored on CMU+MIT.
+
+    python benches/methods.py                       every method; this takes many minutes
+    python benches/methods.py hog forest            only these
+    python benches/methods.py hog --share 0.02      a quick check that it runs
+
+It prints a Markdown table, and needs the data in ../shared. Each method runs in a process of its own.
+"""
+
+import argparse
+import resource
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from PIL import Image
+
+import haarvest as hv
+from haarvest.datasets import read_dataset
+from haarvest.training.api import METHODS
+
+DATA = Path(__file__).parents[2] / "shared/data"
+SMALLEST_FACE = 36
+Item = TypeVar("Item")
+
+
+class Outcome(NamedTuple):
+    detector: hv.Detector
+    seconds: float
+    gigabytes: float
+    ap: float
+    recalls: tuple[float, float]
+    """At 10 and at 50 false alarms."""
+
+
+def some(items: Sequence[Item], share: float) -> Sequence[Item]:
+    return items[:: round(1 / share)]
+
+
+def backgrounds(share: float) -> Sequence[Path]:
+    return some(sorted((DATA / "backgrounds").iterdir()), share)
+
+
+@cache
+def photos(share: float) -> list[np.ndarray]:
+    paths = sorted(DATA.glob("faces/cmu_mit/images/*"))
+    return [np.asarray(Image.open(path).convert("L")) for path in some(paths, share)]
+
+
+def ms_per_megapixel(scan: Callable[[np.ndarray], Any], pictures: Sequence[np.ndarray]) -> float:
+    scan(pictures[0])
+    start = time.perf_counter()
+    for picture in pictures:
+        scan(picture)
+    return 1e9 * (time.perf_counter() - start) / sum(picture.size for picture in pictures)
+
+
+def train_on_faces(method: str, share: float, threads: int | None, **settings: Any) -> Outcome:
+    warnings.simplefilter("ignore", hv.HaarvestWarning)
+    start = time.perf_counter()
+    crops = read_dataset(DATA / "faces/caltech_crops.zip")
+    crops = replace(crops, examples=some(crops.examples, share), classes=("face",))
+    detector = hv.train(crops, negatives=backgrounds(share), method=method, threads=threads, progress=False, **settings)
+    seconds, kilobytes = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    test = read_dataset(DATA / "faces/cmu_mit/truth.csv", DATA / "faces/cmu_mit/images")
+    test = replace(test, examples=some(test.examples, share))
+    report = hv.evaluate(detector, test, iou=0.3, unlabelled_is_background=True, threads=threads)
+    recalls = report.curve.recall_at(10), report.curve.recall_at(50)
+    return Outcome(detector, seconds, kilobytes / 2**20, report.ap, recalls)
+
+
+def apart(job: Callable[..., Item], *arguments: Any, **settings: Any) -> Item:
+    """In a new process, so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(job, *arguments, **settings).result()
+
+
+def row(method: str, share: float, threads: int | None) -> str:
+    detector, seconds, gigabytes, ap, recalls = apart(train_on_faces, method, share, threads)
+    scan = ms_per_megapixel(lambda photo: detector(photo, min_size=SMALLEST_FACE, threads=1), photos(share))
+    figures = f"{ap:.3f} | {recalls[0]:.3f} | {recalls[1]:.3f} | {seconds:.1f} | {gigabytes:.2f} | {scan:.1f}"
+    return f"| `{method}` | {figures} | {len(detector.to_bytes()) / 1000:.0f} |"
+
+
+def parser_of(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--share", type=float, default=1.0, help="of the training and test pictures")
+    parser.add_argument("--threads", type=int, help="for training; scans are timed on one")
+    return parser
+
+
+if __name__ == "__main__":
+    parser = parser_of(__doc__)
+    parser.add_argument("methods", nargs="*", help=", ".join(METHODS))
+    options = parser.parse_args()
+    if unknown := set(options.methods) - set(METHODS):
+        parser.error(f"there is no method {', '.join(unknown)}")
+    print(
+        "| method | AP | recall at 10 false alarms | at 50 | training, s | peak memory, GB "
+        f"| scan from {SMALLEST_FACE} px, ms per megapixel | model, kB |\n{'|---' * 8}|"
+    )
+    for name in options.methods or METHODS:
+        print(row(name, options.share, options.threads), flush=True)

@@ -1,0 +1,109 @@
+"""The scans and the SVM, against NumPy and scikit-learn."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import LinearSVC
+
+from haarvest import _core
+from haarvest.models.forest import Forest
+from haarvest.models.hog import Template, hog
+from haarvest.models.soft_cascade import Window
+from haarvest.training.augment import Jitter, Objects
+from haarvest.training.patches import Cutter
+from haarvest.training.scenes import Scene
+from haarvest.training.trees.conversion import converted
+from haarvest.training.trees.features import means_of, squares_in
+from learners.shapes import texture
+
+WINDOW = Window(7, 12, signed=True, colour=True)
+BOX = (0, 0, 14, 24)
+
+
+def every_window(scanner, pixels, size, features):
+    """The boxes, scores and features of one level."""
+    out = np.zeros((60_000, features), np.uint16)
+    quarry = (_core.Pyramid(pixels, True), size, size, np.empty((0, 6), np.float32))
+    found = scanner.mine([quarry], (1 << 60, 0, -np.inf), out, 2)[0]
+    assert len(found) < len(out)
+    return found[:, 2:6], found[:, 6], out[found[:, 0].astype(int)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "signed", "shape"), [(3, True, (30, 450)), (2, False, (230, 24)), (8, False, (88, 72))]
+)
+def test_a_scan_scores_the_blocks_of_the_descriptor(backend, cell, signed, shape):
+    pixels, rng = texture(*shape), np.random.default_rng(0)
+    weights = rng.integers(-3000, 3000, (4, 3, 72 if signed else 36), np.int16)
+    template = Template(weights, 1e-7, 0.25, -1e6, (0, 0, 4 * cell, 5 * cell), 4 * cell)
+    boxes, scores, features = every_window(
+        _core.hog_scanner([template], cell, signed, 4), pixels, 4 * cell, weights.size
+    )
+    np.testing.assert_allclose(scores, features @ weights.ravel().astype(float) * 1e-7 + 0.25, atol=1e-6)
+
+    blocks = (hog(pixels, cell, signed) * _core.HOG_UNIT).transpose(0, 1, 4, 2, 3)
+    expected = np.lib.stride_tricks.sliding_window_view(blocks, (4, 3), (0, 1)).transpose(0, 1, 5, 6, 2, 3, 4)
+    is_inside = (boxes[:, :2] >= 0).all(axis=1) & (boxes[:, 2:] <= shape[::-1]).all(axis=1)
+    np.testing.assert_array_equal(features[is_inside], expected.reshape(-1, weights.size))
+
+
+@pytest.mark.parametrize("cost", [1e-6, 1e-4])
+def test_the_svm_is_liblinears(backend, cost):
+    rng = np.random.default_rng(0)
+    signs = np.repeat([1, -1], [150, 350])
+    samples = (rng.integers(100, 300, (500, 45)) + signs[:, None] * rng.integers(-15, 15, 45)).astype(np.uint16)
+    centre, duals = samples.mean(axis=0).astype(np.float32), np.zeros(500, np.float32)
+    peer = LinearSVC(C=cost, loss="hinge", intercept_scaling=200, tol=1e-6, max_iter=10**6).fit(samples - centre, signs)
+    for tolerance in (0.5, 1e-3):  # The second fit starts from the first.
+        weights, bias = _core.linear_svm(samples, centre, 200, (cost * signs).astype(np.float32), tolerance, duals)
+    np.testing.assert_allclose((samples - centre) @ weights + bias, peer.decision_function(samples - centre), atol=0.02)
+
+
+@pytest.fixture(scope="module")
+def planted():
+    """A picture that spans several tiles, and a forest with full trees that is fitted to its windows."""
+    pixels, rects = np.dstack([texture(220, 660, seed) for seed in range(3)]), squares_in(WINDOW)
+    zero = np.zeros(1, np.float32)
+    bare = Forest(WINDOW, BOX, 14, rects, np.empty((0, 3), np.int32), zero, np.ones(1, np.int32), zero)
+    features = every_window(_core.forest_scanner([bare], 4, True), pixels, 14, len(rects))[2][::7]
+    strength = features[:, ::50].sum(axis=1)
+    peer = RandomForestClassifier(16, max_leaf_nodes=_core.MAX_LEAVES, random_state=0)
+    peer.fit(features, strength > np.quantile(strength, 0.8))
+    forest = replace(bare, **converted(peer.estimators_, 0.35)._asdict())
+    assert forest.leaf_counts.max() == _core.MAX_LEAVES
+    return pixels, forest, peer
+
+
+def test_a_forest_scores_as_scikit_learn_does(backend, planted):
+    pixels, forest, peer = planted
+    scanner = _core.forest_scanner([replace(forest, floors=0 * forest.floors)], 4, True)
+    _, scores, features = every_window(scanner, pixels, 14, len(forest.features))
+    np.testing.assert_allclose(scores, peer.predict_proba(features)[:, 1], atol=1e-6)
+
+
+def test_early_rejection_changes_no_score_and_keeps_the_likely_windows(backend, planted):
+    pixels, forest, peer = planted
+    scanners = [_core.forest_scanner([replace(forest, floors=k * forest.floors)], 4, True) for k in (0, 1)]
+    (boxes, scores, features), (kept, kept_scores, _) = (
+        every_window(one, pixels, 14, len(forest.features)) for one in scanners
+    )
+    votes = np.array([tree.predict_proba(features)[:, 1] / 16 for tree in peer.estimators_], np.float32)
+    passes = (votes.cumsum(axis=0) >= forest.floors[:, None]).all(axis=0)
+    np.testing.assert_array_equal(kept, boxes[passes])
+    np.testing.assert_array_equal(kept_scores, scores[passes])
+    assert passes[scores > 0.6].mean() > 0.95 > 0.4 > passes.mean()
+
+
+def test_training_sees_the_features_that_a_scan_does(planted):
+    pixels, forest, _ = planted
+    window = WINDOW._replace(colour=False)
+    grey = replace(forest, window=window, features=squares_in(window), splits=forest.splits * np.int32((0, 1, 1)))
+    scanner = _core.forest_scanner([replace(grey, floors=0 * grey.floors)], 4, True)
+    boxes, _, features = every_window(scanner, pixels[..., 0], 14, len(grey.features))
+    chosen = np.flatnonzero((boxes[:, :2] > 12).all(axis=1) & (boxes[:, 2:] < (640, 200)).all(axis=1))[::500]
+    objects = Objects([Scene(_core.Pyramid(pixels[..., 0], False))], [boxes[chosen]], [], False)
+    descriptions = np.empty((len(chosen), _core.Frame(*window).description_len), np.uint16)
+    Cutter(window, BOX, np.random.default_rng(0), 1).describe(objects, np.arange(len(chosen)), Jitter(), descriptions)
+    np.testing.assert_array_equal(means_of(descriptions, window, grey.features), features[chosen])
