@@ -1,6 +1,7 @@
 """The boxes that a detector found."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
@@ -21,6 +22,7 @@ class Detection(NamedTuple):
     confidence: float
     class_id: int
     class_name: str
+    landmarks: NDArray[np.float32] | None = None
 
 
 class Detections:
@@ -29,12 +31,14 @@ class Detections:
     To label pictures for training, build one from boxes and names: `Detections(xyxy, class_name=["cat", "dog"])`.
     """
 
-    __slots__ = ("class_id", "classes", "confidence", "xyxy")
+    __slots__ = ("class_id", "classes", "confidence", "landmarks", "xyxy")
 
     xyxy: NDArray[np.float32]
     confidence: NDArray[np.float32]
     class_id: NDArray[np.intp]
     classes: tuple[str, ...]
+    landmarks: NDArray[np.float32] | None
+    """Shape (N, 5, 2), if the call asked for them: the x and y of the eyes, the nose and the mouth's corners."""
 
     def __init__(
         self,
@@ -56,7 +60,7 @@ class Detections:
             self.class_id = np.zeros(count, np.intp) if class_id is None else np.asarray(class_id, np.intp)
         except (TypeError, ValueError) as error:
             raise SettingError(f"boxes are rows of the numbers x1, y1, x2, y2: {error}") from None
-        self.classes = tuple(classes)
+        self.classes, self.landmarks = tuple(classes), None
         if self.xyxy.shape != (count, 4):
             raise SettingError(f"boxes are rows of x1, y1, x2, y2, not an array of shape {self.xyxy.shape}")
         if not self.confidence.shape == self.class_id.shape == (count,):
@@ -68,7 +72,7 @@ class Detections:
     def _of_rows(cls, xyxy: NDArray[np.float32], rows: NDArray[np.float32], classes: tuple[str, ...]) -> Self:
         """A scan's result. It needs no checks, which would be a good part of a call on a small picture."""
         found = cls.__new__(cls)
-        found.xyxy, found.classes = xyxy, classes
+        found.xyxy, found.classes, found.landmarks = xyxy, classes, None
         found.confidence, found.class_id = rows[:, 4].copy(), rows[:, 5].astype(np.intp)
         return found
 
@@ -116,7 +120,8 @@ class Detections:
 
     def __iter__(self) -> Iterator[Detection]:
         ids = self.class_id.tolist()
-        return map(Detection, self.xyxy, self.xywh, self.confidence.tolist(), ids, (self.classes[i] for i in ids))
+        names, points = (self.classes[i] for i in ids), repeat(None) if self.landmarks is None else self.landmarks
+        return map(Detection, self.xyxy, self.xywh, self.confidence.tolist(), ids, names, points)
 
     @overload
     def __getitem__(self, which: int | np.integer[Any]) -> Detection: ...
@@ -125,7 +130,9 @@ class Detections:
     def __getitem__(self, which: Any) -> "Detection | Detections":
         if isinstance(which, int | np.integer):
             return next(iter(self[[int(which)]]))
-        return Detections(self.xyxy[which], self.confidence[which], self.class_id[which], self.classes)
+        some = Detections(self.xyxy[which], self.confidence[which], self.class_id[which], self.classes)
+        some.landmarks = None if self.landmarks is None else self.landmarks[which]
+        return some
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Detections) and all(

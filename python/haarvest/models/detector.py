@@ -112,6 +112,7 @@ class Detector(ABC):
         region: Sequence[float] | None = None,
         order: str = "rgb",
         threads: int | None = None,
+        landmarks: bool = False,
     ) -> Detections:
         """Find the objects in one picture, best first.
 
@@ -124,6 +125,7 @@ class Detector(ABC):
             region: (x1, y1, x2, y2), the only part to scan. Boxes stay in the whole picture's pixels.
             order: "rgb", or "bgr" for OpenCV's arrays.
             threads: `None` uses HAARVEST_THREADS, or else every core.
+            landmarks: whether to take each box as a face, and find its five landmarks.
         """
         threshold = self.threshold if threshold is None else options.number("threshold", threshold, 0, 1)
         threads = thread_count(threads)
@@ -151,16 +153,21 @@ class Detector(ABC):
 
         if len(rows):
             rows = rows[: np.count_nonzero(rows[:, 4] >= threshold)]
-        if not len(rows):
+        if not len(rows) and not landmarks:
             return Detections._of_rows(rows[:, :4].copy(), rows, self.classes)
         xyxy = rows[:, :4] if shrink == 1 else rows[:, :4] * shrink
         if region is not None:
             xyxy = xyxy + np.array((left, top, left, top), np.float32)
         limits = np.array((left, top, left, top, right, bottom, right, bottom), np.float32)
-        xyxy = np.minimum(np.maximum(xyxy, limits[:4]), limits[4:])
+        unclipped, xyxy = xyxy, np.minimum(np.maximum(xyxy, limits[:4]), limits[4:])
         if picture.own_orientation != UPRIGHT:
             xyxy = picture.own_orientation.undo(xyxy, picture.width, picture.height)
-        return Detections._of_rows(xyxy, rows, self.classes)
+        found = Detections._of_rows(xyxy, rows, self.classes)
+        if landmarks:
+            from haarvest.models.landmarks import find_landmarks
+
+            found.landmarks = find_landmarks(picture, unclipped)
+        return found
 
     def batch(self, sources: Any, executor: Any = None, **options: Any) -> Iterator["Result"]:
         """One result for each picture, frame or page, in order. A failed one has an `error`, and the rest go on.
