@@ -55,7 +55,8 @@ class Bars(NamedTuple):
 
 def leads(scores: Floats) -> Floats:
     """Each row's scores above its runners-up's. A common face is like many people, and a poor picture like nobody."""
-    return scores - np.sort(scores, axis=1)[:, -_RUNNERS_UP - 1 : -1].mean(axis=1, keepdims=True)
+    runners_up: Floats = np.sort(scores, axis=1)[:, -_RUNNERS_UP - 1 : -1].mean(axis=1, keepdims=True)
+    return scores - runners_up
 
 
 def from_left_out_people(gallery: Gallery, space: Space) -> Bars:
