@@ -96,7 +96,7 @@ class ViolaJonesDetector(Detector):
         arrays = {
             f"{number}/{name}": array
             for number, (stages, mean) in enumerate(zip(cascades, means, strict=True))
-            for name, array in (cascade_arrays(stages) | {"mean": mean}).items()
+            for name, array in {**cascade_arrays(stages), "mean": mean}.items()
         }
         return cls({**header, "min_sizes": [stages.min_size for stages in cascades]}, arrays)
 
@@ -127,7 +127,7 @@ class ViolaJonesDetector(Detector):
             for stump, feature in enumerate(own["nodes"][:_DRAWN, 2].tolist()):
                 side = 1 if own["leaves"][2 * stump + 1] > 0 else -1
                 weighted = zip(own["weights"][feature], own["rects"][3 * feature :][:3].tolist(), strict=True)
-                rects = [(side if weight > 0 else -side, *rect) for weight, rect in weighted if weight]
+                rects = [(side if weight > 0 else -side, x, y, w, h) for weight, (x, y, w, h) in weighted if weight]
                 panels.append(Panel(f"stage {stages[stump] + 1}", rects))
             sections[name] = (own["mean"], panels)
         return draw_sheet(sections)

@@ -62,7 +62,7 @@ class VoteDetector(ScanningDetector):
     @classmethod
     def of(cls, header: Mapping[str, Any], votes: Sequence[Vote], means: Sequence[NDArray[np.uint8]]) -> Self:
         """`means` has each class's mean window."""
-        arrays: Arrays = {}
+        arrays: dict[str, Any] = {}
         described = []
         for number, (vote, mean) in enumerate(zip(votes, means, strict=True)):
             arrays |= {f"{number}/features": vote.features, f"{number}/numbers": vote.numbers, f"{number}/mean": mean}

@@ -29,17 +29,16 @@ class GreyWindows:
         variety = 1.0 if len(lesson.part.objects) < _PLENTY else 0.5
         # Shift and scale cover the gaps between the windows of a scan.
         self._jitter = Jitter(
-            shift=(0.6, 0.6) if staged else (1.0, 1.0),
-            scale=0.05 if staged else 0.08,
+            shift=(0.6, 0.6),
+            scale=0.05,
             aspect=0.12 * variety,
             degrees=2 + 2 * variety,
             mirror=0.5 * lesson.mirror,
-            bend=0.25,
-            dimmest=0.7,
-            ramp=0.3,
+            bend=0.15,
             blur=1.4 * variety,
-            noise=6,
         )
+        if staged:  # Without normalising, changes of light are more than a model can learn.
+            self._jitter = self._jitter._replace(bend=0.25, dimmest=0.7, ramp=0.3, noise=6)
 
     def objects(self, count: int, among: Objects | None = None) -> Windows:
         """Freshly varied copies of the objects, each about as often as its weight says."""

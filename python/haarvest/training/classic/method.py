@@ -26,7 +26,8 @@ from haarvest.training.run import Run
 from haarvest.training.settings import check_tournament, flag, real, setting, whole
 from haarvest.training.trial import Finder, finder_of
 
-_FEWEST_POSITIVES, _MOST_POSITIVES = 2000, 6000
+_FEWEST_POSITIVES, _MOST_POSITIVES = 1000, 6000
+_ROUNDS, _ROUNDS_TO_SOLVE = 400, 2000  # With mining, and without.
 _MININGS = 6
 _MINED_SHARE = 0.2  # Of `random_negatives`, each time.
 _ROUNDS_TO_MINING = 40
@@ -37,14 +38,14 @@ _PROBES, _PROBES_LOST = 2000, 0.002
 @dataclass(frozen=True)
 class Settings(DataSettings):
     window: float | None = setting(real(12, 48))
-    rounds: int = setting(whole(1, 10_000), 500)
-    features: int = setting(whole(1, 100), 5)
+    rounds: int | None = setting(whole(1, 10_000))
+    features: int = setting(whole(1, 100), 4)
     population: int = setting(whole(2, 100_000), 50)
-    generations: int = setting(whole(0, 10_000), 20)
+    generations: int = setting(whole(0, 10_000), 30)
     tournament: int = setting(whole(1, 1000), 3)
     positive_count: int | None = setting(whole(1, 100_000))
     random_negatives: int = setting(whole(1, 100_000), 9000)
-    mining: bool = setting(flag, True)
+    mining: bool | None = setting(flag)
 
     def __post_init__(self) -> None:
         check_tournament(self.tournament, self.population)
@@ -52,7 +53,8 @@ class Settings(DataSettings):
 
 def train(run: Run, settings: Settings) -> VoteDetector:
     framing = Framing(24, cell=2, margin=1)
-    header, taught = teach(run, settings, framing, lambda lesson: _Voters(lesson, settings), settings.rounds)
+    rounds = settings.rounds or _ROUNDS
+    header, taught = teach(run, settings, framing, lambda lesson: _Voters(lesson, settings), rounds)
     votes = [one.pupil.vote() for one in taught]
     votes = [
         vote._replace(decision=one.calibration.applied_to(vote.decision))
@@ -76,6 +78,10 @@ class _Voters(Pupil):
         self._lesson, self._settings = lesson, settings
         self._source = GreyWindows(lesson, lesson.layout, staged=False)
         self.miner = self._source.miner
+        # Crops alone are the textbook's fixed training set; whole pictures have false alarms to give.
+        has_pictures = any(scene.example >= 0 for scene in lesson.part.scenes)
+        self._minings = _MININGS * (has_pictures if settings.mining is None else settings.mining)
+        self._rounds = settings.rounds or (_ROUNDS if self._minings else _ROUNDS_TO_SOLVE)
         self._detectors: list[tuple[_Weak, float, float]] = []
         """Each with its say, and its floor."""
 
@@ -85,17 +91,17 @@ class _Voters(Pupil):
         windows, probes = source.objects(count), _core.WindowBank(source.objects(_PROBES), False)
         probe_votes = np.zeros(_PROBES, np.float32)
         more, _ = source.background(self.vote(), settings.random_negatives, _FIRST_BUDGET // 2)
-        for mining in range(_MININGS * settings.mining + 1):
+        for mining in range(self._minings + 1):
             windows = np.concatenate([windows, more])
             if len(windows) == count:
                 return
-            is_last = mining == _MININGS * settings.mining
-            for weak, alpha, error in self._boost(windows, count, settings.rounds if is_last else _ROUNDS_TO_MINING):
+            is_last = mining == self._minings
+            for weak, alpha, error in self._boost(windows, count, self._rounds if is_last else _ROUNDS_TO_MINING):
                 probe_votes += np.where(weak.answers(probes), alpha, -alpha)
                 floor = min(float(np.quantile(probe_votes, _PROBES_LOST)), 0) - alpha / 2
                 self._detectors.append((weak, alpha, floor))
                 yield Step(error, weak.fitness, outlines_of(weak.features))
-            if is_last or len(self._detectors) == settings.rounds:
+            if is_last or len(self._detectors) == self._rounds:
                 return
             more = self._mine(mining)
 
@@ -132,7 +138,7 @@ class _Voters(Pupil):
             weak = self._evolve(_core.Midpoints(bank, np.where(is_object, weights, -weights)))
             return weak, weak.answers(bank)
 
-        for boosted in adaboost(learn, is_object, min(rounds, self._settings.rounds - len(self._detectors)), votes):
+        for boosted in adaboost(learn, is_object, min(rounds, self._rounds - len(self._detectors)), votes):
             yield boosted.learner, boosted.alpha, boosted.error
             if boosted.error == 0:
                 return

@@ -67,4 +67,5 @@ def grow_stage(
 
 
 def _votes(bank: _core.WindowBank, feature: Features, numbers: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.where(bank.outputs(feature) < numbers[0], numbers[1], numbers[2])
+    votes: NDArray[np.float32] = np.where(bank.outputs(feature) < numbers[0], numbers[1], numbers[2])
+    return votes
