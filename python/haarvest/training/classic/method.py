@@ -31,7 +31,7 @@ _ROUNDS, _ROUNDS_TO_SOLVE = 400, 2000  # With mining, and without.
 _MININGS = 6
 _MINED_SHARE = 0.2  # Of `random_negatives`, each time.
 _ROUNDS_TO_MINING = 40
-_FIRST_BUDGET = 5_000_000
+_BUDGETS = (3_000_000, 30_000_000)  # Windows to scan, the second only if the first gives too few false alarms.
 _PROBES, _PROBES_LOST = 2000, 0.002
 
 
@@ -90,7 +90,7 @@ class _Voters(Pupil):
         count = settings.positive_count or min(max(len(self._lesson.part.objects), _FEWEST_POSITIVES), _MOST_POSITIVES)
         windows, probes = source.objects(count), _core.WindowBank(source.objects(_PROBES), False)
         probe_votes = np.zeros(_PROBES, np.float32)
-        more, _ = source.background(self.vote(), settings.random_negatives, _FIRST_BUDGET // 2)
+        more, _ = source.background(self.vote(), settings.random_negatives, _BUDGETS[0])
         for mining in range(self._minings + 1):
             windows = np.concatenate([windows, more])
             if len(windows) == count:
@@ -123,7 +123,11 @@ class _Voters(Pupil):
         # Mining favours high scores. With votes this faint, every false alarm has the same chance.
         vote = self.vote()
         vote.numbers[:, 1:] /= 4096
-        return source.background(vote, wanted, _FIRST_BUDGET << number)[0]
+        for budget in _BUDGETS:
+            found, _ = source.background(vote, wanted, budget)
+            if len(found) > wanted / 2:
+                break
+        return found
 
     def _boost(self, windows: Windows, objects: int, rounds: int) -> Iterator[tuple[_Weak, float, float]]:
         """Go on until these windows, of which the objects come first, are solved."""
