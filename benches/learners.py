@@ -9,7 +9,9 @@ It needs the data in ../shared.
 
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import cv2
@@ -50,6 +52,19 @@ def fine_hog(share: float, threads: int | None) -> None:
     hog(share, threads, 3)
 
 
+def missed_by(peer: cv2.HOGDescriptor, crops: Sequence[np.ndarray], scenery: Sequence[Path]) -> float:
+    """At 1e-4 false alarms per window, over six levels per octave."""
+
+    def scores(picture: np.ndarray) -> np.ndarray:
+        return np.ravel(peer.detect(picture, -100, (8, 8))[1])
+
+    empty = []
+    for picture in (np.asarray(Image.open(path).convert("L")) for path in scenery):
+        octaves = np.log2(min(picture.shape[0] / 128, picture.shape[1] / 64))
+        empty += [scores(cv2.resize(picture, None, fx=f, fy=f)) for f in 0.5 ** np.arange(0, octaves, 1 / 6)]
+    return float(np.mean(np.hstack([scores(crop) for crop in crops]) <= np.quantile(np.hstack(empty), 1 - 1e-4)))
+
+
 def people(share: float, threads: int | None) -> None:
     """A fifth of the people and of the backgrounds is held out. A photo's crops, mirrors included, stay together."""
     data, scenery = read_dataset(DATA / "people/inria_crops.zip"), backgrounds(share)
@@ -75,6 +90,7 @@ def people(share: float, threads: int | None) -> None:
     peer = cv2.HOGDescriptor()
     peer.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
     cv2.setNumThreads(1)
+    report("    OpenCV, which was trained on these very people", missed_by(peer, crops, scenery[::20]))
     pictures = [photo for photo in photos(share * TIMED_SHARE) if min(photo.shape) >= 128]
     ours = ms_per_megapixel(lambda photo: detector(photo, threads=1), pictures)
     report("hog, people: ms per megapixel", ours)

@@ -148,6 +148,12 @@ def test_a_setting_that_cannot_work_is_refused_by_name(method, settings, name):
         hv.train(LEARNED, method=method, progress=lambda _: pytest.fail("training began"), **settings)
 
 
+def test_hog_drops_the_signs_of_objects_that_may_be_light_or_dark():
+    mixed = [(255 - picture if number % 2 else picture, boxes) for number, (picture, boxes) in enumerate(LEARNED)]
+    detectors = [hv.train(data, classes="door", method="hog", mining=False, window=36) for data in (LEARNED, mixed)]
+    assert [detector.info["signed"] for detector in detectors] == [True, False]
+
+
 def test_hog_learns_real_cars_from_crops(shared):
     cars = shared / "data/objects/cars"
     assert hv.evaluate(hv.train(cars, method="hog"), cars / "truth.csv", cars / "test").ap > 0.95

@@ -17,17 +17,40 @@ LEVELS_PER_OCTAVE = 6
 MININGS = 2
 
 _PATCH_MARGIN = 4  # For the gradients and the blur.
+_SIGN_SAMPLES = 200
+_LEAST_AGREEMENT = 0.08  # A mean correlation. It is about 0.05 for people, 0.14 for cars and 0.27 for faces.
 _SAMPLE_BYTES = 700 << 20
 _TOLERANCE = 0.1
 _FLOOR = -1.0  # The edge of the margin: a negative below it teaches nothing.
 _DECISION = Decision(base=-0.5)
-_JITTER = Jitter(scale=0.06, aspect=0.05, degrees=4, bend=0.1, blur=0.8, noise=2)
-_SHIFT = 0.3  # In cells.
+_JITTER = Jitter(scale=0.04, aspect=0.03, degrees=3, bend=0.1, blur=0.8, noise=2)
+_SHIFT = 0.2  # In cells.
+
+
+def _describe(
+    lesson: Lesson, objects: Objects, chosen: NDArray[np.intp], jitter: Jitter, signed: bool, out: NDArray[np.uint16]
+) -> None:
+    layout = lesson.layout
+    fields, _ = objects.variations(chosen, np.add(layout.object_box, _PATCH_MARGIN).tolist(), jitter, lesson.rng)
+    patches = _core.draw(objects.pictures, fields, *(side + 2 * _PATCH_MARGIN for side in layout.size))
+    _core.hog_describe(patches, layout.cell, signed, _PATCH_MARGIN, out, lesson.threads)
+
+
+def agree_in_sign(lesson: Lesson) -> bool:
+    """Whether the objects' edges go from dark to light the same way. Those of faces do, and of clothes not."""
+    objects, (across, down) = lesson.part.objects, lesson.layout.cells
+    chosen = lesson.rng.permutation(len(objects))[:_SIGN_SAMPLES]
+    blocks = np.empty((len(chosen), (across - 1) * (down - 1), 2, 4 * bin_count(False)), np.uint16)
+    _describe(lesson, objects, chosen, Jitter(), True, blocks.reshape(len(chosen), -1))
+    leanings = blocks[:, :, 0].astype(np.int64) - blocks[:, :, 1]
+    with_itself = (leanings**2).sum()
+    with_others = (leanings.sum(axis=0) ** 2).sum() - with_itself
+    return bool(with_others >= _LEAST_AGREEMENT * (len(chosen) - 1) * with_itself)
 
 
 def _amounts(objects: int, features: int, cell: int) -> Amounts:
     # A value takes two bytes, and there are about two negatives to a copy.
-    copies = min(max(2 * objects, 2000), 16_000, _SAMPLE_BYTES // (6 * features))
+    copies = min(max(6 * objects, 2000), 12_000, _SAMPLE_BYTES // (6 * features))
     mined_pixels = 400_000 * min(max(objects, 200), 1000)
     return Amounts(copies, copies * 3 // 4 + 2000, copies // 3 + 1000, mined_pixels // cell**2, MININGS)
 
@@ -35,7 +58,7 @@ def _amounts(objects: int, features: int, cell: int) -> Amounts:
 class TemplateFitter(Bootstrapper):
     def __init__(self, lesson: Lesson, settings: BootstrapSettings, signed: bool, regularisation: float) -> None:
         layout = lesson.layout
-        self._signed = signed
+        self.signed = signed
         self.template = Template(
             np.zeros((layout.cells[1] - 1, layout.cells[0] - 1, 4 * bin_count(signed)), np.int16),
             0.0,
@@ -55,11 +78,7 @@ class TemplateFitter(Bootstrapper):
         self._duals = np.empty(0, np.float32)
 
     def describe(self, objects: Objects, chosen: NDArray[np.intp], jitter: Jitter, out: NDArray[np.uint16]) -> None:
-        layout = self.lesson.layout
-        box = np.add(layout.object_box, _PATCH_MARGIN).tolist()
-        fields, _ = objects.variations(chosen, box, jitter, self.lesson.rng)
-        patches = _core.draw(objects.pictures, fields, *(side + 2 * _PATCH_MARGIN for side in layout.size))
-        _core.hog_describe(patches, layout.cell, self._signed, _PATCH_MARGIN, out, self.lesson.threads)
+        _describe(self.lesson, objects, chosen, jitter, self.signed, out)
 
     def fit(self, rows: NDArray[np.uint16], objects: int, is_last: bool) -> float:
         costs = np.where(np.arange(len(rows)) < objects, self._cost, -self._cost).astype(np.float32)
@@ -85,4 +104,4 @@ class TemplateFitter(Bootstrapper):
         return finder_of(self._scanner(self.template))
 
     def _scanner(self, template: Template) -> _core.Scanner:
-        return _core.hog_scanner([template], self.lesson.layout.cell, self._signed, LEVELS_PER_OCTAVE)
+        return _core.hog_scanner([template], self.lesson.layout.cell, self.signed, LEVELS_PER_OCTAVE)

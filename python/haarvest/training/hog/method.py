@@ -9,7 +9,7 @@ from haarvest.errors import SettingError
 from haarvest.models.hog import CELL_SIZES, HogDetector, bin_count
 from haarvest.training.bootstrapping import BootstrapSettings
 from haarvest.training.driver import teach
-from haarvest.training.hog.fitting import LEVELS_PER_OCTAVE, MININGS, TemplateFitter
+from haarvest.training.hog.fitting import LEVELS_PER_OCTAVE, MININGS, TemplateFitter, agree_in_sign
 from haarvest.training.layout import Framing, lay_out
 from haarvest.training.lesson import Lesson
 from haarvest.training.run import Run
@@ -27,18 +27,20 @@ class Settings(BootstrapSettings):
 
 
 def train(run: Run, settings: Settings) -> HogDetector:
-    framing, signed = _framing(run, settings), settings.signed is not False
-    for sizes in run.object_sizes().values():
-        _check_cells(sizes, framing, signed)
+    framing, classes = _framing(run, settings), run.object_sizes()
+    for sizes in classes.values():
+        _check_cells(sizes, framing, settings.signed is not False)
 
     def enrol(lesson: Lesson) -> TemplateFitter:
+        # All classes read the same blocks, so several get the richer kind.
+        signed = (len(classes) > 1 or agree_in_sign(lesson)) if settings.signed is None else settings.signed
         return TemplateFitter(lesson, settings, signed, settings.regularisation or 1.0)
 
     header, taught = teach(run, settings, framing, enrol, 1 if settings.mining is False else 1 + MININGS)
     templates = [
         replace(one.pupil.template, decision=one.calibration.applied_to(one.pupil.template.decision)) for one in taught
     ]
-    header |= {"cell_size": framing.cell, "signed": signed, "levels_per_octave": LEVELS_PER_OCTAVE}
+    header |= {"cell_size": framing.cell, "signed": taught[0].pupil.signed, "levels_per_octave": LEVELS_PER_OCTAVE}
     return HogDetector.of(header, templates, [one.mean for one in taught])
 
 

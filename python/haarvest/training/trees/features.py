@@ -31,9 +31,8 @@ def _starts(last: int, step: int) -> NDArray[np.float64]:
 def means_of(descriptions: NDArray[np.uint16], window: Window, rects: NDArray[np.int16]) -> NDArray[np.uint16]:
     """Rounded down, as in a scan. Each description holds a window's wrapping integrals, by row, channel and column."""
     channel, x, y, width, height = rects.T.astype(np.intp)
-
-    def corner(x: NDArray[np.intp], y: NDArray[np.intp]) -> NDArray[np.uint16]:
-        return descriptions.take((y * len(window.channel_names) + channel) * (window.width + 1) + x, axis=1)
-
-    sums = corner(x + width, y + height) - corner(x, y + height) - corner(x + width, y) + corner(x, y)
-    return sums // (width * height).astype(np.uint16)
+    row = len(window.channel_names) * (window.width + 1)
+    first = y * row + channel * (window.width + 1) + x
+    a, b, c, d = (descriptions.take(first + step, axis=1) for step in (0, width, height * row, height * row + width))
+    means: NDArray[np.uint16] = (a - b - c + d) // (width * height).astype(np.uint16)
+    return means
