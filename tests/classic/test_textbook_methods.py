@@ -125,7 +125,7 @@ def test_the_classic_method_stops_once_its_training_set_is_solved(roads):
 def test_each_stage_meets_its_rates(cascade):
     stages = cascade.info["training"]["object"]["stages"]
     assert len(stages) > 3
-    assert all(stage["hit_rate"] >= 0.995 and stage["false_alarm_rate"] <= 0.5 for stage in stages)
+    assert all(stage["hit_rate"] >= 0.998 and stage["false_alarm_rate"] <= 0.5 for stage in stages)
 
 
 def test_objects_that_opencv_would_skip_are_refused(roads):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest.models.haar import Features, in_pixels, outlines_of
+from haarvest.models.scanning import Decision
 from haarvest.models.vote import LEVELS_PER_OCTAVE, Vote, VoteDetector
 from haarvest.training.boosting import Floats
 from haarvest.training.classic.species import HaarSpecies
@@ -31,7 +32,8 @@ _ROUNDS, _ROUNDS_TO_SOLVE = 400, 2000  # With mining, and without.
 _MININGS = 6
 _MINED_SHARE = 0.2  # Of `random_negatives`, each time.
 _ROUNDS_TO_MINING = 40
-_BUDGETS = (3_000_000, 30_000_000)  # Windows to scan, the second only if the first gives too few false alarms.
+_FIRST_BUDGET, _MINING_BUDGET = 3_000_000, 30_000_000  # Windows to scan.
+_PASSED_OBJECTS, _PASSED_BACKGROUND = 0.75, 0.1
 _PROBES, _PROBES_LOST = 2000, 0.002
 
 
@@ -82,6 +84,8 @@ class _Voters(Pupil):
         has_pictures = any(scene.example >= 0 for scene in lesson.part.scenes)
         self._minings = _MININGS * (has_pictures if settings.mining is None else settings.mining)
         self._rounds = settings.rounds or (_ROUNDS if self._minings else _ROUNDS_TO_SOLVE)
+        self._majority = 0.0
+        """The vote that a window needs: 0, unless that passes much of the training set's background."""
         self._detectors: list[tuple[_Weak, float, float]] = []
         """Each with its say, and its floor."""
 
@@ -90,7 +94,7 @@ class _Voters(Pupil):
         count = settings.positive_count or min(max(len(self._lesson.part.objects), _FEWEST_POSITIVES), _MOST_POSITIVES)
         windows, probes = source.objects(count), _core.WindowBank(source.objects(_PROBES), False)
         probe_votes = np.zeros(_PROBES, np.float32)
-        more, _ = source.background(self.vote(), settings.random_negatives, _BUDGETS[0])
+        more, _ = source.background(self.vote(), settings.random_negatives, _FIRST_BUDGET)
         for mining in range(self._minings + 1):
             windows = np.concatenate([windows, more])
             if len(windows) == count:
@@ -113,8 +117,8 @@ class _Voters(Pupil):
         features = np.array([weak.features for weak, *_ in self._detectors], np.int16)
         numbers = np.array([(weak.threshold, -say, say, floor) for weak, say, floor in self._detectors], np.float32)
         features, numbers = features.reshape(-1, self._settings.features, 7), numbers.reshape(-1, 4)
-        numbers[-1:, 3] = 0
-        return Vote(layout.size, layout.object_box, layout.min_size, features, numbers)
+        numbers[-1:, 3] = self._majority
+        return Vote(layout.size, layout.object_box, layout.min_size, features, numbers, Decision(self._majority))
 
     def _mine(self, number: int) -> Windows:
         source, wanted = self._source, int(_MINED_SHARE * self._settings.random_negatives) + 1
@@ -123,11 +127,8 @@ class _Voters(Pupil):
         # Mining favours high scores. With votes this faint, every false alarm has the same chance.
         vote = self.vote()
         vote.numbers[:, 1:] /= 4096
-        for budget in _BUDGETS:
-            found, _ = source.background(vote, wanted, budget)
-            if len(found) > wanted / 2:
-                break
-        return found
+        vote.numbers[-1:, 3] = 0
+        return source.background(vote, wanted, _MINING_BUDGET)[0]
 
     def _boost(self, windows: Windows, objects: int, rounds: int) -> Iterator[tuple[_Weak, float, float]]:
         """Go on until these windows, of which the objects come first, are solved."""
@@ -143,6 +144,8 @@ class _Voters(Pupil):
             return weak, weak.answers(bank)
 
         for boosted in adaboost(learn, is_object, min(rounds, self._rounds - len(self._detectors)), votes):
+            kept = np.quantile(boosted.votes[:objects], 1 - _PASSED_OBJECTS)
+            self._majority = max(0.0, float(min(kept, np.quantile(boosted.votes[objects:], 1 - _PASSED_BACKGROUND))))
             yield boosted.learner, boosted.alpha, boosted.error
             if boosted.error == 0:
                 return

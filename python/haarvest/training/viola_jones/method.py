@@ -27,7 +27,7 @@ from haarvest.training.settings import real, setting, whole
 from haarvest.training.trial import Finder
 from haarvest.training.viola_jones.stage import Search, Stage, grow_stage
 
-_FEWEST_POSITIVES, _MOST_POSITIVES = 3000, 12_000
+_FEWEST_POSITIVES, _MOST_POSITIVES = 3000, 16_000
 _VALIDATION = 4000
 _LEAST_BUDGET = 5_000_000
 _MOST_SCANS = 4
@@ -40,10 +40,10 @@ _SPARING_STAGES = (6, 9, 12)
 @dataclass(frozen=True)
 class Settings(DataSettings):
     window: float | None = setting(real(12, 40))
-    stages: int = setting(whole(1, 100), 24)
-    hit_rate: float = setting(real(0.5, 1), 0.995)
+    stages: int = setting(whole(1, 100), 22)
+    hit_rate: float = setting(real(0.5, 1), 0.998)
     false_alarm_rate: float = setting(real(0.001, 0.9), 0.5)
-    max_stumps: int = setting(whole(1, 5000), 200)
+    max_stumps: int = setting(whole(1, 5000), 350)
     positive_count: int | None = setting(whole(10, 100_000))
     negative_count: int | None = setting(whole(10, 100_000))
     shortlist: int = setting(whole(1, 10**7), 64)
@@ -83,7 +83,7 @@ class _Cascade(Pupil):
     def learn(self) -> Iterator[Step]:
         lesson, settings = self._lesson, self._settings
         positives = settings.positive_count or min(
-            max(2 * len(lesson.part.objects), _FEWEST_POSITIVES), _MOST_POSITIVES
+            max(3 * len(lesson.part.objects), _FEWEST_POSITIVES), _MOST_POSITIVES
         )
         negatives = settings.negative_count or positives
         search = Search(all_features(self._layout.size), settings.shortlist, lesson.rng, lesson.threads)
