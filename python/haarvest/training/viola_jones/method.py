@@ -33,6 +33,7 @@ _LEAST_BUDGET = 5_000_000
 _MOST_SCANS = 4
 _FEWEST_NEGATIVES = 0.05  # Of those wanted. With fewer, the background is used up.
 _FEWEST_CLEAR = 0.25  # Of the objects, the share that must have enough contrast.
+_MOST_TO_GROUP = 0.02  # Of all windows.
 _USELESS = 0.95  # A finished stage that passes this share of the background is not worth its cost.
 _SPARING_STAGES = (6, 9, 12)
 
@@ -58,6 +59,8 @@ def train(run: Run, settings: Settings) -> ViolaJonesDetector:
             for stage in one.pupil.stages
         ]
         header["training"][name]["ended"] = one.pupil.ending
+        if one.pupil.is_too_short_to_try:
+            header["training"][name]["estimate"] = None
         if one.pupil.ending == _Cascade.STUCK:
             warnings.warn(f"the cascade for {name} ended early: {one.pupil.ending}", HaarvestWarning, stacklevel=3)
     # A whole number of windows, so that OpenCV's minNeighbors can give the same working point.
@@ -120,7 +123,14 @@ class _Cascade(Pupil):
             background = background[stage.passes(_core.WindowBank(background, True))]
         self.ending = "it has all its stages"
 
+    @property
+    def is_too_short_to_try(self) -> bool:
+        """Whether so many windows pass that grouping them would take longer than training, and give no objects."""
+        return self._passing > _MOST_TO_GROUP
+
     def finder(self) -> Finder:
+        if self.is_too_short_to_try:
+            return lambda *_: np.empty((0, 5), np.float32)
         cascade = cascade_of(cascade_arrays(self.vote()))
 
         def find(pyramid: _core.Pyramid, min_size: float) -> NDArray[np.float32]:
