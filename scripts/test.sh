@@ -30,8 +30,4 @@ maturin build -q --release --out "$scratch"
 uv pip install -q --reinstall --no-deps "$scratch"/*.whl
 pytest -n 2 "$@"
 
-# The plain install, away from the checkout.
-uv venv -q "$scratch/user"
-uv pip install -q --python "$scratch/user" "$scratch"/*.whl
-cp examples/astronaut.jpg "$scratch"
-(cd "$scratch" && user/bin/python -c "import haarvest as hv; assert len(hv.detect('astronaut.jpg')) == 1")
+scripts/check_wheel.sh "$scratch"/*.whl

@@ -10,11 +10,11 @@ import numpy as np
 
 from haarvest._core import __version__
 from haarvest.evaluation.gallery import gallery
-from haarvest.evaluation.history import read_history
 from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
 from haarvest.evaluation.report import Report, shown
 from haarvest.markup import embedded, table
 from haarvest.metrics import envelope
+from haarvest.models.history import read_history
 
 _ITEMS_SHOWN = 200
 _NAMES_IN_TITLE = 3
@@ -132,7 +132,7 @@ def _sweeps(report: Report) -> Iterator[str]:
 
 
 def _training(report: Report) -> Iterator[str]:
-    history = read_history(report.detector)
+    history = read_history(report.detector.info)
     colours = dict(zip(dict.fromkeys([*report.per_class, *history]), cycle(PALETTE)))
     for key, title, note in (
         ("error", "Training error", "After each round. It can jump when harder background is mined."),
@@ -146,7 +146,7 @@ def _training(report: Report) -> Iterator[str]:
 
 
 def _findings(report: Report) -> Iterator[str]:
-    history = read_history(report.detector)
+    history = read_history(report.detector.info)
     rows = [
         [name, shown(report.per_class[name].ap), *record.estimate]
         for name, record in history.items()

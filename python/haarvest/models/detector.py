@@ -16,6 +16,7 @@ from haarvest.errors import PictureError
 from haarvest.files import FilePath, write_atomically
 from haarvest.images import UPRIGHT, ImageLike, read_picture
 from haarvest.models import container, options
+from haarvest.models.history import History, read_history
 from haarvest.models.turning import Rows, find_at_angles
 from haarvest.runtime import thread_count
 
@@ -91,7 +92,7 @@ class Detector(ABC):
             "pictures": "colour" if self.uses_colour else "grey",
             "smallest object": f"{self.min_size:.0f} px by default",
             "threshold": f"{self.threshold:g}",
-        } | {f"estimate for {name}": _estimate(one) for name, one in self._header.get("training", {}).items()}
+        } | {f"estimate for {name}": _estimate(one) for name, one in read_history(self._header).items()}
 
     def draw_features(self) -> Image.Image | None:
         """A picture of what the model looks at, if its kind has one."""
@@ -248,7 +249,8 @@ class Detector(ABC):
         return table(self.facts().items()) + (embedded(features, "png", "the model's features") if features else "")
 
 
-def _estimate(record: Mapping[str, Any]) -> str:
-    if not (estimate := record.get("estimate")):
+def _estimate(history: History) -> str:
+    if not history.estimate:
         return "none, since there were too few pictures to hold some out"
-    return f"AP {estimate['ap']:.2f} on {estimate['objects']} objects in {estimate['pictures']} held-out pictures"
+    ap, pictures, objects = history.estimate
+    return f"AP {ap} on {objects} objects in {pictures} held-out pictures"

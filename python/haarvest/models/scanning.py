@@ -24,12 +24,20 @@ class Decision(NamedTuple):
     slope: float = 1.0
     support: float = 8.0
     """An object's usual strength over the evidence of its best window."""
+    shade: float = 2.0
+    """How much a box is weakened by a stronger one that overlaps it."""
+    zoom: float = 1.0
+    pad: float = 0.0
+    """A box's mean side is multiplied by `zoom`, and then gains `pad` pixels."""
 
     def for_crowding(self, overlap: float) -> Self:
         """Loosened for objects whose own boxes overlap this much."""
         room = min(max(overlap + 0.15 - self.iou, 0), 0.25)
         return self._replace(
-            merge_iou=self.merge_iou + 0.7 * room, iou=self.iou + room, of_smaller=self.of_smaller + room
+            merge_iou=self.merge_iou + 0.7 * room,
+            iou=self.iou + room,
+            of_smaller=self.of_smaller + room,
+            shade=self.shade * (1 - 4 * room),
         )
 
 

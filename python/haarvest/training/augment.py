@@ -72,7 +72,7 @@ class Objects:
         self.xyxy = np.concatenate([np.empty((0, 4), np.float32), *boxes])
         self._sizes = np.array([(picture.width, picture.height) for picture in self.pictures]).reshape(-1, 2)
         self._backdrops = np.arange(len(scenes), len(self.pictures))
-        self._tight = tight
+        self.is_tight = tight
 
     def __len__(self) -> int:
         return len(self.xyxy)
@@ -133,7 +133,7 @@ class Objects:
         near, far = boxes[covered, edge], boxes[covered, edge ^ 2]
         fields["visible"][covered, edge] = near + (far - near) * rng.uniform(0, 0.25, len(covered))
         # Any single way of filling in would be learned as a sign of the object.
-        made_up = np.arange(count) if self._tight else covered
+        made_up = np.arange(count) if self.is_tight else covered
         fields["surround"][made_up] = rng.integers(kinds, size=len(made_up))
         if len(self._backdrops):
             backdrops = rng.choice(self._backdrops, count)

@@ -9,6 +9,7 @@ from haarvest.models.scanning import Decision
 from haarvest.training.trial import Trial
 
 _PRIOR_MIDPOINT, _PRIOR_SLOPE = 0.125, 2.0
+_MOST_PAD, _PAD_DOUBT = 5, 1e-4
 _MIDPOINT_DOUBT, _SLOPE_DOUBT = 0.5, 0.4  # Standard deviations of their logarithms.
 
 
@@ -17,13 +18,26 @@ class Calibration(NamedTuple):
 
     midpoint: float
     slope: float
+    zoom: float = 1.0
+    pad: float = 0.0
 
     def applied_to(self, decision: Decision) -> Decision:
-        return decision._replace(midpoint=self.midpoint, slope=self.slope)
+        return decision._replace(**self._asdict())
 
 
 def usual_strength(trial: Trial) -> float:
     return float(np.median(trial.strength[trial.is_right])) if trial.is_right.any() else Decision().midpoint
+
+
+def fit_sizes(trial: Trial) -> tuple[float, float]:
+    """The zoom and pad that bring found boxes to the labelled size. People leave a few pixels around any object."""
+    if not len(trial.sides):
+        return 1.0, 0.0
+    found, true = trial.sides.T
+    inverse, excess = 1 / found, true / found - 1
+    centred = inverse - inverse.mean()
+    pad = float(np.clip(centred @ excess / (centred @ centred + _PAD_DOUBT), 0, min(_MOST_PAD, 0.12 / inverse.mean())))
+    return float(np.clip(1 + excess.sum() / (len(found) + 2) - pad * inverse.mean(), 0.85, 1.15)), pad
 
 
 def calibrate(usual: float, held_out: Trial | None, object_weight: float = 1.0) -> Calibration:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from haarvest.errors import DataError, HaarvestWarning, SettingError
 from haarvest.training import findings
-from haarvest.training.calibration import Calibration, calibrate, usual_strength
+from haarvest.training.calibration import Calibration, calibrate, fit_sizes, usual_strength
 from haarvest.training.layout import Framing, Layout, lay_out, plenty_of
 from haarvest.training.lesson import DataSettings, Lesson, Pupil, Step
 from haarvest.training.material import WHOLE_CROP, Material, Part
@@ -155,9 +155,14 @@ class _Course:
 
     def _calibrate(self, pupil: Pupil, lesson: Lesson, pixels: float) -> tuple[Calibration, float]:
         """Also the usual strength of the learned objects."""
-        usual = usual_strength(self._try(pupil, lesson.part.scenes, min(pixels, _GLANCE)))
+        learned = self._try(pupil, lesson.part.scenes, min(pixels, _GLANCE))
+        usual, (zoom, pad) = usual_strength(learned), (1.0, 0.0) if self._material.is_crops else fit_sizes(learned)
+        return calibrate(usual, *self._hold_trial(pupil, lesson, pixels))._replace(zoom=zoom, pad=pad), usual
+
+    def _hold_trial(self, pupil: Pupil, lesson: Lesson, pixels: float) -> tuple[Trial | None, float]:
+        """On the held-out pictures. Also how much each of its objects counts."""
         if not lesson.check:
-            return calibrate(usual, None), usual
+            return None, 1
         shuffled = [lesson.check.scenes[index] for index in self._rng.permutation(len(lesson.check.scenes))]
         with_objects = within([one for one in shuffled if len(one.objects(self._class_id))], self._layout, pixels * 0.7)
         room = pixels - sum(scanned_pixels(one, self._layout) for one in with_objects)
@@ -166,7 +171,7 @@ class _Course:
         )
         trial = Trial.of(pupil.finder(), scenes, self._class_id, self._layout, self._run.threads)
         if not trial.objects:
-            return calibrate(usual, None), usual
+            return None, 1
         self._record["estimate"] = {
             "ap": round(trial.ap, 3),
             "pictures": len(lesson.check.examples if self._material.is_crops else {one.example for one in scenes}),
@@ -174,7 +179,7 @@ class _Course:
         }
         # Sheets of crops are crowded with objects, which real pictures are not.
         weight = min(1.0, len(scenes) / trial.objects) if self._material.is_crops else 1.0
-        return calibrate(usual, trial, weight), usual
+        return trial, weight
 
     def _try(self, pupil: Pupil, scenes: Sequence[Scene], pixels: float) -> Trial:
         with_objects = [scene for scene in scenes if len(scene.objects(self._class_id))] or list(scenes)

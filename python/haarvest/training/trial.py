@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core, metrics
+from haarvest.boxes import area
 from haarvest.models.scanning import Decision
 from haarvest.training.layout import Layout
 from haarvest.training.scenes import Boxes, Scene
@@ -49,6 +50,8 @@ class Trial(NamedTuple):
     """From every labelled box, of any class."""
     scene: NDArray[np.intp]
     xyxy: Boxes
+    sides: NDArray[np.float64]
+    """For each right box: its mean side and its object's, in the pixels of the example."""
     objects: int
 
     @classmethod
@@ -67,9 +70,17 @@ class Trial(NamedTuple):
             xyxy, strength, truth[own], ignore=ignore[own], found_group=scene, truth_group=owner[own]
         )[0]
         near = metrics.match(xyxy, strength, truth, [_NEAR_IOU], ignore=True, found_group=scene, truth_group=owner)[0]
+        shrinks = np.array([one.shrink for one in scenes])[scene[outcome >= 0], None]
+        sides = np.sqrt(np.c_[area(xyxy[outcome >= 0]), area(truth[own][outcome[outcome >= 0]])]) * shrinks
         kept, is_apart = outcome != metrics.EXCUSED, near == metrics.FALSE_ALARM
         return cls(
-            strength[kept], outcome[kept] >= 0, is_apart[kept], scene[kept], xyxy[kept], int((own & ~ignore).sum())
+            strength[kept],
+            outcome[kept] >= 0,
+            is_apart[kept],
+            scene[kept],
+            xyxy[kept],
+            sides,
+            int((own & ~ignore).sum()),
         )
 
     @property

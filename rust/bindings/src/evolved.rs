@@ -164,7 +164,7 @@ struct Cascade<'py> {
     regression: (PyReadonlyArray2<'py, i16>, PyReadonlyArray2<'py, i16>),
     object_box: [f32; 4],
     min_size: f32,
-    decision: [f32; 7],
+    decision: crate::scan::DecisionNumbers,
 }
 
 #[pyfunction]

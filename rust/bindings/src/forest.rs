@@ -21,7 +21,7 @@ struct Class<'py> {
     floors: PyReadonlyArray1<'py, f32>,
     object_box: [f32; 4],
     min_size: f32,
-    decision: [f32; 7],
+    decision: crate::scan::DecisionNumbers,
 }
 
 impl Class<'_> {

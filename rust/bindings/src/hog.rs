@@ -33,7 +33,7 @@ struct Class<'py> {
     floor: f32,
     object_box: [f32; 4],
     min_size: f32,
-    decision: [f32; 7],
+    decision: crate::scan::DecisionNumbers,
 }
 
 #[pyfunction]

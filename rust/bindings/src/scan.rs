@@ -11,6 +11,7 @@ use crate::arrays::{rows, table, values_mut, view};
 use crate::door::{compute, to_python};
 use crate::images::Pyramid;
 
+pub type DecisionNumbers = [f32; Decision::NUMBERS];
 type Outcome<T> = haarvest_core::Result<T>;
 
 /// The walks that the core offers, for a scorer whose type is forgotten.
@@ -56,7 +57,11 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(scorer: impl Scorer + Send + 'static, uses_colour: bool, decisions: Vec<[f32; 7]>) -> PyResult<Self> {
+    pub fn new(
+        scorer: impl Scorer + Send + 'static,
+        uses_colour: bool,
+        decisions: Vec<DecisionNumbers>,
+    ) -> PyResult<Self> {
         if decisions.len() != scorer.geometry().shapes().len() {
             return Err(PyValueError::new_err("there must be one decision for each class"));
         }

@@ -127,7 +127,7 @@ struct VoteFields<'py> {
     min_size: f32,
     features: PyReadonlyArray3<'py, i16>,
     numbers: PyReadonlyArray2<'py, f32>,
-    decision: [f32; 7],
+    decision: crate::scan::DecisionNumbers,
 }
 
 /// With `staged`, windows are normalised and each floor ends a stage, as in OpenCV's cascades.

@@ -92,6 +92,19 @@ pub fn suppress(boxes: &[(Bounds, f32)], limit: Overlap) -> Vec<usize> {
     order
 }
 
+/// Weakens each box that lies partly in a stronger one, as a chin does that looks like a face of its own.
+/// The boxes must come strongest first.
+pub fn shade(boxes: &mut [(Bounds, f32)], depth: f32) {
+    let (mut stronger, weights) = (Grid::covering(boxes), boxes.iter().map(|one| one.1).collect::<Vec<_>>());
+    for (bounds, weight) in boxes {
+        let cover = |(index, other): (usize, &Bounds)| {
+            weights[index] * other.shared_area(bounds) / other.area().min(bounds.area())
+        };
+        *weight /= 1.0 + depth * stronger.near(bounds).map(cover).fold(0.0, f32::max) / *weight;
+        stronger.insert(*bounds);
+    }
+}
+
 fn strongest_first(boxes: &[(Bounds, f32)]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..boxes.len()).collect();
     order.sort_by(|&a, &b| boxes[b].1.total_cmp(&boxes[a].1));

@@ -45,9 +45,12 @@ class Growth(Pupil):
         self.background = WindowSamples(frame, [plan.background // plan.parts] * plan.parts + rivals, threads)
         self._search = LearnerSearch(self._window, plan, self.objects, self.background, rng, threads)
         self._learners = Learners.blank(plan.rounds, plan.features)
-        self._regression = fit_regression(
-            self._cutter, lesson.part.objects, plan.jitter, plan.regression_samples, plan.ridge
-        )
+        # A crop's edge would give its box away, so there is nothing to learn from crops.
+        self._regression = Regression()
+        if not lesson.part.objects.is_tight:
+            self._regression = fit_regression(
+                self._cutter, lesson.part.objects, plan.jitter, plan.regression_samples, plan.ridge
+            )
         self._balance = Balance(lesson.odds, lesson.groups)
         self._minings = self.rounds = 0
         self._doubts = list(plan.doubting_rounds)

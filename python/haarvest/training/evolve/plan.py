@@ -31,7 +31,6 @@ class Plan:
     """drawn again after this many rounds."""
     finalists: int
     """The fittest few are compared on all the samples."""
-    colour_cost: float
     thrifty_rounds: int
     """These rounds run on the most windows, so their fitness is divided by their cost."""
 
@@ -101,7 +100,7 @@ def plan_for(plenty: float) -> Plan:
             blur=between(0.8, 1.3),
             noise=between(2, 4),
             saturation=0.17,
-            greyed=0.12,
+            greyed=0.08,
             covered=between(0.05, 0.1),
         ),
         features=3 if is_rich else 2,
@@ -113,7 +112,6 @@ def plan_for(plenty: float) -> Plan:
         drawn=count(512, 6144, 256),
         redraw=count(4, 8),
         finalists=count(1, 6),
-        colour_cost=1.2,
         thrifty_rounds=round(between(0, 48)),
         rounds=count(256, 1024),
         first_share=1 if is_rich else 0.6,
@@ -136,7 +134,7 @@ def plan_for(plenty: float) -> Plan:
         margin=between(1, 0),
         dense_rounds=96 if is_rich else 10_000,
         base_passing=2e-5 * math.pow(0.5, plenty),
-        decision=Decision(iou=between(0.3, 0.2), of_smaller=between(0.65, 0.4)),
+        decision=Decision(),
         regression_samples=count(1500, 20_000),
-        ridge=math.pow(0.1, plenty),
+        ridge=1,
     )

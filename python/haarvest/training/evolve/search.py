@@ -37,7 +37,6 @@ class LearnerSearch:
         self._species = HaarSpecies(window, plan.features, plan.shortest_side, rng)
         self._drawn = new_bank(self._frame, 2 * plan.drawn)
         self._rounds_until_draw = 0
-        self._first_colour = len(window._replace(colour=False).channel_names) if window.colour else None
 
     def samples_changed(self) -> None:
         self._rounds_until_draw = 0
@@ -51,7 +50,7 @@ class LearnerSearch:
         self._rounds_until_draw -= 1
 
         def fitness(population: Rects) -> NDArray[np.floating]:
-            return self._measure(population)[0] / self._cost(population, is_thrifty)
+            return self._measure(population)[0] / _cost(population, is_thrifty)
 
         evolution = genetic.evolve(
             fitness, self._species, self._rng, plan.population, plan.generations, plan.tournament
@@ -63,7 +62,7 @@ class LearnerSearch:
             samples.histograms(finalists, own) for samples, own in zip(self._samples, weights, strict=True)
         )
         gains = 1 - boosting.overlap(objects, background)
-        best = int(np.argmax(gains / self._cost(fittest, is_thrifty)))
+        best = int(np.argmax(gains / _cost(fittest, is_thrifty)))
         votes = plan.shrinkage * boosting.real_votes(objects[best], background[best], plan.smoothing)
         finalists.tables[best] = np.rint(votes / _core.SCORE_UNIT).clip(-127, 127)
         return Found(finalists.part(best, best + 1), evolution.history)
@@ -72,9 +71,7 @@ class LearnerSearch:
         rects = population.reshape(len(population), -1, 2, 5)
         return self._frame.fitness(self._drawn, self._plan.drawn, rects, self._plan.spread, self._threads)
 
-    def _cost(self, population: Rects, is_thrifty: bool) -> NDArray[np.floating] | float:
-        """Scan time grows with the rectangles. Colour changes with the light, so it must be clearly better."""
-        cost = np.sqrt(np.count_nonzero(population[..., 3], axis=1) + 1) if is_thrifty else 1.0
-        if self._first_colour is None:
-            return cost
-        return np.where(population[..., 0].max(axis=1) >= self._first_colour, cost * self._plan.colour_cost, cost)
+
+def _cost(population: Rects, is_thrifty: bool) -> NDArray[np.floating] | float:
+    """A learner's scan time grows with its rectangles; the root is the trade that measured best."""
+    return np.sqrt(np.count_nonzero(population[..., 3], axis=1) + 1) if is_thrifty else 1.0

@@ -24,21 +24,38 @@ pub struct Decision {
     slope: f32,
     /// An object's usual strength over the evidence of its best window.
     support: f32,
+    /// How much a box is weakened by a stronger one that overlaps it.
+    shade: f32,
+    /// A box's mean side is multiplied by `zoom`, and then gains `pad` pixels.
+    zoom: f32,
+    pad: f32,
 }
 
 impl Decision {
-    pub fn new(numbers: [f32; 7]) -> Result<Self> {
-        let [base, merge_iou, iou, of_smaller, midpoint, slope, support] = numbers;
+    pub const NUMBERS: usize = 10;
+
+    pub fn new(numbers: [f32; Self::NUMBERS]) -> Result<Self> {
+        let [base, merge_iou, iou, of_smaller, midpoint, slope, support, shade, zoom, pad] = numbers;
         require!(
-            numbers.iter().all(|number| number.abs() < 1e9) && numbers[1..].iter().all(|&number| number > 0.0),
+            numbers.iter().all(|number| number.abs() < 1e9)
+                && numbers[1..7].iter().all(|&number| number > 0.0)
+                && shade >= 0.0
+                && (0.5..=2.0).contains(&zoom)
+                && (0.0..=64.0).contains(&pad),
             "the numbers that turn scores into confidences are out of range"
         );
-        Ok(Self { base, merge_iou, overlap: Overlap { iou, of_smaller }, midpoint, slope, support })
+        Ok(Self { base, merge_iou, overlap: Overlap { iou, of_smaller }, midpoint, slope, support, shade, zoom, pad })
     }
 
     fn evidence(&self, window: &Window) -> f32 {
         let above = window.score - self.base;
         above.max(0.0) + FAINT / (1.0 - above.min(0.0))
+    }
+
+    fn resized(&self, bounds: Bounds) -> Bounds {
+        let growth = (self.zoom + self.pad / bounds.area().sqrt() - 1.0) / 2.0;
+        let (across, down) = (growth * bounds.width(), growth * bounds.height());
+        [bounds.x1 - across, bounds.y1 - down, bounds.x2 + across, bounds.y2 + down].into()
     }
 
     fn confidence(&self, strength: f32) -> f32 {
@@ -68,8 +85,13 @@ pub fn detect(
         let boxes: Vec<_> =
             windows.iter().map(|window| (window.bounds(scorer.geometry()), decision.evidence(window))).collect();
         let merged = boxes::merge(&boxes, decision.merge_iou);
-        let kept = boxes::suppress(&merged, decision.overlap).into_iter().map(|index| merged[index]);
-        found.extend(kept.map(|(bounds, strength)| Found { bounds, confidence: decision.confidence(strength), class }));
+        let mut kept: Vec<_> = boxes::suppress(&merged, decision.overlap).into_iter().map(|i| merged[i]).collect();
+        boxes::shade(&mut kept, decision.shade);
+        found.extend(kept.into_iter().map(|(bounds, strength)| Found {
+            bounds: decision.resized(bounds),
+            confidence: decision.confidence(strength),
+            class,
+        }));
     }
     let picture = Bounds::from([0.0, 0.0, pyramid.width() as f32, pyramid.height() as f32]);
     found.retain(|one| one.bounds.shared_area(&picture) > 0.0);

@@ -1,8 +1,7 @@
 """What a model file records of its training. Detection needs none of it, so loading has not checked it."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
-
-from haarvest.models.detector import Detector
 
 
 class History(NamedTuple):
@@ -13,9 +12,9 @@ class History(NamedTuple):
     look_alikes: list[str]
 
 
-def read_history(detector: Detector) -> dict[str, History]:
+def read_history(header: Mapping[str, Any]) -> dict[str, History]:
     """Each class's record, without any part that is not as training writes it."""
-    records = detector.info.get("training")
+    records = header.get("training")
     return {
         name: History(_numbers(one.get("error")), _numbers(one.get("fitness")), _estimate(one), _look_alikes(one))
         for name, one in (records.items() if isinstance(records, dict) else ())
