@@ -76,4 +76,4 @@ def is_symmetric(objects: Objects, colour: bool, rng: Generator, threads: int) -
         nearest: NDArray[np.float64] = distances.min(axis=1)
         return nearest + 1
 
-    return bool(np.median(nearest_other(mirrored) / nearest_other(plain)) < 1.15)
+    return bool(np.median(nearest_other(mirrored) / nearest_other(plain)) < 1.25)

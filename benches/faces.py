@@ -1,0 +1,156 @@
+"""The bundled face model beside OpenCV 4.14's cascades and dlib: python benches/faces.py [PART...] [--model FILE].
+
+The parts are peers, accuracy, calls and training; the last takes minutes, and runs only when named.
+Pictures are decoded and grey, faces go down to 24 px, and one thread works unless a row says otherwise.
+"""
+
+import argparse
+import resource
+from collections.abc import Callable
+from functools import partial
+
+import cv2
+import dlib
+import numpy as np
+from PIL import Image
+
+import haarvest as hv
+from haarvest import _core
+from harness import DATA, above, race, read_truth, report, score, script
+
+SMALLEST = 24
+CASCADES = {
+    "OpenCV alt2": "haarcascades/haarcascade_frontalface_alt2.xml",
+    "OpenCV default": "haarcascades/haarcascade_frontalface_default.xml",
+    "OpenCV LBP": "lbpcascades/lbpcascade_frontalface.xml",
+}
+Find = Callable[[np.ndarray], hv.Detections]
+
+
+def labelled(name: str) -> tuple[list[dict[str, str]], dict[str, np.ndarray]]:
+    paths = sorted((DATA / "faces" / name / "images").iterdir())
+    return read_truth(DATA / "faces" / name / "truth.csv"), {
+        p.name: np.asarray(Image.open(p).convert("L")) for p in paths
+    }
+
+
+def ours(face: hv.Detector, backend: str | None = None, **options: object) -> Find:
+    def find(grey: np.ndarray) -> hv.Detections:
+        _core.set_backend(backend or _core.backends()[0])
+        return face(grey, **{"threshold": 0, "min_size": SMALLEST, "threads": 1} | options)
+
+    return find
+
+
+def cascade(file: str) -> Find:
+    classifier = cv2.CascadeClassifier(f"/usr/share/opencv4/{file}")
+
+    def find(grey: np.ndarray) -> hv.Detections:
+        xywh, neighbours = classifier.detectMultiScale2(grey, 1.1, 3, minSize=(SMALLEST, SMALLEST))
+        xywh = np.reshape(xywh, (-1, 4))
+        return hv.Detections(np.c_[xywh[:, :2], xywh[:, :2] + xywh[:, 2:]], np.ravel(neighbours))
+
+    return find
+
+
+def dlib_hog() -> Find:
+    detector = dlib.get_frontal_face_detector()
+
+    def find(grey: np.ndarray) -> hv.Detections:
+        boxes, scores, _ = detector.run(grey, 2, -0.5)
+        return hv.Detections([[box.left(), box.top(), box.right(), box.bottom()] for box in boxes], scores)
+
+    return find
+
+
+def peers(face: hv.Detector) -> None:
+    truth, pictures = labelled("cmu_mit")
+    own = {f"haarvest, {name}": ours(face, name) for name in _core.backends()[:-1]}
+    others = {name: cascade(file) for name, file in CASCADES.items()} | {"dlib HOG": dlib_hog()}
+    seconds, found = dict.fromkeys(own | others, 0.0), {name: {} for name in own | others}
+    for source, grey in pictures.items():
+        times, results = race([partial(find, grey) for find in (own | others).values()], 1)
+        for name, time, result in zip(seconds, times, results, strict=True):
+            seconds[name] += time
+            found[name][source] = result
+    megapixels = sum(grey.size for grey in pictures.values()) / 1e6
+    print(f"{'cmu_mit':20}{'ms/megapixel':>14}{'beside alt2':>13}{'AP':>7}{'recall at 10 FP':>17}")
+    for name, time in seconds.items():
+        figures, ratio = score(truth, found[name], 0.3), seconds["OpenCV alt2"] / time
+        print(
+            f"{name:20}{1e3 * time / megapixels:14.2f}{ratio:12.1f}x{figures['ap']:7.3f}{figures['recall_at_10_fp']:17.3f}"
+        )
+    for name, target in (("haarvest, avx512", 100), ("haarvest, avx2", 50)):
+        if name in seconds:
+            report(f"{name}: times as fast as alt2", seconds["OpenCV alt2"] / seconds[name], target)
+
+
+def accuracy(face: hv.Detector) -> None:
+    truth, pictures = labelled("cmu_mit")
+    found = {name: ours(face)(grey) for name, grey in pictures.items()}
+    figures, at_default = score(truth, found, 0.3), score(truth, above(found, face.threshold), 0.3)
+    report("cmu_mit AP", figures["ap"], 0.965)
+    report("cmu_mit recall at 10 false positives", figures["recall_at_10_fp"], 0.94)
+    report("cmu_mit recall at the default threshold", at_default["recall"], 0.9)
+    report("cmu_mit false positives at the default threshold", at_default["false_positives"], 15, is_most=True)
+    report("cmu_mit AP, turned at random, with angles every 30°", turned_ap(face, truth, pictures), 0.85)
+    truth, pictures = labelled("wider_dev")
+    report("wider_dev AP", score(truth, {name: ours(face)(grey) for name, grey in pictures.items()}, 0.5)["ap"], 0.85)
+
+    frontal = [one for one in script("train_face")["fairface"]("val").examples if one.group]
+    groups = np.array([one.group for one in frontal])
+    is_found = face.classify([one.image for one in frontal]).is_object
+    recalls = {str(group): is_found[groups == group].mean() for group in np.unique(groups)}
+    print(f"FairFace recall: all {is_found.mean():.3f},", ", ".join(f"{g} {r:.3f}" for g, r in recalls.items()))
+    report("FairFace, points from the worst group to all", 100 * (is_found.mean() - min(recalls.values())), 3, True)
+
+
+def turned_ap(face: hv.Detector, truth: list[dict[str, str]], pictures: dict[str, np.ndarray]) -> float:
+    """A true box keeps its size, and moves with its centre."""
+    rng, found, moved = np.random.default_rng(0), {}, []
+    for name, grey in pictures.items():
+        angle = rng.uniform(0, 2 * np.pi)
+        turned = np.asarray(
+            Image.fromarray(grey).rotate(np.degrees(angle), Image.Resampling.BILINEAR, True, fillcolor=128)
+        )
+        found[name] = ours(face, angles=range(0, 360, 30))(turned)
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        for row in (row for row in truth if row["source"] == name):
+            box = np.array([[row["x1"], row["y1"]], [row["x2"], row["y2"]]], float)
+            centre = turn @ (box.mean(axis=0) - np.divide(grey.shape[::-1], 2)) + np.divide(turned.shape[::-1], 2)
+            moved.append(
+                row | dict(zip(("x1", "y1", "x2", "y2"), (box - box.mean(axis=0) + centre).ravel(), strict=True))
+            )
+    return score(moved, found, 0.3)["ap"]
+
+
+def calls(face: hv.Detector) -> None:
+    photos = list(labelled("wider_dev")[1].values())
+    frame = np.asarray(Image.fromarray(photos[0]).resize((1920, 1080)))
+    (one, two), _ = race([partial(face, frame, min_size=SMALLEST, threads=threads) for threads in (1, 2)], 200)
+    print(f"1080p: {1e3 * one:.2f} ms on one thread, {1e3 * two:.2f} ms on two")
+    report("two threads on one 1080p picture, times one thread", one / two, 1.8)
+    frames = [np.asarray(Image.fromarray(photo).resize((640, 480))) for photo in photos]
+    print(f"640×480: {len(frames) / race([lambda: [face(one, threads=1) for one in frames]], 5)[0][0]:.0f} a second")
+    crops = [photo[200:264, 300:364].copy() for photo in photos]
+    faces = [
+        np.asarray(Image.fromarray(crop).resize((64, 64))) for photo in photos for crop in face(photo).crops(photo)
+    ]
+    for label, small in (("cut from a photo", crops), ("filled by a face", faces[:150])):
+        seconds = race([lambda small=small: [face(one) for one in small]], 20)[0][0]
+        report(f"µs for a 64×64 picture {label}", 1e6 * seconds / len(small), 50, is_most=True)
+
+
+def training(_: hv.Detector) -> None:
+    report("minutes to train, on every core", race([script("train_face")["train_face"]], 1)[0][0] / 60, 5, is_most=True)
+    report("GB at the peak", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 3, is_most=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["peers", "accuracy", "calls"])
+    parser.add_argument("--model", default="face")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    for part in arguments.parts:
+        {one.__name__: one for one in (peers, accuracy, calls, training)}[part](hv.load(arguments.model))

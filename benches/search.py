@@ -1,0 +1,37 @@
+"""The genetic algorithm beside random search with as many evaluations: python benches/search.py [ROUNDS].
+
+Each trains the face model with three seeds, and is timed and scored on CMU+MIT. It takes about ten minutes.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+
+from faces import labelled, ours
+from harness import race, report, score, script
+
+POPULATION, GENERATIONS = 64, 30
+SEARCHES = {
+    "genetic": {"population": POPULATION, "generations": GENERATIONS},
+    "random": {"population": POPULATION * (GENERATIONS + 1), "generations": 0},
+}
+
+
+def scan(find: object, pictures: dict[str, np.ndarray]) -> dict[str, object]:
+    return {name: find(grey) for name, grey in pictures.items()}
+
+
+if __name__ == "__main__":
+    train, (truth, pictures) = script("train_face")["train_face"], labelled("cmu_mit")
+    rounds, rows = int(sys.argv[1]) if sys.argv[1:] else 256, []
+    for seed in range(3):
+        models = [train(seed, rounds=rounds, **search) for search in SEARCHES.values()]
+        seconds, found = race([partial(scan, ours(model), pictures) for model in models], 5)
+        figures = [score(truth, one, 0.3) for one in found]
+        rows.append([(time, one["ap"], one["recall_at_10_fp"]) for time, one in zip(seconds, figures, strict=True)])
+    genetic, random = means = np.mean(rows, axis=0)
+    for name, (time, ap, recall) in zip(SEARCHES, means, strict=True):
+        print(f"{name:8} {1e3 * time:6.1f} ms  AP {ap:.3f}  recall at 10 false positives {recall:.3f}")
+    report("share of the scan's time that the genetic algorithm saves", 1 - genetic[0] / random[0], 0.333)
+    report("its gain in AP", genetic[1] - random[1], 0)
