@@ -77,9 +77,8 @@ def peers(face: hv.Detector) -> None:
     print(f"{'cmu_mit':20}{'ms/megapixel':>14}{'beside alt2':>13}{'AP':>7}{'recall at 10 FP':>17}")
     for name, time in seconds.items():
         figures, ratio = score(truth, found[name], 0.3), seconds["OpenCV alt2"] / time
-        print(
-            f"{name:20}{1e3 * time / megapixels:14.2f}{ratio:12.1f}x{figures['ap']:7.3f}{figures['recall_at_10_fp']:17.3f}"
-        )
+        ap, recall = figures["ap"], figures["recall_at_10_fp"]
+        print(f"{name:20}{1e3 * time / megapixels:14.2f}{ratio:12.1f}x{ap:7.3f}{recall:17.3f}")
     for name, target in (("haarvest, avx512", 100), ("haarvest, avx2", 50)):
         if name in seconds:
             report(f"{name}: times as fast as alt2", seconds["OpenCV alt2"] / seconds[name], target)

@@ -18,6 +18,9 @@ Finder = Callable[[_core.Pyramid, float], NDArray[np.float32]]
 
 _NEAR_IOU = 0.2
 _FEWEST_SCENES = 4
+_UNLEARNED = 0.6  # An object that was not learned has about this share of a learned one's strength,
+_FAINTEST = 0.2  # and hardly less than this.
+_MOST_UNLABELLED = 4  # For each labelled object.
 
 
 def finder_of(scanner: _core.Scanner) -> Finder:
@@ -95,9 +98,13 @@ class Trial(NamedTuple):
     def look_alikes(self) -> NDArray[np.intp]:
         """The boxes that seem to be objects without a label, strongest first.
 
-        Such objects score as the labelled ones do, so a half of them beat the median and a quarter the upper quartile.
+        Such objects score nearly as the labelled ones do, so the number that match the best quarter, or the best
+        half, tells how many there are. Too large a number means only that the model is still poor.
         """
         unlabelled = np.flatnonzero(self.is_apart)
         unlabelled = unlabelled[np.argsort(-self.strength[unlabelled], kind="stable")]
-        counts = [np.sum(self.strength[unlabelled] > self.strength_reached_by(share)) / share for share in (0.25, 0.5)]
-        return unlabelled[: int(min(counts))]
+        quartile, median = self.strength_reached_by(0.25), self.strength_reached_by(0.5)
+        strength = self.strength[unlabelled]
+        count = min(4 * np.sum(strength > _UNLEARNED * quartile), 2 * np.sum(strength > _UNLEARNED * median))
+        count = min(count, np.sum(strength > _FAINTEST * median)) if count <= _MOST_UNLABELLED * self.objects else 0
+        return unlabelled[:count]

@@ -25,7 +25,8 @@ from haarvest.training.patches import Cutter
 from haarvest.training.trial import Finder, finder_of
 
 _RIVAL_SHARE = 0.25
-_LOOK_ALIKE_RANK = 0.7  # A look-alike has a window as good as this share of the objects' windows reach.
+_LOOK_ALIKE_SHARE = 1e-3
+_LOOK_ALIKE_RANK = 0.9  # A look-alike has a window as good as this share of the objects' windows reach.
 _LOSS_ROUNDS = 192  # By this round, all the objects' windows that may be lost are.
 
 
@@ -161,9 +162,12 @@ class Growth(Pupil):
 
     def _doubt_labels(self) -> None:
         least = self.objects.tail().score_reached_by(_LOOK_ALIKE_RANK)
-        strict = self._learners.part(0, self.rounds)
-        strict = strict._replace(floors=np.append(strict.floors[:-1], np.int16(max(least, strict.floors[-1]))))
-        cascade = replace(self.cascade(), learners=strict, regression=Regression())
+        # Objects among the negatives drag all real objects below their varied copies, so the search goes lower.
+        learners = self._learners.part(0, self.rounds)
+        floor = max(min(least, self.background.tail().score_reached_by(_LOOK_ALIKE_SHARE)), int(learners.floors[-1]))
+        learners = learners._replace(floors=np.append(learners.floors[:-1], np.int16(floor)))
+        decision = self._plan.decision._replace(base=floor * _core.SCORE_UNIT)
+        cascade = replace(self.cascade(), learners=learners, decision=decision, regression=Regression())
         find = finder_of(scanner_of([cascade], self._plan.levels_per_octave))
         self.miner.spare_look_alikes(find, least * _core.SCORE_UNIT, self._plan.doubted_pixels, self._threads)
 

@@ -115,7 +115,7 @@ def plan_for(plenty: float) -> Plan:
         thrifty_rounds=round(between(0, 48)),
         rounds=count(256, 1024),
         first_share=1 if is_rich else 0.6,
-        doubting_rounds=(200,) if is_rich else (12, 40, 200),
+        doubting_rounds=(200,) if is_rich else (6, 18, 100),
         doubted_pixels=count(20_000_000, 200_000_000),
         shrinkage=between(0.3, 0.4),
         smoothing=0.01 * math.pow(0.01, plenty),
