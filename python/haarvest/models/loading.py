@@ -13,7 +13,7 @@ from haarvest.images import ImageLike
 from haarvest.models import container
 from haarvest.models.detector import Detector
 
-BUNDLED = ("face",)
+BUNDLED = ("face", "person")
 MAX_MODEL_BYTES = 256 << 20
 
 # Each kind's module and class, imported when a model needs it.
