@@ -3,16 +3,16 @@
 Both are scored on crops and backgrounds that training held out. OpenCV's was trained on all of those people.
 """
 
-import io
 import sys
 from functools import partial
 
 import cv2
 import numpy as np
-from harness import race, report, score, script
 from PIL import Image
 
 import haarvest as hv
+from haarvest.boxes import iou
+from harness import race, report, score, script
 
 RECIPE = script("train_person")
 CROP, BOX = np.array(RECIPE["CROP"]), np.array(RECIPE["PERSON_IN_CROP"])
@@ -20,10 +20,15 @@ SMALLEST = CROP[0] * (BOX[2] - BOX[0])  # The width of a person in OpenCV's wind
 SCENE = (800, 600)
 
 
+def held_out_people() -> list[np.ndarray]:
+    people = [one.image for one in RECIPE["inria"](held_out=True).examples if len(one.xyxy)]
+    return people + [person[:, ::-1] for person in people]
+
+
 def streets() -> tuple[list[dict[str, object]], dict[str, np.ndarray]]:
     """Each held-out person, 100 to 400 px tall, pasted with a soft edge onto a held-out background."""
     rng, truth, pictures = np.random.default_rng(0), [], {}
-    people = [one.image for one in RECIPE["inria"](held_out=True).examples if len(one.xyxy)]
+    people = held_out_people()
     edge = np.minimum(*np.meshgrid(*(np.minimum(np.arange(side), np.arange(side)[::-1]) for side in CROP)))
     mask = Image.fromarray((edge * 40).clip(0, 255).astype(np.uint8))
     for number, path in enumerate(RECIPE["backgrounds"](held_out=True)[: len(people) // 2]):
@@ -31,7 +36,7 @@ def streets() -> tuple[list[dict[str, object]], dict[str, np.ndarray]]:
         for side, person in enumerate(people[number :: len(people) // 2][:2]):
             size = np.rint(CROP * 100 * 4 ** rng.random() / (CROP[1] * (BOX[3] - BOX[1]))).astype(int)
             corner = rng.integers(np.divide(SCENE, (2, 1)) - size) + (side * SCENE[0] // 2, 0)
-            scene.paste(Image.open(io.BytesIO(person)).resize(tuple(size)), tuple(corner), mask.resize(tuple(size)))
+            scene.paste(Image.fromarray(person).resize(tuple(size)), tuple(corner), mask.resize(tuple(size)))
             box = dict(zip(("x1", "y1", "x2", "y2"), np.tile(corner, 2) + BOX * np.tile(size, 2), strict=True))
             truth.append({"source": str(number), "ignore": 0} | box)
         pictures[str(number)] = np.asarray(scene)
@@ -44,20 +49,20 @@ def opencv_people(hog: cv2.HOGDescriptor, grey: np.ndarray) -> hv.Detections:
     return hv.Detections(np.tile(xywh[:, :2], 2) + BOX * np.tile(xywh[:, 2:], 2), np.ravel(weights))
 
 
-def missed_per_window(person: hv.Detector, windows: int = 100_000) -> float:
-    """The share of held-out people below the confidence that one random background crop in 10,000 reaches."""
-    rng, backgrounds = np.random.default_rng(0), [Image.open(p).convert("L") for p in RECIPE["backgrounds"](True)]
-    backgrounds = [one for one in backgrounds if one.width > CROP[0] and one.height > CROP[1]]
-
-    def random_crop() -> Image.Image:
-        picture = backgrounds[rng.integers(len(backgrounds))]
-        size = CROP * np.divide(picture.size, CROP).min() ** (rng.random() ** 2)
-        corner = rng.random(2) * (picture.size - size)
-        return picture.resize(tuple(CROP), Image.Resampling.BILINEAR, (*corner, *(corner + size)))
-
-    bar = np.sort(person.classify(random_crop() for _ in range(windows)).confidence)[-windows // 10_000 - 1]
-    people = [one.image for one in RECIPE["inria"](held_out=True).examples if len(one.xyxy)]
-    return float(np.mean(person.classify(people).confidence <= bar))
+def missed_per_window(person: hv.Detector) -> float:
+    """The share of held-out people whose best fitting window scores no more than one background window in 10,000."""
+    backgrounds = [np.asarray(Image.open(path).convert("L")) for path in RECIPE["backgrounds"](held_out=True)]
+    # Four levels to an octave, and a window every other pixel of each. Those on the border go uncounted.
+    scales = SMALLEST / person.min_size * 2 ** (np.arange(40)[:, None] / 4)
+    windows = sum(
+        ((one.shape[::-1] / scales - person.object_sizes[0]).clip(0) / 2).prod(axis=1).sum() for one in backgrounds
+    )
+    scores = np.sort(np.hstack([person._windows(one, SMALLEST, None, 1)[:, 4] for one in backgrounds]))[::-1]
+    bar = scores[round(windows * 1e-4) :].max(initial=0)
+    found = [person._windows(crop, SMALLEST, SMALLEST, 1) for crop in held_out_people()]
+    return float(
+        np.mean([rows[iou(rows[:, :4], BOX * np.tile(CROP, 2))[:, 0] > 0.6, 4].max(initial=0) <= bar for rows in found])
+    )
 
 
 if __name__ == "__main__":
@@ -65,7 +70,10 @@ if __name__ == "__main__":
     hog.setSVMDetector(cv2.HOGDescriptor.getDefaultPeopleDetector())
     cv2.setNumThreads(1)
     truth, pictures = streets()
-    finders = {"haarvest": partial(person, threshold=0, min_size=SMALLEST, threads=1), "OpenCV": partial(opencv_people, hog)}
+    finders = {
+        "haarvest": partial(person, threshold=0, min_size=SMALLEST, threads=1),
+        "OpenCV": partial(opencv_people, hog),
+    }
     seconds, found = race([lambda find=find: {n: find(p) for n, p in pictures.items()} for find in finders.values()], 1)
     for name, time, boxes in zip(finders, seconds, found, strict=True):
         print(f"{name:10}{1e3 * time / len(pictures):8.2f} ms a picture, AP {score(truth, boxes, 0.5)['ap']:.3f}")

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import haarvest as hv
 from haarvest.datasets import Dataset, Example
@@ -26,10 +27,14 @@ def is_held_out(name: str) -> bool:
 
 
 def inria(held_out: bool) -> Dataset:
+    """One of each pair of mirror images. Training mirrors by itself, and must not check on what it has learned."""
     whole = np.array([[0, 0, *CROP]], np.float32), np.zeros(1, np.intp), np.zeros(1, bool)
+    examples: list[Example] = []
     with zipfile.ZipFile(DATA / "people" / "inria_crops.zip") as archive:
-        names = [name for name in sorted(archive.namelist()) if is_held_out(name) == held_out]
-        examples = [Example(name, archive.read(name), *whole * name.startswith("true/"), size=CROP) for name in names]
+        for name in (name for name in sorted(archive.namelist()) if is_held_out(name) == held_out):
+            pixels = np.asarray(Image.open(archive.open(name)))
+            if not any(np.abs(pixels[:, ::-1].astype(int) - one.image).mean() < 6 for one in examples[-26:]):
+                examples.append(Example(name, pixels, *whole * name.startswith("true/"), size=CROP))
     return Dataset(("person",), tuple(examples), crops=True)
 
 

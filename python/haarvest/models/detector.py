@@ -4,6 +4,7 @@ import copy
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -57,6 +58,8 @@ class Detector(ABC):
     """The shorter side of the smallest objects that a call looks for by default."""
     _header: dict[str, Any]
     _arrays: container.Arrays
+    _crop_framings: set[tuple[float, float]]
+    """The shares of a crop's width and height that an object may fill: all, or as in the training crops."""
 
     def __init__(self, header: Mapping[str, Any], arrays: container.Arrays) -> None:
         """`header` needs `method`, `classes` and `threshold`. A subclass sets the other attributes with `_set`.
@@ -68,7 +71,9 @@ class Detector(ABC):
             raise ValueError("its classes are not a list of names")
         if len(set(classes)) < len(classes):
             raise ValueError("two of its classes have the same name")
+        x1, y1, x2, y2 = options.crop_box("box", header.get("crop_box", (0, 0, 1, 1)))
         self._set(
+            _crop_framings={(1, 1), (x2 - x1, y2 - y1)},
             _header=copy.deepcopy({**header, "kind": self.kind}),
             _arrays=dict(arrays),
             classes=tuple(classes),
@@ -220,8 +225,8 @@ class Detector(ABC):
     def _crop_confidences(self, pixels: Pixels) -> list[float]:
         confidences = [0.0] * len(self.classes)
         crop = Image.fromarray(pixels)
-        for size in set(self.object_sizes):
-            width, height = (round(side * _CROP_SLACK) for side in size)
+        for size, shares in product(set(self.object_sizes), self._crop_framings):
+            width, height = (round(side * _CROP_SLACK / share) for side, share in zip(size, shares, strict=True))
             fitted = np.asarray(crop.resize((width, height), Image.Resampling.BILINEAR))
             for *_, confidence, number in self._find(fitted, min(size), min(size) * _CROP_SLACK**2, 1).tolist():
                 if self.object_sizes[int(number)] == size:

@@ -57,3 +57,12 @@ def upright_region(region: Sequence[float], picture: Picture) -> tuple[int, int,
     left, right = (min(max(round(x), 0), picture.width) for x in (x1, x2))
     top, bottom = (min(max(round(y), 0), picture.height) for y in (y1, y2))
     return left, top, right, bottom
+
+
+def crop_box(name: str, value: Any) -> tuple[float, ...]:
+    edges = [number(f"each edge of {name}", v, -0.4, 1.4) for v in value] if isinstance(value, list | tuple) else []
+    if len(edges) != 4 or min(edges[2] - edges[0], edges[3] - edges[1]) < 0.2:
+        raise SettingError(
+            f"{name} must be (x1, y1, x2, y2) in shares of a crop, each side at least 0.2, not {value!r}"
+        )
+    return tuple(edges)

@@ -73,6 +73,7 @@ def teach(
         "method": run.method,
         "classes": list(taught),
         "threshold": 0.5,
+        "crop_box": list(box),
         "seed": run.seed,
         "settings": {name: value for name, value in asdict(settings).items() if value is not None},
         "training": {name: one.record for name, one in taught.items()},

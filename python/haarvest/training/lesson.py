@@ -9,10 +9,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from haarvest.models.options import crop_box
 from haarvest.training.layout import Layout
 from haarvest.training.material import Part
 from haarvest.training.mining import Miner
-from haarvest.training.settings import crop_box, flag, real, setting
+from haarvest.training.settings import flag, real, setting
 from haarvest.training.trial import Finder
 
 

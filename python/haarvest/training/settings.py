@@ -36,17 +36,6 @@ def flag(name: str, value: Any) -> bool:
     return value
 
 
-def crop_box(name: str, value: Any) -> tuple[float, ...]:
-    edges = (
-        [options.number(f"each edge of {name}", v, -0.4, 1.4) for v in value] if isinstance(value, list | tuple) else []
-    )
-    if len(edges) != 4 or min(edges[2] - edges[0], edges[3] - edges[1]) < 0.2:
-        raise SettingError(
-            f"{name} must be (x1, y1, x2, y2) in shares of a crop, each side at least 0.2, not {value!r}"
-        )
-    return tuple(edges)
-
-
 def checked(kind: type[Settings], given: Mapping[str, Any], method: str) -> Settings:
     checks = {one.name: one.metadata["check"] for one in fields(kind)}  # type: ignore[arg-type]
     for name in given.keys() - checks.keys():

@@ -87,7 +87,7 @@ def plan_for(plenty: float) -> Plan:
         side=between(32, 27.7),
         context=2,
         levels_per_octave=4,
-        signed=is_rich,
+        signed=plenty > 0.6,
         held_out=between(0.2, 0.1),
         jitter=Jitter(
             shift=(between(1.3, 1.1), between(1.3, 1.1)),
