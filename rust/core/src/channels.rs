@@ -175,9 +175,7 @@ impl<'a> Strip<'a> {
     #[inline(always)]
     fn resize_row<V: Lanes>(&mut self, y: usize) {
         let (row, out) = (self.space.grey.row(self.grey, y), &mut self.space.rows.pixels[y % 4]);
-        for vector in 0..(CELL * (self.columns + 2 * RADIUS + 1)).div_ceil(V::N) {
-            row.at::<V>(vector * V::N).store_narrow(&mut out[vector * V::N..]);
-        }
+        row.write::<V>(out);
     }
 
     #[inline(always)]
@@ -229,10 +227,8 @@ impl<'a> Strip<'a> {
         let (raw, columns) = (&self.space.rows.raw[(y + RADIUS) % RING], &self.space.rows.columns);
         let vectors = self.columns.min(SPAN).div_ceil(V::N);
 
-        let (greys_above, greys) = (&above[..GREYS], &mut out[..GREYS]);
-        let mut carries = [V::splat(0); GREYS];
-        for vector in 0..vectors {
-            let x = vector * V::N;
+        let (mut gains, mut means) = ([0; SPAN], [0; SPAN]);
+        for x in (0..vectors).map(|vector| vector * V::N) {
             let (mut light, mut contrast) = (V::load(&columns[0][x..]), V::load(&columns[1][x..]));
             for shift in 1..=2 * RADIUS {
                 light = light.add(V::load(&columns[0][x + shift..]));
@@ -240,17 +236,22 @@ impl<'a> Strip<'a> {
             }
             // The floor under the contrast grows with the light, so that dark objects keep their detail.
             let floored = contrast.add(light.shift_right(5)).add(V::splat(5 * NEIGHBOURHOOD as u16));
-            let gain = floored.divide_into((NEIGHBOURHOOD << 17) as f32);
-            let mean = light.mul_high_unsigned(V::splat((1 + 65536 / NEIGHBOURHOOD) as u16));
-            for channel in 0..GREYS {
-                let cell = V::load(&raw[channel][x + RADIUS..]);
-                let value = match channel {
-                    0 => cell.sub(mean).shift_left(5).mul_high_signed(gain).add(V::splat(128)).max_signed(V::splat(0)),
-                    1 => cell.shift_left(5).mul_high_unsigned(gain),
-                    _ => cell.shift_left(6).mul_high_unsigned(gain),
-                };
-                let value = value.min_signed(V::splat(255));
-                accumulate(value, &mut carries[channel], &greys_above[channel][x..], &mut greys[channel][x..]);
+            floored.divide_into((NEIGHBOURHOOD << 17) as f32).store(&mut gains[x..]);
+            light.mul_high_unsigned(V::splat((1 + 65536 / NEIGHBOURHOOD) as u16)).store(&mut means[x..]);
+        }
+
+        let mut carry = V::splat(0);
+        for x in (0..vectors).map(|vector| vector * V::N) {
+            let above_mean = V::load(&raw[0][x + RADIUS..]).sub(V::load(&means[x..]));
+            let value = above_mean.shift_left(5).mul_high_signed(V::load(&gains[x..])).add(V::splat(128));
+            accumulate(value.max_signed(V::splat(0)), &mut carry, &above[0][x..], &mut out[0][x..]);
+        }
+        for channel in 1..GREYS {
+            let (raw, above, out) = (&raw[channel], &above[channel], &mut out[channel]);
+            let (boost, mut carry) = (V::splat(if channel == 1 { 32 } else { 64 }), V::splat(0));
+            for x in (0..vectors).map(|vector| vector * V::N) {
+                let value = V::load(&raw[x + RADIUS..]).mul(boost).mul_high_unsigned(V::load(&gains[x..]));
+                accumulate(value, &mut carry, &above[x..], &mut out[x..]);
             }
         }
 
@@ -268,9 +269,9 @@ impl<'a> Strip<'a> {
 
 #[inline(always)]
 fn accumulate<V: Lanes>(value: V, carry: &mut V, above: &[u16], out: &mut [u16]) {
-    let along_row = value.running_sum().add(*carry);
-    *carry = along_row.splat_last();
-    along_row.add(V::load(above)).store(out);
+    let along_vector = value.min_signed(V::splat(255)).running_sum();
+    along_vector.add(*carry).add(V::load(above)).store(out);
+    *carry = carry.add(along_vector.splat_last());
 }
 
 /// One byte per pixel of the middle line, by channel. Channel 1, the magnitude, is left for the caller.

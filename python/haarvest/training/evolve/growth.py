@@ -27,7 +27,6 @@ from haarvest.training.trial import Finder, finder_of
 _RIVAL_SHARE = 0.25
 _LOOK_ALIKE_SHARE = 1e-3
 _LOOK_ALIKE_RANK = 0.9  # A look-alike has a window as good as this share of the objects' windows reach.
-_LOSS_ROUNDS = 192  # By this round, all the objects' windows that may be lost are.
 
 
 class Growth(Pupil):
@@ -101,7 +100,7 @@ class Growth(Pupil):
         )
 
     def _add_learner(self, object_weights: Floats, background_weights: Floats) -> Step:
-        found = self._search.find((object_weights, background_weights), self.rounds < self._plan.thrifty_rounds)
+        found = self._search.find((object_weights, background_weights), self.rounds)
         everyone = [self.objects, self.background, *([self._unseen] if self._unseen else [])]
         for samples in everyone:
             samples.add(found.learner)
@@ -121,7 +120,7 @@ class Growth(Pupil):
     def _floor(self, background: Tail, objects: Tail) -> int:
         plan, number = self._plan, self.rounds + 1
         wanted = background.score_reached_by(max(plan.passing[0] / number ** plan.passing[1], plan.fewest_passing))
-        lost = plan.objects_lost * min(math.log(1 + number) / math.log(1 + _LOSS_ROUNDS), 1)
+        lost = plan.objects_lost * min(math.log(1 + number) / math.log(1 + plan.loss_rounds), 1)
         safe = objects.score_reached_by(1 - lost) - round(plan.margin / _core.SCORE_UNIT)
         return max(min(wanted, safe), NEVER_REJECTS)
 

@@ -32,6 +32,11 @@ def train(run: Run, settings: Settings) -> EvolvedDetector:
     plenty = plenty_of(sum(len(example.xyxy) > 0 for example in run.dataset.examples))
     given = {name: value for name, value in asdict(settings).items() if name in _OF_THE_PLAN and value is not None}
     plan = replace(plan_for(plenty), **given)
+    # Longer training needs more samples, or it learns them by heart.
+    growth = min(max(plan.rounds / plan_for(plenty).rounds, 1), 4 - 3 * plenty)
+    plan = replace(plan, objects=round(growth * plan.objects), background=round(growth * plan.background))
+    if "population" in given:
+        plan = replace(plan, thrifty_effort=1)
     framing = Framing(plan.side, _core.CELL, margin=plan.context, cover=0.94)
     header, taught = teach(
         run, settings, framing, lambda lesson: Growth(lesson, plan), plan.rounds, settings.colour is not False

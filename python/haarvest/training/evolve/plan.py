@@ -32,7 +32,9 @@ class Plan:
     finalists: int
     """The fittest few are compared on all the samples."""
     thrifty_rounds: int
-    """These rounds run on the most windows, so their fitness is divided by their cost."""
+    """These rounds run on the most windows, so their fitness is divided by their cost,"""
+    thrifty_effort: int
+    """and their population is this many times as large."""
 
     rounds: int
     first_share: float
@@ -60,6 +62,8 @@ class Plan:
     fewest_passing: float
     objects_lost: float
     """unless that loses more than this share of the objects' windows,"""
+    loss_rounds: int
+    """by this round,"""
     margin: float
     """or comes closer to them than this score."""
     dense_rounds: int
@@ -86,12 +90,12 @@ def plan_for(plenty: float) -> Plan:
     return Plan(
         side=between(32, 27.7),
         context=2,
-        levels_per_octave=4,
+        levels_per_octave=3 if plenty > 0.6 else 4,
         signed=plenty > 0.6,
         held_out=between(0.2, 0.1),
         jitter=Jitter(
             shift=(between(1.3, 1.1), between(1.3, 1.1)),
-            scale=0.1,
+            scale=between(0.1, 0.125),
             aspect=between(0.12, 0.07),
             degrees=between(4.5, 10),
             bend=between(0.12, 0.3),
@@ -106,33 +110,35 @@ def plan_for(plenty: float) -> Plan:
         features=3 if is_rich else 2,
         shortest_side=1 if is_rich else 2,
         spread=1.5,
-        population=count(32, 64),
-        generations=count(5, 30),
+        population=count(32, 96),
+        generations=count(5, 36),
         tournament=3,
         drawn=count(512, 6144, 256),
         redraw=count(4, 8),
         finalists=count(1, 6),
-        thrifty_rounds=round(between(0, 48)),
-        rounds=count(256, 1024),
+        thrifty_rounds=round(between(0, 128)),
+        thrifty_effort=count(1, 3),
+        rounds=count(256, 2048),
         first_share=1 if is_rich else 0.6,
         doubting_rounds=(200,) if is_rich else (6, 18, 100),
         doubted_pixels=count(20_000_000, 200_000_000),
-        shrinkage=between(0.3, 0.4),
+        shrinkage=between(0.3, 0.35),
         smoothing=0.01 * math.pow(0.01, plenty),
         losses=(Loss(between(1, 0.6), 20), Loss(1, count(200, 50))),
         objects=count(3000, 96_000),
         background=count(3000, 64_000),
         parts=2 if is_rich else 1,
         mining_growth=between(1.7, 1.4),
-        longest_stage=count(32, 128),
+        longest_stage=count(32, 192),
         first_budget=count(400_000, 10_000_000),
-        last_budget=count(4_000_000, 1_000_000_000),
+        last_budget=count(4_000_000, 600_000_000),
         near_iou=between(0.3, 0.35),
         passing=(between(2, 0.5), between(2, 2.2)),
         fewest_passing=1e-4 * math.pow(1e-2, plenty),
         objects_lost=between(0.005, 0.18),
+        loss_rounds=192,
         margin=between(1, 0),
-        dense_rounds=96 if is_rich else 10_000,
+        dense_rounds=160 if is_rich else 10_000,
         base_passing=2e-5 * math.pow(0.5, plenty),
         decision=Decision(),
         regression_samples=count(1500, 20_000),

@@ -41,8 +41,9 @@ class LearnerSearch:
     def samples_changed(self) -> None:
         self._rounds_until_draw = 0
 
-    def find(self, weights: tuple[Floats, Floats], is_thrifty: bool) -> Found:
+    def find(self, weights: tuple[Floats, Floats], number: int) -> Found:
         plan = self._plan
+        is_thrifty = number < plan.thrifty_rounds
         if self._rounds_until_draw == 0:
             for side, (samples, own) in enumerate(zip(self._samples, weights, strict=True)):
                 samples.draw(own, plan.drawn, self._drawn, side * plan.drawn, self._rng.random())
@@ -52,9 +53,8 @@ class LearnerSearch:
         def fitness(population: Rects) -> NDArray[np.floating]:
             return self._measure(population)[0] / _cost(population, is_thrifty)
 
-        evolution = genetic.evolve(
-            fitness, self._species, self._rng, plan.population, plan.generations, plan.tournament
-        )
+        population = plan.population * (plan.thrifty_effort if is_thrifty else 1)
+        evolution = genetic.evolve(fitness, self._species, self._rng, population, plan.generations, plan.tournament)
         fittest = evolution.population[: plan.finalists]
         finalists = Learners.blank(len(fittest), plan.features)
         finalists.rects[:], finalists.binnings[:] = fittest.reshape(finalists.rects.shape), self._measure(fittest)[1]

@@ -34,7 +34,7 @@ impl Scanner {
             object,
             min_size,
         });
-        let geometry = Geometry::new(shapes.collect(), CELL, levels_per_octave, MAX_COLUMNS)?;
+        let geometry = Geometry::new(shapes.collect(), CELL, levels_per_octave, MAX_COLUMNS)?.centred();
         let cascades: Vec<_> = classes.into_iter().map(|(cascade, ..)| cascade).collect();
         let channels = cascades[0].frame.channels();
         require!(cascades.iter().all(|one| one.frame.channels() == channels), "the classes differ in their channels");

@@ -71,11 +71,25 @@ pub struct Row<'a> {
 }
 
 impl Row<'_> {
+    /// Writes every column that was aimed at, and some more, up to a whole vector.
+    #[inline(always)]
+    pub fn write<V: Lanes>(&self, out: &mut [u8]) {
+        let Resizer { offsets, picks, weights, .. } = self.columns;
+        let tables = offsets.chunks_exact(V::N / GROUP).zip(picks.chunks_exact(V::N).zip(weights.chunks_exact(V::N)));
+        for (out, (offsets, (picks, weights))) in out.chunks_exact_mut(V::N).zip(tables) {
+            self.blend::<V>(offsets, V::load(picks), V::load(weights)).store_narrow(out);
+        }
+    }
+
     /// The pixels from column `x`, which is a multiple of the vector's width.
     #[inline(always)]
     pub fn at<V: Lanes>(&self, x: usize) -> V {
-        let offsets = &self.columns.offsets[x / GROUP..][..V::N / GROUP];
-        let (picks, weights) = (V::load(&self.columns.picks[x..]), V::load(&self.columns.weights[x..]));
+        let Resizer { offsets, picks, weights, .. } = self.columns;
+        self.blend(&offsets[x / GROUP..][..V::N / GROUP], V::load(&picks[x..]), V::load(&weights[x..]))
+    }
+
+    #[inline(always)]
+    fn blend<V: Lanes>(&self, offsets: &[usize], picks: V, weights: V) -> V {
         // SAFETY: `aim` keeps each offset 16 bytes short of the end of a padded row of this width.
         let mut value =
             unsafe { V::read_groups(self.rows[0].as_ptr(), offsets) }.bytes_shuffle(picks).bytes_dot(weights);

@@ -35,6 +35,7 @@ pub struct Geometry {
     cell: usize,
     levels_per_octave: u32,
     tile_columns: usize,
+    is_centred: bool,
 }
 
 /// A part of one level.
@@ -74,7 +75,19 @@ impl Geometry {
             require!(min_size.is_finite() && min_size >= shape.own_size() / 8.0, "the smallest size is {min_size}");
         }
         let widest = shapes.iter().map(|shape| shape.width).max().unwrap_or(0);
-        Ok(Self { shapes, cell, levels_per_octave, tile_columns: (max_columns - widest) / MAX_LANES * MAX_LANES })
+        Ok(Self {
+            shapes,
+            cell,
+            levels_per_octave,
+            tile_columns: (max_columns - widest) / MAX_LANES * MAX_LANES,
+            is_centred: false,
+        })
+    }
+
+    /// For a model that finds objects half a step smaller than a level's own size as well as those half a step larger.
+    /// Its first level lies half a step above the smallest size.
+    pub fn centred(self) -> Self {
+        Self { is_centred: true, ..self }
     }
 
     pub fn shapes(&self) -> &[Shape] {
@@ -92,8 +105,9 @@ impl Geometry {
             let smallest = sizes.min.unwrap_or(shape.min_size.min(largest));
             [smallest, largest].map(|size| (f64::from(size) / f64::from(shape.own_size())).max(1.0 / MAX_ENLARGEMENT))
         };
-        let first = self.shapes.iter().map(|shape| scales(shape)[0]).fold(f64::INFINITY, f64::min);
         let step = (1.0 / f64::from(self.levels_per_octave)).exp2();
+        let start = |[least, most]: [f64; 2]| least * if self.is_centred { step.min(most / least).sqrt() } else { 1.0 };
+        let first = self.shapes.iter().map(|shape| start(scales(shape))).fold(f64::INFINITY, f64::min);
         let mut tiles = Vec::new();
         for level in 0..32 * self.levels_per_octave {
             // Rounded, so that the last bit of a platform's exp2 cannot matter.
@@ -104,7 +118,7 @@ impl Geometry {
             let size = [width, height].map(|side| (side as f64 / scale) as f32);
             let classes = self.shapes.iter().enumerate().filter_map(|(class, shape)| {
                 let [least, most] = scales(shape);
-                let is_wanted = least / step.sqrt() <= scale && scale <= most * step.sqrt();
+                let is_wanted = start([least, most]) / step.sqrt() <= scale && scale <= most * step.sqrt();
                 let (columns, rows) = is_wanted.then(|| shape.corners(size, self.cell as f32))??;
                 Some((class, columns, rows))
             });

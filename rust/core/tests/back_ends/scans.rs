@@ -53,7 +53,8 @@ fn evolved_scanner(channels: Channels, features: usize) -> Scanner {
 
 #[test]
 fn evolved_scans() {
-    let (pixels, decisions) = (picture(), [Decision::new([0.0, 0.45, 0.3, 0.65, 1.0, 1.0, 1.0, 2.0, 1.0, 0.0]).unwrap()]);
+    let (pixels, decisions) =
+        (picture(), [Decision::new([0.0, 0.45, 0.3, 0.65, 1.0, 1.0, 1.0, 2.0, 1.0, 0.0]).unwrap()]);
     let scan = |(signed, colour, features)| {
         let scanner = evolved_scanner(Channels { signed, colour }, features);
         let pyramid = Pyramid::new(view(&pixels), colour, Workers::alone()).unwrap();
