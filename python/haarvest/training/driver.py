@@ -21,6 +21,7 @@ from haarvest.training.trial import Trial, scanned_pixels, within
 
 AnyPupil = TypeVar("AnyPupil", bound=Pupil)
 
+_OBJECTS_PER_PICTURE = 0.25
 _GLANCE = 3_000_000  # Pixels to scan when a rough idea will do.
 _CLOSE_LOOK = (15_000_000, 200_000_000)  # For an estimate, with few pictures and with many.
 
@@ -179,7 +180,7 @@ class _Course:
             "objects": trial.objects,
         }
         # Sheets of crops are crowded with objects, which real pictures are not.
-        weight = min(1.0, len(scenes) / trial.objects) if self._material.is_crops else 1.0
+        weight = min(1.0, _OBJECTS_PER_PICTURE * len(scenes) / trial.objects) if self._material.is_crops else 1.0
         return trial, weight
 
     def _try(self, pupil: Pupil, scenes: Sequence[Scene], pixels: float) -> Trial:

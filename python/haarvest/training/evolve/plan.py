@@ -114,7 +114,7 @@ def plan_for(plenty: float) -> Plan:
         generations=count(5, 36),
         tournament=3,
         drawn=count(512, 6144, 256),
-        redraw=count(4, 8),
+        redraw=4,
         finalists=count(1, 6),
         thrifty_rounds=round(between(0, 128)),
         thrifty_effort=count(1, 3),

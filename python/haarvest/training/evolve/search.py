@@ -47,7 +47,7 @@ class LearnerSearch:
         if self._rounds_until_draw == 0:
             for side, (samples, own) in enumerate(zip(self._samples, weights, strict=True)):
                 samples.draw(own, plan.drawn, self._drawn, side * plan.drawn, self._rng.random())
-            self._rounds_until_draw = plan.redraw
+            self._rounds_until_draw = 1 if is_thrifty else plan.redraw
         self._rounds_until_draw -= 1
 
         def fitness(population: Rects) -> NDArray[np.floating]:
