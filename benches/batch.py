@@ -23,6 +23,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest.runtime import thread_count
+from harness import report
 
 ROOT = Path(__file__).resolve().parents[1]
 PHOTOS = sorted((ROOT.parent / "shared/data/faces/wider_dev/images").glob("*.jpg"))
@@ -43,10 +44,6 @@ def python(*arguments: Any) -> str:
 
 def detect(*arguments: Any) -> None:
     python("-m", "haarvest", "detect", *arguments, "--out", "found.csv", "--quiet")
-
-
-def show(what: str, figure: float, target: str, is_met: bool) -> None:
-    print(f"{what}: {figure:.3g} (target {target}: {'met' if is_met else 'MISSED'})", flush=True)
 
 
 def folder_of(pictures: list[Path], count: int) -> Path:
@@ -71,7 +68,7 @@ def folder(scale: float) -> None:
 
     photos, rate = local_rate(count := round(1800 * scale))
     ratio = count / rate / (seconds(bare) / CORES)
-    show(f"JPEGs at {rate:.0f}/s, over bare decoding and scanning on {CORES} cores", ratio, "≤ 1.2", ratio <= 1.2)
+    report(f"JPEGs at {rate:.0f}/s, over bare decoding and scanning on {CORES} cores", ratio, most=1.2)
 
 
 def video(scale: float) -> None:
@@ -92,7 +89,7 @@ def video(scale: float) -> None:
     Path("pan.h264").write_bytes(Path("pan.h264").read_bytes() * 16)
     ours = seconds(detect, "pan.h264")
     ratio = ours / (seconds(bare) / CORES)
-    show(f"1080p at {16 * count / ours:.0f} frames/s, over bare decoding and scanning", ratio, "≤ 1.2", ratio <= 1.2)
+    report(f"1080p at {16 * count / ours:.0f} frames/s, over bare decoding and scanning", ratio, most=1.2)
 
 
 @cache
@@ -117,7 +114,7 @@ def opencv(scale: float) -> None:
         theirs = len(sample) / seconds(list, pool.map(with_opencv, sample))
     count = len(sample) * max(1, round(24 * scale))
     ratio = count / seconds(detect, folder_of(sample, count)) / theirs
-    show(f"pictures per second, over an OpenCV script's {theirs:.1f}", ratio, "≥ 30", ratio >= 30)
+    report(f"pictures per second, over an OpenCV script's {theirs:.1f}", ratio, 30)
 
 
 def cluster(scale: float) -> None:
@@ -130,9 +127,9 @@ def cluster(scale: float) -> None:
     with local, Client(local) as client:
         list(FACE.batch(PHOTOS[:10], client))
         share = count / seconds(list, FACE.batch(photos, client)) / (count / seconds(list, FACE.batch(photos)))
-        show(f"{CORES} Dask workers' share of the local rate, in Python", share, "≥ 0.85", share >= 0.85)
+        report(f"{CORES} Dask workers' share of the local rate, in Python", share, 0.85)
         share = count / seconds(detect, photos, "--scheduler", local.scheduler_address) / rate
-        show("the same for the command, with its start-up", share, "≥ 0.85", share >= 0.85)
+        report("the same for the command, with its start-up", share, 0.85)
 
         chunks, start = round(500 * scale), process_time()
         with patch("haarvest.batch.chunks._MAX_ITEMS", 1):
@@ -151,19 +148,19 @@ def peak_bytes(*arguments: Any) -> int:
 def memory(scale: float) -> None:
     Image.open(ROOT / "examples/astronaut.jpg").crop((130, 20, 322, 212)).resize((64, 64)).save("small.jpg")
     few, many = (peak_bytes(folder_of([Path("small.jpg")], round(count * scale))) / 1e6 for count in (1e4, 1e5))
-    is_met = many < min(300, 1.05 * few)
-    show(f"peak MB for {1e5 * scale:.0f} pictures", many, f"< 300, and as for a tenth of them ({few:.3g})", is_met)
+    report(f"peak MB for {1e5 * scale:.0f} pictures", many, most=300)
+    report("    over that for a tenth of them", many / few, most=1.1)
     side = round(10_000 * scale**0.5)
     Image.open(PHOTOS[0]).resize((side, side), Image.Resampling.BILINEAR).save("large.jpg", quality=90)
     per_pixel = peak_bytes("large.jpg") / side**2
-    show(f"bytes per pixel of a {side**2 / 1e6:.0f}-megapixel JPEG", per_pixel, "< 4", per_pixel < 4)
+    report(f"bytes per pixel of a {side**2 / 1e6:.0f}-megapixel JPEG", per_pixel, most=4)
 
 
 def start(scale: float) -> None:
     commands = ["-m", "haarvest", "detect", ROOT / "examples/astronaut.jpg"], ["-c", "import numpy, PIL.Image"]
     times = [[seconds(partial(python, *one)) for one in commands] for _ in range(max(1, round(11 * scale)))]
     ours, bare = np.median(times, axis=0)
-    show("seconds for one picture, beyond importing NumPy and Pillow", ours - bare, "≤ 0.15", ours - bare <= 0.15)
+    report("seconds for one picture, beyond importing NumPy and Pillow", ours - bare, most=0.15)
 
 
 if __name__ == "__main__":

@@ -8,39 +8,24 @@ It needs Debian's opencv-data and the data in ../shared, and fails if any boxes 
 """
 
 import argparse
-import math
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from haarvest import _core, opencv
+from harness import DATA, race, report
 
-DATA = Path(__file__).parents[2] / "shared/data"
 FILES = [*sorted(Path("/usr/share/opencv4").glob("*cascades/*.xml")), *sorted(DATA.glob("cascades/*.xml"))]
 CASCADES = {path.stem.removeprefix("haarcascade_"): str(path) for path in FILES}
 FRONTAL = ("frontalface_default", "frontalface_alt", "frontalface_alt2")
 PARTS = ("scan", "avx2", "eyes", "load")
 
 
-def race(jobs: Sequence[Callable[[], Any]], repeats: int) -> tuple[list[float], list[Any]]:
-    """Each job's best time and its result. They take turns, so that a busy moment slows all alike."""
-    best, results = [math.inf] * len(jobs), [None] * len(jobs)
-    for _ in range(repeats):
-        for index, job in enumerate(jobs):
-            start = time.perf_counter()
-            results[index] = job()
-            best[index] = min(best[index], time.perf_counter() - start)
-    return best, results
-
-
-def report(label: str, theirs: float, ours: float, target: float) -> None:
-    verdict = "met" if theirs / ours >= target else "MISSED"
-    print(f"{label:46}{theirs * 1e3:10.1f}{ours * 1e3:10.2f}{theirs / ours:7.1f}x{target:6}x  {verdict}", flush=True)
+def beside(label: str, theirs: float, ours: float, target: float) -> None:
+    report(f"{label}: {theirs * 1e3:.1f} ms against {ours * 1e3:.2f}", theirs / ours, target)
 
 
 def scan(name: str, pictures: Sequence[np.ndarray], repeats: int) -> np.ndarray:
@@ -95,18 +80,18 @@ def main() -> None:
         for name in names:
             best_target = 6 if args.backend == "avx2" else 12
             target = best_target if name in FRONTAL else 4 if name.startswith("lbp") else 6
-            report(name, *scan(name, pictures, args.repeats), target)
+            beside(name, *scan(name, pictures, args.repeats), target)
     if "eyes" in args.parts:
         regions = face_regions(paths)
         for name in (name for name in names if "eye" in name):
-            report(f"{name}, {len(regions)} regions of 100x100", *scan(name, regions, max(args.repeats, 3)), 3)
+            beside(f"{name}, {len(regions)} regions of 100x100", *scan(name, regions, max(args.repeats, 3)), 3)
     if "load" in args.parts:
         jobs = [partial(module.CascadeClassifier, CASCADES[FRONTAL[0]]) for module in (cv2, opencv)]
-        report(f"loading {FRONTAL[0]}", *race(jobs, 10)[0], 1)
+        beside(f"loading {FRONTAL[0]}", *race(jobs, 10)[0], 1)
     if "avx2" in args.parts and "avx2" in _core.backends():
         _core.set_backend("avx2")
         for name in (name for name in names if name.startswith("frontalface")):
-            report(f"{name}, AVX2 forced", *scan(name, pictures, args.repeats), 6)
+            beside(f"{name}, AVX2 forced", *scan(name, pictures, args.repeats), 6)
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def accuracy(face: hv.Detector) -> None:
     report("cmu_mit AP", figures["ap"], 0.965)
     report("cmu_mit recall at 10 false positives", figures["recall_at_10_fp"], 0.94)
     report("cmu_mit recall at the default threshold", at_default["recall"], 0.9)
-    report("cmu_mit false positives at the default threshold", at_default["false_positives"], 15, is_most=True)
+    report("cmu_mit false positives at the default threshold", at_default["false_positives"], most=15)
     report("cmu_mit AP, turned at random, with angles every 30°", turned_ap(face, truth, pictures), 0.85)
     truth, pictures = labelled("wider_dev")
     report("wider_dev AP", score(truth, {name: ours(face)(grey) for name, grey in pictures.items()}, 0.5)["ap"], 0.85)
@@ -101,7 +101,7 @@ def accuracy(face: hv.Detector) -> None:
     is_found = face.classify([one.image for one in frontal]).is_object
     recalls = {str(group): is_found[groups == group].mean() for group in np.unique(groups)}
     print(f"FairFace recall: all {is_found.mean():.3f},", ", ".join(f"{g} {r:.3f}" for g, r in recalls.items()))
-    report("FairFace, points from the worst group to all", 100 * (is_found.mean() - min(recalls.values())), 3, True)
+    report("FairFace, points from the worst group to all", 100 * (is_found.mean() - min(recalls.values())), most=3)
 
 
 def turned_ap(face: hv.Detector, truth: list[dict[str, str]], pictures: dict[str, np.ndarray]) -> float:
@@ -137,12 +137,12 @@ def calls(face: hv.Detector) -> None:
     ]
     for label, small in (("cut from a photo", crops), ("filled by a face", faces[:150])):
         seconds = race([lambda small=small: [face(one) for one in small]], 20)[0][0]
-        report(f"µs for a 64×64 picture {label}", 1e6 * seconds / len(small), 50, is_most=True)
+        report(f"µs for a 64×64 picture {label}", 1e6 * seconds / len(small), most=50)
 
 
 def training(_: hv.Detector) -> None:
-    report("minutes to train, on every core", race([script("train_face")["train_face"]], 1)[0][0] / 60, 5, is_most=True)
-    report("GB at the peak", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 3, is_most=True)
+    report("minutes to train, on every core", race([script("train_face")["train_face"]], 1)[0][0] / 60, most=5)
+    report("GB at the peak", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, most=3)
 
 
 if __name__ == "__main__":

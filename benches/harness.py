@@ -31,9 +31,9 @@ def race(jobs: Sequence[Callable[[], Any]], repeats: int) -> tuple[list[float], 
     return best, results
 
 
-def report(label: str, value: float, target: float, is_most: bool = False) -> None:
-    verdict = "met" if (value <= target if is_most else value >= target) else "MISSED"
-    print(f"{label:64}{value:10.3f}  {'at most' if is_most else 'at least'} {target:g}: {verdict}", flush=True)
+def report(label: str, value: float, least: float = -math.inf, most: float = math.inf) -> None:
+    target = f">= {least:.3g}" if least > -math.inf else f"<= {most:g}" if most < math.inf else ""
+    print(f"{label:72}{value:9.3f}  {target:9}{target and ('met' if least <= value <= most else 'MISSED')}", flush=True)
 
 
 def score(truth: Iterable[Mapping[str, Any]], found: Mapping[str, hv.Detections], iou: float) -> dict[str, float]:

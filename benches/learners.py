@@ -25,14 +25,10 @@ from haarvest import _core
 from haarvest.datasets import read_dataset
 from haarvest.images import read_picture
 from haarvest.models.hog import HogDetector
-from methods import DATA, SMALLEST_FACE, apart, backgrounds, ms_per_megapixel, parser_of, photos, some, train_on_faces
+from harness import DATA, report
+from methods import SMALLEST_FACE, apart, backgrounds, ms_per_megapixel, parser_of, photos, some, train_on_faces
 
 TIMED_SHARE = 0.25  # Of the photos, for races with slow peers.
-
-
-def report(label: str, value: float, least: float = -np.inf, most: float = np.inf) -> None:
-    target = f">= {least:.3g}" if least > -np.inf else f"<= {most:g}" if most < np.inf else ""
-    print(f"{label:72}{value:9.3f}  {target:9}{target and ('met' if least <= value <= most else 'MISSED')}", flush=True)
 
 
 def hog(share: float, threads: int | None, cell_size: int = 6) -> None:

@@ -25,8 +25,8 @@ from PIL import Image
 import haarvest as hv
 from haarvest.datasets import read_dataset
 from haarvest.training.api import METHODS
+from harness import DATA
 
-DATA = Path(__file__).parents[2] / "shared/data"
 SMALLEST_FACE = 36
 Item = TypeVar("Item")
 

@@ -76,9 +76,9 @@ def accuracy() -> None:
     for name, (_, target) in SETS.items():
         for label, (ap, *_) in zip(trained(name, 0)[1].classes, figures_of(name), strict=True):
             report(f"{name}, {label}: AP", ap, target[label] if isinstance(target, dict) else target)
-        report(f"{name}: F1 below the best threshold's", figures_of(name)[:, 1].mean(), 0.03, is_most=True)
-        report(f"{name}: most seconds for a class", max(trained(name, seed)[0] for seed in SEEDS), 2, is_most=True)
-    report("median seconds for a class", np.median([trained(n, s)[0] for n in SETS for s in SEEDS]), 1, is_most=True)
+        report(f"{name}: F1 below the best threshold's", figures_of(name)[:, 1].mean(), most=0.03)
+        report(f"{name}: most seconds for a class", max(trained(name, seed)[0] for seed in SEEDS), most=2)
+    report("median seconds for a class", np.median([trained(n, s)[0] for n in SETS for s in SEEDS]), most=1)
 
 
 def five_of(data: Dataset, class_id: int, seed: int) -> Dataset:
@@ -95,7 +95,7 @@ def five() -> None:
         ap = np.mean([next(tested(name, model))[1] for model in models])
         print(f"{name}: AP {ap:.3f} from five pictures, {figures_of(name)[:, 0].mean():.3f} from all", flush=True)
         losses.append(figures_of(name)[:, 0].mean() - ap)
-    report("mean AP lost with five pictures", np.mean(losses), 0.05, is_most=True)
+    report("mean AP lost with five pictures", np.mean(losses), most=0.05)
 
 
 def labels() -> None:
@@ -108,8 +108,8 @@ def labels() -> None:
             [next(tested("blood", hv.train(one, seed=seed)))[1:] for one in (data, replace(data, examples=tuple(half)))]
         )
     whole, half = np.mean(rows, axis=0)
-    report("red cells, half unlabelled: AP lost", whole[0] - half[0], 0.03, is_most=True)
-    report("red cells, half unlabelled: share of the count lost", 1 - half[2] / whole[2], 0.1, is_most=True)
+    report("red cells, half unlabelled: AP lost", whole[0] - half[0], most=0.03)
+    report("red cells, half unlabelled: share of the count lost", 1 - half[2] / whole[2], most=0.1)
 
 
 def speed() -> None:
@@ -127,7 +127,7 @@ def speed() -> None:
     ten, photos = trained("road_signs", 0)[1], list(pictures_of("road_signs").values())
     models = [ten, *(hv.train(OBJECTS / "road_signs/data.yaml", classes=label) for label in ten.classes)]
     seconds, _ = race([lambda m=model: [m(photo, min_size=24, threads=1) for photo in photos] for model in models], 5)
-    report("ten classes, times the mean single class", seconds[0] / np.mean(seconds[1:]), 4, is_most=True)
+    report("ten classes, times the mean single class", seconds[0] / np.mean(seconds[1:]), most=4)
 
 
 def memory() -> None:
@@ -147,7 +147,7 @@ def memory() -> None:
         (folder / "labels.csv").write_text("\n".join(rows))
         command = [sys.executable, "-m", "haarvest", "train", folder / "labels.csv", "--out", folder / "signs.hv"]
         print(f"1,000 photos of 12 megapixels: {race([partial(subprocess.run, command, check=True)], 1)[0][0]:.0f} s")
-    report("GB at the peak", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9, 2, is_most=True)
+    report("GB at the peak", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9, most=2)
 
 
 if __name__ == "__main__":

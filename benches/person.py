@@ -22,7 +22,7 @@ SCENE = (800, 600)
 
 def held_out_people() -> list[np.ndarray]:
     people = [one.image for one in RECIPE["inria"](held_out=True).examples if len(one.xyxy)]
-    return people + [person[:, ::-1] for person in people]
+    return [*people, *(person[:, ::-1] for person in people)]
 
 
 def streets() -> tuple[list[dict[str, object]], dict[str, np.ndarray]]:
@@ -35,7 +35,7 @@ def streets() -> tuple[list[dict[str, object]], dict[str, np.ndarray]]:
         scene = Image.open(path).convert("L").resize(SCENE)
         for side, person in enumerate(people[number :: len(people) // 2][:2]):
             size = np.rint(CROP * 100 * 4 ** rng.random() / (CROP[1] * (BOX[3] - BOX[1]))).astype(int)
-            corner = rng.integers(np.divide(SCENE, (2, 1)) - size) + (side * SCENE[0] // 2, 0)
+            corner = rng.integers(np.divide(SCENE, (2, 1)) - size) + np.array([side * SCENE[0] // 2, 0])
             scene.paste(Image.fromarray(person).resize(tuple(size)), tuple(corner), mask.resize(tuple(size)))
             box = dict(zip(("x1", "y1", "x2", "y2"), np.tile(corner, 2) + BOX * np.tile(size, 2), strict=True))
             truth.append({"source": str(number), "ignore": 0} | box)
@@ -78,4 +78,4 @@ if __name__ == "__main__":
     for name, time, boxes in zip(finders, seconds, found, strict=True):
         print(f"{name:10}{1e3 * time / len(pictures):8.2f} ms a picture, AP {score(truth, boxes, 0.5)['ap']:.3f}")
     report("times as fast as OpenCV", seconds[1] / seconds[0], 20)
-    report("missed at 1e-4 false positives per window, %", 100 * missed_per_window(person), 4, is_most=True)
+    report("missed at 1e-4 false positives per window, %", 100 * missed_per_window(person), most=4)

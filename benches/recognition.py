@@ -20,6 +20,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import haarvest as hv
+from harness import report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/recognition"))
 from face_sets import Faces, hit_rate, in_photos, landmark_errors, orl, yale
@@ -28,11 +29,6 @@ SHARED = Path(__file__).parents[2] / "shared"
 RANK1 = {"auto": (0.98, 0.95), "eigen": (0.92, 0.85), "fisher": (0.95, 0.85), "ftc": (0.90, 0.85)}
 PEERS = {"eigen": cv2.face.EigenFaceRecognizer_create, "fisher": cv2.face.FisherFaceRecognizer_create}
 Sets = dict[str, tuple[Faces, Faces]]
-
-
-def report(label: str, value: float, least: float = -np.inf, most: float = np.inf) -> None:
-    target = f">= {least:g}" if least > -np.inf else f"<= {most:g}" if most < np.inf else ""
-    print(f"{label:66}{value:9.3f}  {target:8}{target and ('met' if least <= value <= most else 'MISSED')}", flush=True)
 
 
 def timed(job: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

@@ -22,15 +22,10 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest.datasets import read_dataset
+from harness import DATA, report
 
-DATA = Path(__file__).parents[2] / "shared/data"
 FACES, BACKGROUNDS = DATA / "faces/caltech_crops.zip", DATA / "backgrounds"
 SIDE = 24
-
-
-def report(label: str, value: float, target: float, is_most: bool = False) -> None:
-    verdict = "met" if (value <= target if is_most else value >= target) else "MISSED"
-    print(f"{label:64}{value:10.3f}  {'at most' if is_most else 'at least'} {target:g}: {verdict}", flush=True)
 
 
 def timed(data: Any, options: argparse.Namespace, **arguments: Any) -> tuple[hv.Detector, float]:
@@ -71,14 +66,14 @@ def on_cmu_mit(detector: hv.Detector) -> hv.Report:
 def ten(folder: Path, options: argparse.Namespace) -> None:
     write_crops(folder, round(1000 * options.scale), round(9000 * options.scale))
     _, seconds = timed(folder, options, method="evolve-classic", rounds=10)
-    report("evolve-classic: seconds for ten detectors", seconds, 2, is_most=True)
+    report("evolve-classic: seconds for ten detectors", seconds, most=2)
 
 
 def solve(folder: Path, options: argparse.Namespace) -> None:
     write_crops(folder, round(1000 * options.scale), round(9000 * options.scale))
     detector, seconds = timed(folder, options, method="evolve-classic", mining=False)
     errors = detector.info["training"][detector.classes[0]]["error"]
-    report(f"evolve-classic: training error after {len(errors)} rounds, {seconds:.0f} s", errors[-1], 0, is_most=True)
+    report(f"evolve-classic: training error after {len(errors)} rounds, {seconds:.0f} s", errors[-1], most=0)
 
 
 def stages(folder: Path, options: argparse.Namespace) -> None:
@@ -114,7 +109,7 @@ def mined(_: Path, options: argparse.Namespace) -> None:
 
 def cascade(_: Path, options: argparse.Namespace) -> None:
     detector, seconds = timed(FACES, options, negatives=BACKGROUNDS, method="viola-jones")
-    report("viola-jones: minutes for the whole cascade", seconds / 60, 15, is_most=True)
+    report("viola-jones: minutes for the whole cascade", seconds / 60, most=15)
     curve = on_cmu_mit(detector).curve
     for false_alarms, target in ((10, 0.8), (50, 0.914)):
         report(f"viola-jones: recall at {false_alarms} false positives", curve.recall_at(false_alarms), target)

@@ -103,6 +103,12 @@ def picture_size(image: ImageLike) -> tuple[int, int]:
         return (opened.height, opened.width) if _orientation_of(opened).swap else opened.size
 
 
+def stored_orientation(image: ImageLike) -> Orientation:
+    """How a file is turned, for labels from a tool that took no notice of EXIF."""
+    with _opened(image) as opened:
+        return _orientation_of(opened)
+
+
 def page_count(image: ImageLike) -> int:
     """The pages of a TIFF file; any other file has one."""
     with _opened(image) as opened:

@@ -4,8 +4,28 @@ import base64
 import io
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
 
 from PIL import Image
+
+from haarvest._core import __version__
+
+
+def document(title: str, subtitle: str, body: str) -> str:
+    """A report's whole page. Like `section`, it takes HTML."""
+    style = Path(__file__).with_suffix(".css").read_text("utf-8")
+    text = (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width,initial-scale=1">'
+        f"<title>{title} · haarvest</title><style>{style}</style></head>"
+        f'<body><main><header><p class="brand">haarvest report</p><h1>{title}</h1><p>{subtitle}</p></header>'
+        f"{body}<p>Made by haarvest {__version__}</p></main></body></html>"
+    )
+    return text.encode(errors="replace").decode()  # File names may hold bytes that are not text.
+
+
+def section(title: str, note: str, content: str) -> str:
+    return f"<section><h2>{title}</h2><p>{note}</p>{content}</section>"
 
 
 def table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> str:

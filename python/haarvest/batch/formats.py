@@ -29,7 +29,7 @@ class Csv(Format):
     head = "source,frame,class_name,x1,y1,x2,y2,confidence\n"
 
     def __init__(self, classes: Sequence[str]) -> None:
-        self._classes = [_cell(name) for name in classes]
+        self._classes = [csv_cell(name) for name in classes]
 
     def text(self, result: Result, number: int, is_first: bool) -> str:
         if not len(result.detections):
@@ -46,13 +46,13 @@ class Counts(Format):
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes = len(classes)
-        columns = [_cell(f"class {name}" if name in self._OWN else name) for name in classes]
+        columns = [csv_cell(f"class {name}" if name in self._OWN else name) for name in classes]
         self.head = ",".join([*self._OWN[:-1], *columns, "error"]) + "\n"
 
     def text(self, result: Result, number: int, is_first: bool) -> str:
         start = f"{_source_and_frame(result)},{'' if result.time is None else f'{result.time:.3f}'}"
         if result.error:
-            return f"{start},failed,,{',' * self._classes}{_cell(str(result.error))}\n"
+            return f"{start},failed,,{',' * self._classes}{csv_cell(str(result.error))}\n"
         counts = np.bincount(result.detections.class_id, minlength=self._classes).tolist()
         return f"{start},ok,{sum(counts)},{','.join(map(str, counts))},\n"
 
@@ -132,10 +132,10 @@ def _boxes(found: Detections) -> Iterator[tuple[list[float], float, int]]:
 
 def _source_and_frame(result: Result) -> str:
     # "./" keeps a spreadsheet from running the name, and it is still the file's path.
-    return f"{_cell(str(result.source), './')},{'' if result.frame is None else result.frame}"
+    return f"{csv_cell(str(result.source), './')},{'' if result.frame is None else result.frame}"
 
 
-def _cell(text: str, guard: str = "'") -> str:
+def csv_cell(text: str, guard: str = "'") -> str:
     if _FORMULA.match(text):
         text = guard + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

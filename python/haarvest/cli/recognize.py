@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from haarvest.cli import FAILED
+from haarvest.cli.arguments import check_output, parse_setting
 from haarvest.errors import PictureError, SettingError
 from haarvest.terminal import printable, tell
 
@@ -31,12 +32,11 @@ def fit(
     seed: Annotated[int | None, typer.Option(help="The seed of ftc.")] = None,
 ) -> None:
     """Make a gallery."""
-    from haarvest.cli.train import _check_output, _parse_setting
     from haarvest.recognition import Recognizer
 
-    _check_output(out)
+    check_output(out)
     seeded = {} if seed is None else {"seed": seed}
-    _save(Recognizer(method, **dict(map(_parse_setting, settings or [])), **seeded).fit(people), out)
+    _save(Recognizer(method, **dict(map(parse_setting, settings or [])), **seeded).fit(people), out)
 
 
 @command.command()
@@ -63,7 +63,7 @@ def identify(
     all_faces: Annotated[bool, typer.Option("--all-faces", help="Name every face, and give its box.")] = False,
 ) -> None:
     """Name each picture's face, as CSV. A stranger's name is empty."""
-    from haarvest.batch.formats import _cell
+    from haarvest.batch.formats import csv_cell
     from haarvest.images import name_of
     from haarvest.recognition.people import listed
 
@@ -80,7 +80,7 @@ def identify(
             tell(f"note: no face was found in {name_of(picture)}")
         for face in faces:
             name, box = "" if face.name is None else str(face.name), getattr(face, "xyxy", ())
-            cells = _cell(printable(name_of(picture)), "./"), _cell(printable(name))
+            cells = csv_cell(printable(name_of(picture)), "./"), csv_cell(printable(name))
             print(*cells, f"{face.confidence:.4f}", *(f"{edge:.1f}" for edge in box), sep=",")
     if failed:
         raise typer.Exit(FAILED)

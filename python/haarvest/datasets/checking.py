@@ -11,7 +11,7 @@ from haarvest.datasets.entries import UNNAMED, Box, Entry
 from haarvest.datasets.names import doubts, likeness, tidied
 from haarvest.datasets.sizes import upright_size
 from haarvest.errors import DataError, PictureError, SettingError
-from haarvest.images import Orientation, _opened, _orientation_of
+from haarvest.images import Orientation, stored_orientation
 
 _ANY_CLASS = ("", "ignore", "ignored", "__ignore__", "dontcare")
 
@@ -120,7 +120,7 @@ def _in_upright_pixels(entry: Entry, width: int, height: int) -> list[Box]:
     across, down = width / claimed[0], height / claimed[1]
     if not entry.fractions:
         said = f"{entry.where}: labelled at {claimed[0]:g}×{claimed[1]:g}, but the picture is {width}×{height}"
-        if claimed == (height, width) and (orientation := _stored_orientation(entry)).swap:
+        if claimed == (height, width) and (orientation := stored_orientation(entry.image)).swap:
             return [box._replace(xyxy=turned(box.xyxy, orientation, width, height)) for box in entry.boxes]
         if abs(across / down - 1) > 0.02:
             entry.problems.append(f"{said}; check its boxes, which are used as they are")
@@ -128,12 +128,6 @@ def _in_upright_pixels(entry: Entry, width: int, height: int) -> list[Box]:
         entry.problems.append(f"{said}, so its boxes are scaled to fit")
     scales = (across, down, across, down)
     return [Box([v * scale for v, scale in zip(box.xyxy, scales, strict=True)], *box[1:]) for box in entry.boxes]
-
-
-def _stored_orientation(entry: Entry) -> Orientation:
-    """How a file is turned, for labels from a tool that took no notice of EXIF."""
-    with _opened(entry.image) as opened:
-        return _orientation_of(opened)
 
 
 def _example(entry: Entry, size: tuple[int, int], numbers: dict[str, int], order: str) -> Example:

@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import cycle
-from pathlib import Path
 
 import numpy as np
 
-from haarvest._core import __version__
 from haarvest.evaluation.gallery import gallery
 from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
 from haarvest.evaluation.report import Report, shown
-from haarvest.markup import embedded, table
+from haarvest.markup import document, embedded, section, table
 from haarvest.metrics import envelope
 from haarvest.models.history import read_history
 
@@ -27,23 +25,13 @@ def page(report: Report) -> str:
     subject = ", ".join(classes) if len(classes) <= _NAMES_IN_TITLE else f"{len(classes)} classes"
     title = escape(f"{subject} on {report.data_name}")
     unread = f" · {report.unread} more could not be read" if report.unread else ""
-    style = Path(__file__).with_suffix(".css").read_text("utf-8")
     kind = "crops" if report.crops else "pictures"
-    text = (
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width,initial-scale=1">'
-        f"<title>{title} · haarvest</title><style>{style}</style></head>"
-        f'<body><main><header><p class="brand">haarvest report</p><h1>{title}</h1>'
-        f"<p>{report.objects} objects in {report.pictures} {kind}{unread}</p></header>"
+    return document(
+        title,
+        f"{report.objects} objects in {report.pictures} {kind}{unread}",
         f'<div class="tiles">{"".join(_tiles(report))}</div>{_table(report)}{"".join(_sweeps(report))}'
-        f'<div class="charts">{"".join([*_curves(report), *_training(report)])}</div>'
-        f"{''.join(_details(report))}<p>Made by haarvest {__version__}</p></main></body></html>"
+        f'<div class="charts">{"".join([*_curves(report), *_training(report)])}</div>{"".join(_details(report))}',
     )
-    return text.encode(errors="replace").decode()  # File names may hold bytes that are not text.
-
-
-def _section(title: str, note: str, content: str) -> str:
-    return f"<section><h2>{title}</h2><p>{note}</p>{content}</section>"
 
 
 def _tiles(report: Report) -> Iterator[str]:
@@ -75,7 +63,7 @@ def _table(report: Report) -> str:
     note = f"Precision, recall, F1 and false alarms are counted at the working point, threshold {report.threshold:.3g}."
     if report.best_f1 > 0:
         note += f" The best F1 on this data is {shown(report.best_f1)}, at threshold {report.best_threshold:.3g}."
-    return _section("By class", note, table(rows, header))
+    return section("By class", note, table(rows, header))
 
 
 def _curves(report: Report) -> Iterator[str]:
@@ -89,9 +77,9 @@ def _curves(report: Report) -> Iterator[str]:
             precision_lines.append(Line(name, *steps, colour, [(figures.recall, figures.precision)]))
             dot = figures.false_alarms / unit, figures.recall
             roc_lines.append(Line(name, curve.false_alarms / unit, curve.recall, colour, [dot]))
-    yield _section("Precision and recall", _DOTS, chart(precision_lines, Axis("recall"), Axis("precision")))
+    yield section("Precision and recall", _DOTS, chart(precision_lines, Axis("recall"), Axis("precision")))
     alarms = Axis("false alarm rate") if report.crops else Axis("false alarms in the whole set", most, counts=True)
-    yield _section("ROC: recall against false alarms", _DOTS, chart(roc_lines, alarms, Axis("recall")))
+    yield section("ROC: recall against false alarms", _DOTS, chart(roc_lines, alarms, Axis("recall")))
 
     curve, edges = report.curve, np.linspace(0, 1, _BINS + 1)
     counts = [np.histogram(curve.threshold[1:], edges, weights=np.diff(n))[0] for n in (curve.hits, curve.false_alarms)]
@@ -102,7 +90,7 @@ def _curves(report: Report) -> Iterator[str]:
     unseen = curve.objects - int(curve.hits[-1])
     note = "The dashed line is the threshold." + (f" Objects with no score at all: {unseen}." if unseen else "")
     count_axis = Axis("count", float(np.max(counts)), counts=True)
-    yield _section("Score separation", note, chart(bars, Axis("confidence"), count_axis, report.threshold))
+    yield section("Score separation", note, chart(bars, Axis("confidence"), count_axis, report.threshold))
 
     lines = [
         Line(name, curve.threshold[1:], values[1:], colour)
@@ -111,7 +99,7 @@ def _curves(report: Report) -> Iterator[str]:
         )
     ]
     note = "What each threshold would give on this data."
-    yield _section("Choosing a threshold", note, chart(lines, Axis("threshold"), Axis("value"), report.threshold))
+    yield section("Choosing a threshold", note, chart(lines, Axis("threshold"), Axis("value"), report.threshold))
 
 
 def _sweeps(report: Report) -> Iterator[str]:
@@ -128,7 +116,7 @@ def _sweeps(report: Report) -> Iterator[str]:
         plot = chart(lines, Axis(setting, labels=[row[0] for row in rows]), Axis("AP"))
         note = "The model was trained again with each value, and its other settings as they were."
         content = f'<div class="charts"><div>{plot}</div><div>{table(rows, header)}</div></div>'
-        yield _section(f"AP against {escape(setting)}", note, content)
+        yield section(f"AP against {escape(setting)}", note, content)
 
 
 def _training(report: Report) -> Iterator[str]:
@@ -142,7 +130,7 @@ def _training(report: Report) -> Iterator[str]:
         if series:
             lines = [Line(name, range(1, len(values) + 1), values, colours[name]) for name, values in series.items()]
             rounds, high = max(map(len, series.values())), max(map(max, series.values()))
-            yield _section(title, note, chart(lines, Axis("round", max(rounds, 5)), Axis(key, max(high, 1e-6))))
+            yield section(title, note, chart(lines, Axis("round", max(rounds, 5)), Axis(key, max(high, 1e-6))))
 
 
 def _findings(report: Report) -> Iterator[str]:
@@ -155,14 +143,14 @@ def _findings(report: Report) -> Iterator[str]:
     if rows:
         header = ("class", "AP here", "estimated AP", "held-out pictures", "held-out objects")
         note = "From pictures that training held out. A far lower AP here means that this data is unlike those."
-        yield _section("Training's own estimate", note, table(rows, header))
+        yield section("Training's own estimate", note, table(rows, header))
     if places := [f"{name}: {place}" for name, record in history.items() for place in record.look_alikes]:
         yield _listing("Look-alikes in the training pictures", "They have no box, so check their labels. ", places)
 
 
 def _listing(title: str, note: str, items: Sequence[str]) -> str:
     count = f"The first {_ITEMS_SHOWN} of {len(items)}." if len(items) > _ITEMS_SHOWN else f"{len(items)} in all."
-    return _section(title, note + count, f"<ul>{''.join(f'<li>{escape(i)}</li>' for i in items[:_ITEMS_SHOWN])}</ul>")
+    return section(title, note + count, f"<ul>{''.join(f'<li>{escape(i)}</li>' for i in items[:_ITEMS_SHOWN])}</ul>")
 
 
 def _details(report: Report) -> Iterator[str]:
@@ -178,11 +166,11 @@ def _details(report: Report) -> Iterator[str]:
         ),
     ):
         summary = f"{len(mistakes)} of {total}, {note}" if mistakes else "There are none at the working point."
-        yield _section(title, summary, gallery(mistakes, colour, report.crops))
+        yield section(title, summary, gallery(mistakes, colour, report.crops))
     if features := report.detector.draw_features():
-        yield _section("Features", "What the model looks at.", embedded(features, "png", "the model's features"))
+        yield section("Features", "What the model looks at.", embedded(features, "png", "the model's features"))
     facts = "".join(f"<dt>{escape(name)}</dt><dd>{escape(fact)}</dd>" for name, fact in report.detector.facts().items())
-    yield _section("Model", "", f"<dl>{facts}</dl>")
+    yield section("Model", "", f"<dl>{facts}</dl>")
     yield from _findings(report)
     if report.problems:
         yield _listing("Problems with the data", "", report.problems)

@@ -15,7 +15,7 @@ from haarvest.models.detector import Detector
 from haarvest.models.turning import Rows
 
 _SCALE_FACTOR = 1.1
-_EVEN_ODDS = 4  # The windows in a box of confidence 0.5: the fewest that OpenCV keeps by default.
+EVEN_ODDS = 4  # The windows in a box of confidence 0.5: the fewest that OpenCV keeps by default.
 _NO_LIMIT = 2**31 - 1
 # An object only gathers the windows that a scan would give it if it is large, and has room around it.
 _CROP_ZOOM, _CROP_MARGIN = 3, 0.2
@@ -85,7 +85,7 @@ class CascadeDetector(Detector):
         if zoom > 1:
             size = round(width * zoom), round(height * zoom)
             pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
-        low, high = self._window_of(smallest * zoom), self._window_of((max_size or math.inf) * zoom)
+        low, high = self.window_of(smallest * zoom), self.window_of((max_size or math.inf) * zoom)
         if low[0] > pixels.shape[1] or low[1] > pixels.shape[0]:  # The engine would fall back on the nearest size.
             return np.zeros((0, 6), np.float32)
         boxes, counts, sums = self._engine.detect(pixels, _SCALE_FACTOR, neighbours, low, high, True, threads)
@@ -95,9 +95,9 @@ class CascadeDetector(Detector):
         rows = np.zeros((len(boxes), 6), np.float32)
         rows[:, :2], rows[:, 2:4] = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
         rows[:, :4] *= (width / pixels.shape[1], height / pixels.shape[0]) * 2
-        rows[:, 4] = support / (support + _EVEN_ODDS)
+        rows[:, 4] = support / (support + EVEN_ODDS)
         return rows
 
-    def _window_of(self, shorter_side: float) -> tuple[int, int]:
+    def window_of(self, shorter_side: float) -> tuple[int, int]:
         width, height = (round(min(side * shorter_side / self.min_size, _NO_LIMIT)) for side in self._engine.window)
         return width, height

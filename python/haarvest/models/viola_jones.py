@@ -10,7 +10,7 @@ from PIL import Image
 
 from haarvest.arrays import Pixels
 from haarvest.models import options
-from haarvest.models.cascade import _EVEN_ODDS, CascadeDetector
+from haarvest.models.cascade import EVEN_ODDS, CascadeDetector
 from haarvest.models.container import Arrays
 from haarvest.models.detector import Detector
 from haarvest.models.feature_sheet import Panel, draw_sheet
@@ -53,12 +53,12 @@ def cascade_of(arrays: Arrays) -> CascadeDetector:
 
 def confidence_of(windows: int) -> float:
     """The threshold that keeps the boxes in which at least so many windows agree."""
-    return (windows - 1e-3) / (windows - 1e-3 + _EVEN_ODDS)
+    return (windows - 1e-3) / (windows - 1e-3 + EVEN_ODDS)
 
 
 def support_of(confidence: Any) -> Any:
     """The windows that agree in a box of this confidence."""
-    return _EVEN_ODDS * confidence / np.maximum(1 - confidence, 1e-7)
+    return EVEN_ODDS * confidence / np.maximum(1 - confidence, 1e-7)
 
 
 class ViolaJonesDetector(Detector):
@@ -107,7 +107,7 @@ class ViolaJonesDetector(Detector):
     def opencv_call(self, class_id: int) -> str:
         """The call with which OpenCV, given the class's exported cascade, works at this model's working point."""
         neighbours = max(math.ceil(support_of(self.threshold)) - 1, 1)
-        size = self._cascades[class_id]._window_of(self.min_sizes[class_id])
+        size = self._cascades[class_id].window_of(self.min_sizes[class_id])
         return f"detectMultiScale(image, 1.1, {neighbours}, minSize={size})"
 
     def facts(self) -> dict[str, str]:

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from html import escape
-from importlib.resources import files
 
 import numpy as np
 from PIL import Image
 
-from haarvest._core import __version__
-from haarvest.evaluation.page import _section
 from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
 from haarvest.evaluation.report import shown
-from haarvest.markup import embedded
+from haarvest.markup import document, embedded, section
 from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats
 from haarvest.recognition.report import RecognitionReport
 
@@ -21,19 +18,14 @@ _GAP, _ZOOM = 2, 2
 
 def page(report: RecognitionReport) -> str:
     model = report.model
-    title = f"Recognition by {model.method}"
-    style = files("haarvest.evaluation").joinpath("page.css").read_text("utf-8")
     heading, note, rows = model.learned().space.illustration(model.gallery)
-    text = (
-        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{title} · haarvest</title>'
-        f'<meta name="viewport" content="width=device-width,initial-scale=1"><style>{style}</style></head><body><main>'
-        f'<header><p class="brand">haarvest report</p><h1>{title}</h1><p>{report.probes} probes and {report.strangers} '
-        f"of strangers, against {model.gallery.pictures} pictures of {len(model.names)} people</p></header>"
+    return document(
+        f"Recognition by {model.method}",
+        f"{report.probes} probes and {report.strangers} of strangers, "
+        f"against {model.gallery.pictures} pictures of {len(model.names)} people",
         f'<div class="tiles">{_tiles(report)}</div><div class="charts">{"".join(_curves(report))}</div>'
-        f"{_section(heading, note, embedded(_sheet(rows), 'png', heading))}{_mistakes(report)}"
-        f"<p>Made by haarvest {__version__}</p></main></body></html>"
+        f"{section(heading, note, embedded(_sheet(rows), 'png', heading))}{_mistakes(report)}",
     )
-    return text.encode(errors="replace").decode()  # Folders' names may hold bytes that are not text.
 
 
 def _tiles(report: RecognitionReport) -> str:
@@ -51,7 +43,7 @@ def _curves(report: RecognitionReport) -> Iterator[str]:
     cmc = report.cmc[:_RANKS_SHOWN]
     line = Line("CMC", np.arange(len(cmc)) + 1, cmc, PALETTE[0], [(1, report.rank1)])
     note = "How often the right person is among the nearest few."
-    yield _section("CMC: hit rate against rank", note, chart([line], Axis("rank", max(len(cmc), 5)), Axis("hit rate")))
+    yield section("CMC: hit rate against rank", note, chart([line], Axis("rank", max(len(cmc), 5)), Axis("hit rate")))
 
     roc, false, error = report.roc, 1000 * report.false_accepts, report.equal_error_rate
     chosen = roc.at(report.threshold)
@@ -60,12 +52,12 @@ def _curves(report: RecognitionReport) -> Iterator[str]:
         Line(f"equal error rate {shown(error)}", [], [], PALETTE[1], [(1000 * error, 1 - error)]),
     ]
     axes = Axis("false claims accepted, per 1000", 1000, counts=True), Axis("true claims accepted")
-    yield _section("ROC", "Each picture claims to be each person in the gallery.", chart(lines, *axes))
+    yield section("ROC", "Each picture claims to be each person in the gallery.", chart(lines, *axes))
 
     rates, space = report.by_components(), report.model.learned().space
     line = Line("rank-1", list(rates), list(rates.values()), PALETTE[2], [(space.size, report.rank1)])
     axes = Axis(space.unit_name, max(space.size, 5)), Axis("rank-1")
-    yield _section(f"Hit rate against {space.unit_name}", "The dot marks the number in use.", chart([line], *axes))
+    yield section(f"Hit rate against {space.unit_name}", "The dot marks the number in use.", chart([line], *axes))
 
 
 def _sheet(rows: list[list[Floats]]) -> Image.Image:
@@ -86,4 +78,4 @@ def _mistakes(report: RecognitionReport) -> str:
         for place, own, other in report.confusions[:_MISTAKES_SHOWN]
     ]
     note = f"{len(figures)} of {len(report.confusions)}, as the recogniser saw them." if figures else "There are none."
-    return _section("Wrong nearest names", note, f'<div class="gallery">{"".join(figures)}</div>')
+    return section("Wrong nearest names", note, f'<div class="gallery">{"".join(figures)}</div>')

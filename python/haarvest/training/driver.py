@@ -163,7 +163,7 @@ class _Course:
 
     def _hold_trial(self, pupil: Pupil, lesson: Lesson, pixels: float) -> tuple[Trial | None, float]:
         """On the held-out pictures. Also how much each of its objects counts."""
-        if not lesson.check:
+        if not lesson.check or pupil.is_too_short_to_try:
             return None, 1
         shuffled = [lesson.check.scenes[index] for index in self._rng.permutation(len(lesson.check.scenes))]
         with_objects = within([one for one in shuffled if len(one.objects(self._class_id))], self._layout, pixels * 0.7)

@@ -68,6 +68,11 @@ class Pupil(ABC):
         """Go on with the held-out pictures too, now that they have given their estimate, if that is worth it."""
         return iter(())
 
+    @property
+    def is_too_short_to_try(self) -> bool:
+        """Whether the model is so far from a detector that an estimate would mean nothing."""
+        return False
+
     @abstractmethod
     def finder(self) -> Finder:
         """The model so far."""

@@ -38,7 +38,7 @@ class Miner:
         self._avoid = list(self._labels)
         self._own_size = layout.own_size
         self._min_sizes = np.array([scene.smallest(layout.min_size, layout.own_size) for scene in scenes])
-        self._windows = 0.7 * ([scene.area for scene in scenes] * (layout.own_size / self._min_sizes) ** 2).sum()
+        self.window_count = 0.7 * ([scene.area for scene in scenes] * (layout.own_size / self._min_sizes) ** 2).sum()
         self._best_scores = np.full(len(scenes), np.inf)
         self.look_alikes: list[tuple[Scene, Boxes]] = []
 
@@ -86,14 +86,14 @@ class Miner:
         known: Known | None = None,
     ) -> Mined:
         """Fill `out` from about `budget` windows. Each call shifts the levels, and enlarges if windows run short."""
-        zoom = np.clip(np.sqrt(budget / self._windows), 1, 2)
+        zoom = np.clip(np.sqrt(budget / self.window_count), 1, 2)
         finest = np.maximum(self._min_sizes / zoom, np.minimum(self._min_sizes, self._own_size / 2))
         finest = finest * rng.uniform(0.9, 1.1, len(finest))
         quarries = [
             (picture, size, np.inf, avoid)
             for picture, size, avoid in zip(self._pictures, finest.tolist(), self._avoid, strict=True)
         ]
-        least_cutoff = _cutoff_for(2 * len(out) / min(budget, self._windows), *known) if known else -np.inf
+        least_cutoff = _cutoff_for(2 * len(out) / min(budget, self.window_count), *known) if known else -np.inf
         found, cutoff, scanned = scanner.mine(
             quarries, (budget, int(rng.integers(1 << 63)), least_cutoff), out, threads
         )

@@ -59,8 +59,6 @@ def train(run: Run, settings: Settings) -> ViolaJonesDetector:
             for stage in one.pupil.stages
         ]
         header["training"][name]["ended"] = one.pupil.ending
-        if one.pupil.is_too_short_to_try:
-            header["training"][name]["estimate"] = None
         if one.pupil.ending == _Cascade.STUCK:
             warnings.warn(f"the cascade for {name} ended early: {one.pupil.ending}", HaarvestWarning, stacklevel=3)
     # A whole number of windows, so that OpenCV's minNeighbors can give the same working point.
@@ -164,9 +162,9 @@ class _Cascade(Pupil):
             if missing < wanted / 10:
                 break
             budget = max(_LEAST_BUDGET, int(1.3 * missing / self._passing))
-            if budget > miner._windows / 2:
+            if budget > miner.window_count / 2:
                 miner.turn_backgrounds(self._lesson.rng)
-            budget = min(budget, max(int(miner._windows), 20 * _LEAST_BUDGET))
+            budget = min(budget, max(int(miner.window_count), 20 * _LEAST_BUDGET))
             mined, passing = self._source.background(self.vote(), missing, budget)
             background, self._passing = np.concatenate([background, mined]), max(passing, 1e-12)
         return background
