@@ -77,7 +77,7 @@ class Curve:
     @property
     def precision(self) -> NDArray[np.float64]:
         """It is 1 where nothing is kept."""
-        return 1 - self.false_alarms / np.maximum(self.hits + self.false_alarms, 1)
+        return np.asarray(1 - self.false_alarms / np.maximum(self.hits + self.false_alarms, 1))
 
     @property
     def recall(self) -> NDArray[np.float64]:

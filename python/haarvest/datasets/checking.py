@@ -120,7 +120,11 @@ def _in_upright_pixels(entry: Entry, width: int, height: int) -> list[Box]:
     across, down = width / claimed[0], height / claimed[1]
     if not entry.fractions:
         said = f"{entry.where}: labelled at {claimed[0]:g}×{claimed[1]:g}, but the picture is {width}×{height}"
-        if claimed == (height, width) and (orientation := stored_orientation(entry.image)).swap:
+        if (
+            claimed == (height, width)
+            and entry.image is not None
+            and (orientation := stored_orientation(entry.image)).swap
+        ):
             return [box._replace(xyxy=turned(box.xyxy, orientation, width, height)) for box in entry.boxes]
         if abs(across / down - 1) > 0.02:
             entry.problems.append(f"{said}; check its boxes, which are used as they are")

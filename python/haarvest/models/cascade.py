@@ -72,7 +72,7 @@ class CascadeDetector(Detector):
     def _crop_confidences(self, pixels: Pixels) -> list[float]:
         width, height = (side * _CROP_ZOOM for side in self._engine.window)
         fitted = Image.fromarray(pixels).convert("L").resize((width, height), Image.Resampling.BILINEAR)
-        padded = np.pad(fitted, [[round(side * _CROP_MARGIN)] for side in (height, width)], "edge")
+        padded = np.pad(np.asarray(fitted), [[round(side * _CROP_MARGIN)] for side in (height, width)], "edge")
         rows = self._find(padded, min(width, height) / (1 + 2 * _CROP_MARGIN), None, 1)
         return [float(rows[:, 4].max(initial=0))]
 

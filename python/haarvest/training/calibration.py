@@ -8,7 +8,7 @@ import numpy as np
 from haarvest.models.scanning import Decision
 from haarvest.training.trial import Trial
 
-_PRIOR_MIDPOINT, _PRIOR_SLOPE = 0.125, 2.0
+_PRIOR_MIDPOINT, _PRIOR_SLOPE = 0.09, 2.0
 _MOST_PAD, _PAD_DOUBT = 5, 1e-4
 _MIDPOINT_DOUBT, _SLOPE_DOUBT = 0.5, 0.4  # Standard deviations of their logarithms.
 

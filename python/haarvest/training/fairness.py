@@ -18,7 +18,7 @@ class Balance:
 
     @property
     def odds(self) -> NDArray[np.float64]:
-        return self._odds * np.append(self._boosts, 1)[self._groups]
+        return np.asarray(self._odds * np.append(self._boosts, 1)[self._groups])
 
     def update(self, examples: NDArray[np.intp], scores: NDArray[np.int16]) -> None:
         """From the scores of windows that were cut from these examples."""

@@ -64,7 +64,8 @@ class Trial(NamedTuple):
 
         found = map_on_threads(scan, scenes, threads)
         scene = np.repeat(np.arange(len(scenes)), [len(rows) for rows in found])
-        xyxy, strength = np.vstack(found)[:, :4], np.vstack(found)[:, 4].astype(np.float64)
+        rows: NDArray[np.float32] = np.vstack(found)
+        xyxy, strength = rows[:, :4], rows[:, 4].astype(np.float64)
         owner = np.repeat(np.arange(len(scenes)), [len(one.xyxy) for one in scenes])
         truth = np.vstack([one.xyxy for one in scenes])
         classes, ignore = np.hstack([one.class_id for one in scenes]), np.hstack([one.ignore for one in scenes])
@@ -106,5 +107,5 @@ class Trial(NamedTuple):
         quartile, median = self.strength_reached_by(0.25), self.strength_reached_by(0.5)
         strength = self.strength[unlabelled]
         count = min(4 * np.sum(strength > _UNLEARNED * quartile), 2 * np.sum(strength > _UNLEARNED * median))
-        count = min(count, np.sum(strength > _FAINTEST * median)) if count <= _MOST_UNLABELLED * self.objects else 0
-        return unlabelled[:count]
+        most = np.sum(strength > _FAINTEST * median) if count <= _MOST_UNLABELLED * self.objects else 0
+        return unlabelled[: min(int(count), int(most))]

@@ -112,7 +112,7 @@ fn strongest_first(boxes: &[(Bounds, f32)]) -> Vec<usize> {
 }
 
 /// Boxes filed under the squares that they touch, so that a crowd costs linear time.
-struct Grid {
+pub(crate) struct Grid {
     origin: (f32, f32),
     per_pixel: (f32, f32),
     side: usize,
@@ -121,7 +121,7 @@ struct Grid {
 }
 
 impl Grid {
-    fn covering(boxes: &[(Bounds, f32)]) -> Self {
+    pub fn covering(boxes: &[(Bounds, f32)]) -> Self {
         let all = boxes
             .iter()
             .map(|(bounds, _)| *bounds)
@@ -141,7 +141,7 @@ impl Grid {
         (row(bounds.y1)..=row(bounds.y2)).flat_map(move |y| y * side + left..=y * side + right)
     }
 
-    fn insert(&mut self, bounds: Bounds) {
+    pub fn insert(&mut self, bounds: Bounds) {
         for square in self.touched(&bounds) {
             self.squares[square].push(self.boxes.len());
         }
@@ -149,7 +149,7 @@ impl Grid {
     }
 
     /// Every box that may touch `bounds`, with its number; some come more than once.
-    fn near(&self, bounds: &Bounds) -> impl Iterator<Item = (usize, &Bounds)> {
+    pub fn near(&self, bounds: &Bounds) -> impl Iterator<Item = (usize, &Bounds)> {
         self.touched(bounds).flat_map(|square| &self.squares[square]).map(|&index| (index, &self.boxes[index]))
     }
 }

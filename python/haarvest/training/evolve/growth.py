@@ -25,6 +25,7 @@ from haarvest.training.patches import Cutter
 from haarvest.training.trial import Finder, finder_of
 
 _RIVAL_SHARE = 0.25
+_CHOICE = 10  # Passing windows for each that mining keeps.
 _LOOK_ALIKE_SHARE = 1e-3
 _LOOK_ALIKE_RANK = 0.9  # A look-alike has a window as good as this share of the objects' windows reach.
 
@@ -128,6 +129,9 @@ class Growth(Pupil):
         plan, learners = self._plan, self._learners.part(0, self.rounds)
         progress = min(1, math.log(1 + self.rounds) / math.log(100))
         budget = round(plan.first_budget * (plan.last_budget / plan.first_budget) ** progress)
+        # Where many windows pass, a small scan already offers enough to choose from.
+        passing = self.background.tail().shares[-1] if self.rounds else 1
+        budget = min(budget, max(plan.first_budget, round(_CHOICE * plan.background / max(passing, 1e-9))))
         if self._doubts and self._doubts[0] <= self.rounds:
             self._doubts = [number for number in self._doubts if number > self.rounds]
             self._doubt_labels()

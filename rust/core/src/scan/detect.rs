@@ -1,7 +1,7 @@
 //! From a picture to its objects.
 
 use super::{Job, Scorer, Sizes, Tile, Window};
-use crate::boxes::{self, Bounds, Overlap};
+use crate::boxes::{self, Bounds, Grid, Overlap};
 use crate::image::Pyramid;
 use crate::workers::Workers;
 use crate::{Result, require};
@@ -11,6 +11,8 @@ const TILE_ROWS: usize = 256;
 const WINDOWS_PER_THREAD: usize = 30_000;
 /// The evidence of a window that scores below the base: little, but enough to keep such boxes in order.
 const FAINT: f32 = 0.01;
+const SAME_OBJECT: f32 = 0.5;
+const YIELD: f32 = 0.7;
 
 /// How one class's windows become boxes with confidences.
 #[derive(Clone, Copy, Debug)]
@@ -95,8 +97,27 @@ pub fn detect(
     }
     let picture = Bounds::from([0.0, 0.0, pyramid.width() as f32, pyramid.height() as f32]);
     found.retain(|one| one.bounds.shared_area(&picture) > 0.0);
-    found.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+    let best_first = |a: &Found, b: &Found| b.confidence.total_cmp(&a.confidence);
+    found.sort_by(best_first);
+    if decisions.len() > 1 {
+        yield_to_rivals(&mut found);
+        found.sort_by(best_first);
+    }
     Ok(found)
+}
+
+/// One object has one class, so a box that another class claims with more confidence loses most of its own.
+fn yield_to_rivals(found: &mut [Found]) {
+    let boxes: Vec<_> = found.iter().map(|one| (one.bounds, one.confidence)).collect();
+    let mut better = Grid::covering(&boxes);
+    for (index, (bounds, _)) in boxes.iter().enumerate() {
+        let is_rival = |&(other, place): &(usize, &Bounds)| {
+            found[other].class != found[index].class && place.iou(bounds) > SAME_OBJECT
+        };
+        let claim = better.near(bounds).filter(is_rival).map(|(other, _)| boxes[other].1).fold(0.0, f32::max);
+        found[index].confidence *= 1.0 - YIELD * claim;
+        better.insert(*bounds);
+    }
 }
 
 /// Every window that the model lets through, with the confidence of a usual object whose best window it would be.
