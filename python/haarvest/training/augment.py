@@ -40,6 +40,8 @@ class Jitter(NamedTuple):
     aspect: float = 0
     degrees: float = 0
     """The standard deviation of the tilt."""
+    overturned: bool = False
+    """Whether each is also turned by one, two or three right angles."""
     mirror: float = 0
     """The share that is mirrored."""
     bend: float = 0
@@ -105,6 +107,8 @@ class Objects:
         nudges = np.hstack([shift / target_size, sizes / zoom / target_size - 1])
 
         tilt = np.radians(rng.normal(0, jitter.degrees, count))
+        if jitter.overturned:
+            tilt += rng.integers(1, 4, count) * np.pi / 2
         turn = np.array([[np.cos(tilt), -np.sin(tilt)], [np.sin(tilt), np.cos(tilt)]]).transpose(2, 0, 1)
         zoom[rng.random(count) < jitter.mirror, 0] *= -1
         linear = zoom[:, :, None] * turn

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from haarvest.errors import DataError, HaarvestWarning, SettingError
 from haarvest.training import findings
+from haarvest.training.augment import Jitter
 from haarvest.training.calibration import Calibration, calibrate, fit_sizes, usual_strength
 from haarvest.training.layout import Framing, Layout, lay_out, plenty_of
 from haarvest.training.lesson import DataSettings, Lesson, Pupil, Step
 from haarvest.training.material import WHOLE_CROP, Material, Part
-from haarvest.training.patches import is_symmetric
+from haarvest.training.patches import is_alike
 from haarvest.training.run import Round, Run
 from haarvest.training.scenes import Scene
 from haarvest.training.trial import Trial, scanned_pixels, within
@@ -120,7 +121,11 @@ class _Course:
         material, layout, rng = self._material, self._layout, self._rng
         learned, held = material.split(self._class_id, 0.2 - 0.1 * self._plenty, rng)
         part, check = self._part(learned), self._part(held) if held else None
-        mirror = is_symmetric(part.objects, material.is_colour, rng, self._run.threads) if mirror is None else mirror
+        mirror = (
+            is_alike(part.objects, Jitter(mirror=1), material.is_colour, rng, self._run.threads)
+            if mirror is None
+            else mirror
+        )
         self._record["mirror"] = mirror
         self._mean = part.objects.mean(layout.size, layout.object_box, rng)
         lesson = Lesson(

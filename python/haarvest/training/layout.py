@@ -68,7 +68,8 @@ def lay_out(
     # Sizes that vary widely, or are known from a few boxes only, will also come smaller than any that was seen.
     logs = np.log(sizes.min(axis=1))
     likely = math.exp(logs.mean() - 2.3 * (1 + 2 / len(logs)) * logs.std())
-    wanted = own_size if crop_box else min(0.7 * small, max(min(likely, 48), 24, small / 8))
+    likely = max(likely, min(24, max(0.65 - 1.25 / len(logs), 0.4) * small))
+    wanted = own_size if crop_box else min(0.7 * small, max(min(likely, 48), small / 8))
     smallest = max(min_size, own_size / 8) if min_size else max(wanted, own_size / _MOST_ENLARGEMENT)
     width, height = cells.astype(int).tolist()
     return Layout((width, height), framing.cell, (x1, y1, x2, y2), (float(size[0]), float(size[1])), smallest)

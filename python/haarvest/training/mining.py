@@ -24,9 +24,6 @@ class Mined(NamedTuple):
     """The rows of the output that were filled."""
     stands_for: NDArray[np.float32]
     """The share of all windows that each represents."""
-    scene: NDArray[np.intp]
-    xyxy: Boxes
-    scores: NDArray[np.float32]
 
 
 class Miner:
@@ -100,7 +97,7 @@ class Miner:
         self._best_scores = np.where([a is b for a, b in zip(self._avoid, self._labels, strict=True)], -np.inf, np.inf)
         np.maximum.at(self._best_scores, found[:, 1].astype(np.intp), found[:, 6])
         stands_for = np.exp(np.maximum(cutoff - found[:, 6], 0)) / max(scanned, 1)
-        return Mined(found[:, 0].astype(np.intp), stands_for, found[:, 1].astype(np.intp), found[:, 2:6], found[:, 6])
+        return Mined(found[:, 0].astype(np.intp), stands_for)
 
 
 def _cutoff_for(share: float, scores: NDArray[np.float32], stands_for: NDArray[np.float32]) -> float:

@@ -61,12 +61,12 @@ class Cutter:
         return frame.means(bank, self.pools())[:, : len(chosen)].T.astype(np.float64), nudges
 
 
-def is_symmetric(objects: Objects, colour: bool, rng: Generator, threads: int) -> bool:
-    """Whether mirrored objects lie about as near to the other objects as unmirrored ones do."""
+def is_alike(objects: Objects, change: Jitter, colour: bool, rng: Generator, threads: int) -> bool:
+    """Whether changed objects lie about as near to the other objects as unchanged ones do."""
     layout = lay_out(objects.xyxy[:, 2:] - objects.xyxy[:, :2], Framing(32, _core.CELL, margin=0), None, None)
     cutter = Cutter(Window(*layout.cells, False, colour), layout.object_box, rng, threads)
     chosen = rng.permutation(len(objects))[:_MIRROR_SAMPLES]
-    plain, mirrored = (cutter.pooled(objects, chosen, Jitter(mirror=share))[0] for share in (0, 1))
+    plain, changed = (cutter.pooled(objects, chosen, jitter)[0] for jitter in (Jitter(), change))
     if len(chosen) < 2:
         return False
 
@@ -76,4 +76,4 @@ def is_symmetric(objects: Objects, colour: bool, rng: Generator, threads: int) -
         nearest: NDArray[np.float64] = distances.min(axis=1)
         return nearest + 1
 
-    return bool(np.median(nearest_other(mirrored) / nearest_other(plain)) < 1.25)
+    return bool(np.median(nearest_other(changed) / nearest_other(plain)) < 1.25)

@@ -10,7 +10,7 @@ import numpy as np
 from haarvest import _core
 from haarvest.models.soft_cascade import NEVER_REJECTS, Learners, Regression, SoftCascade, Window, scanner_of
 from haarvest.training import boosting
-from haarvest.training.augment import Objects
+from haarvest.training.augment import Jitter, Objects
 from haarvest.training.boosting import Floats
 from haarvest.training.calibration import Calibration
 from haarvest.training.evolve.plan import Plan
@@ -21,7 +21,7 @@ from haarvest.training.fairness import Balance
 from haarvest.training.lesson import Lesson, Pupil, Step
 from haarvest.training.material import Part
 from haarvest.training.mining import Miner
-from haarvest.training.patches import Cutter
+from haarvest.training.patches import Cutter, is_alike
 from haarvest.training.trial import Finder, finder_of
 
 _RIVAL_SHARE = 0.25
@@ -41,7 +41,11 @@ class Growth(Pupil):
         self._window = Window(*lesson.layout.cells, plan.signed, lesson.is_colour)
         self._cutter = Cutter(self._window, lesson.layout.object_box, rng, threads)
         frame = _core.Frame(*self._window)
-        rivals = [round(plan.background * _RIVAL_SHARE)] if len(lesson.part.rivals) else []
+        self._has_rivals = len(lesson.part.rivals) > 0
+        self._is_oriented = plan.overturned > 0 and not is_alike(
+            lesson.part.objects, Jitter(overturned=True), lesson.is_colour, rng, threads
+        )
+        rivals = [round(plan.background * _RIVAL_SHARE)] * (self._has_rivals + self._is_oriented)
         self.objects = WindowSamples(frame, [plan.objects // plan.parts] * plan.parts, threads)
         self.background = WindowSamples(frame, [plan.background // plan.parts] * plan.parts + rivals, threads)
         self._search = LearnerSearch(self._window, plan, self.objects, self.background, rng, threads)
@@ -145,8 +149,10 @@ class Growth(Pupil):
             if self._stale_parts or plan.parts > 1:
                 self._stale_parts = max(0, self._stale_parts - 1)
                 self._cut(self._part.objects, self.objects, self.objects.parts[index], 1 / plan.parts)
-                if len(self.background.parts) > plan.parts and len(self._part.rivals):
-                    self._cut(self._part.rivals, self.background, self.background.parts[-1], 1e-3)
+                if self._has_rivals:
+                    self._cut(self._part.rivals, self.background, self.background.parts[plan.parts], 1e-3)
+                if self._is_oriented:
+                    self._cut(self._part.objects, self.background, self.background.parts[-1], plan.overturned, True)
             if self._window.colour and plan.jitter.greyed:
                 self.miner.grey_some(plan.jitter.greyed, self._rng)
             elif plan.parts > 1 and progress > 0.7:
@@ -174,12 +180,14 @@ class Growth(Pupil):
         find = finder_of(scanner_of([cascade], self._plan.levels_per_octave))
         self.miner.spare_look_alikes(find, least * _core.SCORE_UNIT, self._plan.doubted_pixels, self._threads)
 
-    def _cut(self, objects: Objects, samples: WindowSamples, part: slice, share: float) -> None:
+    def _cut(
+        self, objects: Objects, samples: WindowSamples, part: slice, share: float, overturned: bool = False
+    ) -> None:
         """Fill a part of the samples with varied objects, each about as often as its odds say."""
         count, order = part.stop - part.start, self._rng.permutation(len(objects))
         totals = self._balance.odds[objects.example[order]].cumsum()
         chosen = order[np.searchsorted(totals, (np.arange(count) + self._rng.random()) * totals[-1] / count)]
-        self._cutter.describe(objects, chosen, self._plan.jitter, samples.rows[part])
+        self._cutter.describe(objects, chosen, self._plan.jitter._replace(overturned=overturned), samples.rows[part])
         samples.example[part] = objects.example[chosen]
         samples.adopt(part, np.arange(count), share / count, self._learners.part(0, self.rounds))
 

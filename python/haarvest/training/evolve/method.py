@@ -8,7 +8,7 @@ from haarvest.training.driver import teach
 from haarvest.training.evolve.growth import Growth
 from haarvest.training.evolve.plan import plan_for
 from haarvest.training.layout import Framing, plenty_of
-from haarvest.training.lesson import DataSettings
+from haarvest.training.lesson import DataSettings, Lesson
 from haarvest.training.run import Run
 from haarvest.training.settings import check_tournament, flag, real, setting, whole
 
@@ -31,17 +31,26 @@ class Settings(DataSettings):
 def train(run: Run, settings: Settings) -> EvolvedDetector:
     plenty = plenty_of(sum(len(example.xyxy) > 0 for example in run.dataset.examples))
     given = {name: value for name, value in asdict(settings).items() if name in _OF_THE_PLAN and value is not None}
-    plan = replace(plan_for(plenty), **given)
-    # Longer training needs more samples, or it learns them by heart.
-    growth = min(max(plan.rounds / plan_for(plenty).rounds, 1), 4 - 3 * plenty)
-    plan = replace(plan, objects=round(growth * plan.objects), background=round(growth * plan.background))
-    if "population" in given:
-        plan = replace(plan, thrifty_effort=1)
-    framing = Framing(plan.side, _core.CELL, margin=plan.context, cover=0.94)
-    header, taught = teach(
-        run, settings, framing, lambda lesson: Growth(lesson, plan), plan.rounds, settings.colour is not False
-    )
+    usual = plan_for(plenty)
+    rounds = settings.rounds or usual.rounds
+
+    def enrol(lesson: Lesson) -> Growth:
+        plan = replace(usual.for_objects(len(lesson.part.objects)), **given)
+        # Longer training needs more samples, or it learns them by heart.
+        growth = min(max(rounds / usual.rounds, 1), 4 - 3 * plenty)
+        return Growth(
+            lesson,
+            replace(
+                plan,
+                objects=round(growth * plan.objects),
+                background=round(growth * plan.background),
+                thrifty_effort=1 if settings.population else plan.thrifty_effort,
+            ),
+        )
+
+    framing = Framing(usual.side, _core.CELL, margin=2, cover=0.94)
+    header, taught = teach(run, settings, framing, enrol, rounds, settings.colour is not False)
     cascades = [one.pupil.finished(one.calibration) for one in taught]
     return EvolvedDetector.of(
-        header | {"levels_per_octave": plan.levels_per_octave}, cascades, [one.mean for one in taught]
+        header | {"levels_per_octave": usual.levels_per_octave}, cascades, [one.mean for one in taught]
     )

@@ -1,17 +1,18 @@
 """Every number of a training run, worked out from the data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from haarvest.models.scanning import Decision
 from haarvest.training.augment import Jitter
 from haarvest.training.boosting import Loss
 
+_HANDFUL, _ENOUGH_OBJECTS = 6, 24
+
 
 @dataclass(frozen=True)
 class Plan:
     side: float
-    context: int
     levels_per_octave: int
     signed: bool
     held_out: float
@@ -54,6 +55,8 @@ class Plan:
     first_budget: int
     last_budget: int
     """Windows scanned for one mining."""
+    overturned: float
+    """The share of the background that stands for objects on their side, which teach what lies inside them."""
     near_iou: float
     """A window that overlaps an object by more is no negative."""
 
@@ -72,6 +75,24 @@ class Plan:
     regression_samples: int
     ridge: float
 
+    def for_objects(self, count: int) -> "Plan":
+        """The next objects will differ much from a handful, so then the search is less greedy and the floors lower."""
+        scarcity = min(max(math.log(_ENOUGH_OBJECTS / count) / math.log(_ENOUGH_OBJECTS / _HANDFUL), 0), 1)
+
+        def towards(usual: float, scarce: float) -> float:
+            return usual * math.pow(scarce / usual, scarcity)
+
+        return replace(
+            self,
+            population=round(towards(self.population, 24)),
+            generations=round(towards(self.generations, 2)),
+            smoothing=towards(self.smoothing, 0.03),
+            passing=(towards(self.passing[0], 4), towards(self.passing[1], 1.5)),
+            fewest_passing=towards(self.fewest_passing, 3e-3),
+            objects_lost=towards(self.objects_lost, 0.005),
+            margin=self.margin + scarcity * (1 - self.margin),
+        )
+
     def mining_rounds(self) -> list[int]:
         rounds = [0, 3]
         while rounds[-1] < self.rounds:
@@ -89,7 +110,6 @@ def plan_for(plenty: float) -> Plan:
     is_rich = plenty > 0.25
     return Plan(
         side=between(32, 27.7),
-        context=2,
         levels_per_octave=3 if plenty > 0.6 else 4,
         signed=plenty > 0.6,
         held_out=between(0.2, 0.1),
@@ -132,6 +152,7 @@ def plan_for(plenty: float) -> Plan:
         longest_stage=count(32, 128),
         first_budget=count(400_000, 10_000_000),
         last_budget=count(4_000_000, 600_000_000),
+        overturned=0 if is_rich else 1e-4,
         near_iou=between(0.3, 0.4),
         passing=(between(0.7, 0.5), between(2, 2.2)),
         fewest_passing=1e-4 * math.pow(1e-2, plenty),
