@@ -17,7 +17,6 @@ CROP = 64
 FACE_IN_CROP = (0.069, -0.1, 0.931, 0.96)  # From hairline to chin, which is how faces are usually boxed.
 EYE_LINE, EYES_TO_MOUTH = 19, 24  # In a frontal face's crop.
 TURNED_WEIGHT = 0.85
-SHIFT = 0.5
 
 
 def framed(row: dict[str, str]) -> np.ndarray:
@@ -27,7 +26,7 @@ def framed(row: dict[str, str]) -> np.ndarray:
     eyes, nose, mouth = points[:2].mean(axis=0), points[2], points[3:].mean(axis=0)
     length, middle = np.linalg.norm(eyes - mouth), (eyes[0] + mouth[0]) / 2
     zoom = np.clip(length / EYES_TO_MOUTH, 0.75, 1.4)
-    left, top = middle - SHIFT * (nose[0] - middle) - zoom * CROP / 2, eyes[1] - zoom * EYE_LINE
+    left, top = middle - (nose[0] - middle) / 2 - zoom * CROP / 2, eyes[1] - zoom * EYE_LINE
     by_landmarks, whole = np.array([left, top, left + zoom * CROP, top + zoom * CROP]), np.array([0, 0, CROP, CROP])
     trust = np.clip(abs(nose[0] - middle) / length / 0.3, 0.3, 1)
     return (whole + trust * (by_landmarks - whole)).astype(np.float32)[None]

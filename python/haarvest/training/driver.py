@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import PurePath
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -109,11 +110,15 @@ class _Course:
                     calibration = calibration._replace(midpoint=calibration.midpoint * growth)
         if not self._record["error"]:
             return None
+        # Models get shared, so they name a picture by its own folder alone.
         for scene, xyxy in pupil.miner.look_alikes if pupil.miner else ():
             if scene.example >= 0:
                 place = (xyxy * scene.shrink + scene.origin * 2).round().clip(0).astype(int).tolist()
                 self._record["look_alikes"].append(
-                    {"source": self._material.examples[scene.example].name, "xyxy": place}
+                    {
+                        "source": "/".join(PurePath(self._material.examples[scene.example].name).parts[-2:]),
+                        "xyxy": place,
+                    }
                 )
         return Taught(pupil, calibration or self._calibrate(pupil, lesson, _GLANCE)[0], self._mean, self._record)
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 _WEAK_SHARE = 0.25
 _EAGERNESS = 0.5
-_BOOSTS = (0.6, 3.0)  # Beyond these the other groups lose more than the weakest gains.
+_BOOSTS = (0.55, 4.5)  # Beyond these the other groups lose more than the weakest gains.
 
 
 class Balance:
