@@ -46,6 +46,8 @@ class Jitter(NamedTuple):
     """The share that is mirrored."""
     bend: float = 0
     """The standard deviation of the log of a gamma."""
+    darkening: float = 0
+    """Its mean. Dark objects on a bright ground are the hardest, and data has too few."""
     dimmest: float = 1
     ramp: float = 0
     blur: float = 0
@@ -118,7 +120,7 @@ class Objects:
         fields["map"][..., :2] = linear
         fields["map"][..., 2] = centres - (linear @ (target_centre + shift)[..., None])[..., 0]
         self._surround(fields, boxes, jitter, rng)
-        fields["bend"] = np.exp(rng.normal(0, 1.4 * jitter.bend, count))
+        fields["bend"] = np.exp(rng.normal(jitter.darkening, 1.4 * jitter.bend, count))
         fields["gain"] = jitter.dimmest ** (rng.random(count) ** 2)
         fields["offset"] = (1 - fields["gain"]) * 255 * rng.random(count) ** 2
         fields["ramp"] = spread(2 * jitter.ramp, 2) * rng.random((count, 1))
