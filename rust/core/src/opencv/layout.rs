@@ -5,7 +5,7 @@ use crate::simd::MAX_WORDS;
 /// Windows across a tile: the bits of a `u64`.
 pub const TILE_COLUMNS: usize = 64;
 /// Windows down a tile. More rows repeat fewer pixels, and need more cache.
-pub const TILE_ROWS: usize = 64;
+pub const TILE_ROWS: usize = 96;
 
 /// Where the integral images' entries lie in memory, in 32-bit values.
 #[derive(Clone, Copy)]

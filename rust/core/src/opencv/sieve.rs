@@ -12,13 +12,13 @@ use crate::simd::{Aligned, Kernel, Lanes, MAX_WORDS, Words};
 /// Spans judged together.
 const SPANS_AT_ONCE: usize = 4;
 /// The cost of packing one vector of a window's entries, for each lane, where reading a corner in place costs 1.
-const PACK_COST: f32 = 1.6;
+const PACK_COST: f32 = 3.0;
 /// The cost of reading a corner of packed windows.
 const PACKED_READ_COST: f32 = 0.7;
 /// The part of the cost of packing that is saved by waiting for one more stage to thin the windows out.
 const SAVED_BY_WAITING: f32 = 0.6;
 /// Packed windows run through stages that cost this many packings, before the survivors are packed anew.
-const ROUND_LENGTH: f32 = 0.5;
+const ROUND_LENGTH: f32 = 0.35;
 
 #[derive(Default)]
 pub struct Buffers {
