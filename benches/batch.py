@@ -86,10 +86,10 @@ def video(scale: float) -> None:
         for x in range(0, 7 * count, 7):
             file.mux(stream.encode(av.VideoFrame.from_image(wide.crop((x, x // 2, x + 1920, x // 2 + 1080)))))
         file.mux(stream.encode())
-    Path("pan.h264").write_bytes(Path("pan.h264").read_bytes() * 16)
+    Path("pan.h264").write_bytes(Path("pan.h264").read_bytes() * 48)
     ours = seconds(detect, "pan.h264")
     ratio = ours / (seconds(bare) / CORES)
-    report(f"1080p at {16 * count / ours:.0f} frames/s, over bare decoding and scanning", ratio, most=1.2)
+    report(f"1080p at {48 * count / ours:.0f} frames/s, over bare decoding and scanning", ratio, most=1.2)
 
 
 @cache

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -190,3 +191,9 @@ def test_the_command_trains_saves_and_spares_other_files(tmp_path):
         assert refused.returncode == 2
         assert "Traceback" not in refused.stderr
     assert (tmp_path / "labels.csv").read_bytes() == labels
+
+
+def test_a_model_of_format_version_1_still_works(unseen):
+    detector = hv.load(Path(__file__).with_name("evolved_v1.hv"))
+    assert detector.classes == ("stop", "yield")
+    assert hv.evaluate(detector, unseen).ap > 0.9

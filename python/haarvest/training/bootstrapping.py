@@ -1,7 +1,7 @@
 """Learning by refitting: first on random negatives, then again after each round of mining hard ones."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ _BATCH = 512
 _SCANNED_PER_RANDOM = 200  # Mining scans whole tiles, so a sample that spans many pictures takes many windows.
 _DOUBTED_PIXELS = 20_000_000
 _MOST_VALUES = 1 << 30
-_PLENTY_OF_OBJECTS = 1000  # With these, the held-out ones are not worth another fit.
+_PLENTY_OF_OBJECTS = 800  # With these learned, the held-out ones are not worth another fit.
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,9 @@ class Bootstrapper(Pupil):
             if left:
                 self._mine_hard(miner)
 
-    def learn_more(self, everything: Part) -> Iterator[Step]:
-        if self._amounts.minings and len(everything.objects) < _PLENTY_OF_OBJECTS:
-            self._mine_hard(self._take_up(everything))
+    def learn_more(self, everything: Callable[[], Part]) -> Iterator[Step]:
+        if self._amounts.minings and len(self.lesson.part.objects) < _PLENTY_OF_OBJECTS:
+            self._mine_hard(self._take_up(everything()))
             yield Step(self.fit(self._rows[: self._filled], self._amounts.objects, is_last=True))
 
     def _take_up(self, part: Part) -> Miner:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import PurePath
 from typing import Any, Generic, TypeVar
 
@@ -24,6 +25,7 @@ from haarvest.training.trial import Trial, scanned_pixels, within
 AnyPupil = TypeVar("AnyPupil", bound=Pupil)
 
 _OBJECTS_PER_PICTURE = 0.4
+_FAIR_TRY = 32  # Rounds.
 _GLANCE = 3_000_000  # Pixels to scan when a rough idea will do.
 _CLOSE_LOOK = (15_000_000, 200_000_000)  # For an estimate, with few pictures and with many.
 
@@ -81,7 +83,7 @@ def teach(
         "settings": {name: value for name, value in asdict(settings).items() if value is not None},
         "training": {name: one.record for name, one in taught.items()},
     }
-    findings.warn_of(header["training"])
+    findings.warn_of(header["training"], run.method == "evolve" and rounds >= _FAIR_TRY and not run.is_stopped)
     return header, list(taught.values())
 
 
@@ -105,7 +107,7 @@ class _Course:
                 return None
             if not self._run.is_stopped:
                 calibration, usual = self._calibrate(pupil, lesson, np.interp(self._plenty, (0, 1), _CLOSE_LOOK).item())
-                if lesson.check and self._follow(pupil.learn_more(self._part(everything))):
+                if lesson.check and self._follow(pupil.learn_more(partial(self._part, everything))):
                     growth = usual_strength(self._try(pupil, lesson.part.scenes, _GLANCE)) / usual
                     calibration = calibration._replace(midpoint=calibration.midpoint * growth)
         if not self._record["error"]:

@@ -15,7 +15,8 @@ _FEWEST_TO_JUDGE = 5
 _NAMED = 5
 
 
-def warn_of(records: Mapping[str, Mapping[str, Any]]) -> None:
+def warn_of(records: Mapping[str, Mapping[str, Any]], is_best_effort: bool) -> None:
+    """A poor result says something of the objects only if training did its best."""
     for name, record in records.items():
         estimate, look_alikes = record["estimate"], record["look_alikes"]
         if look_alikes:
@@ -24,7 +25,7 @@ def warn_of(records: Mapping[str, Mapping[str, Any]]) -> None:
                 f"{len(look_alikes)} places look like {name} but have no box, so they were not used as background. "
                 f"Check their labels; info['training'] lists them all:{places}"
             )
-        elif estimate and estimate["ap"] < _POOR_AP and estimate["objects"] >= _FEWEST_TO_JUDGE:
+        elif is_best_effort and estimate and estimate["ap"] < _POOR_AP and estimate["objects"] >= _FEWEST_TO_JUDGE:
             _warn(
                 f"{name} varies too much for this kind of detector, or needs more pictures: its AP on held-out "
                 f"pictures is {estimate['ap']:.2f}. Rigid objects seen from one side work best; "

@@ -1,7 +1,7 @@
 """What a method is given to learn one class, and what it must offer in return."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ class Pupil(ABC):
     def learn(self) -> Iterator[Step]:
         """Learn from the lesson's `part`."""
 
-    def learn_more(self, everything: Part) -> Iterator[Step]:
+    def learn_more(self, everything: Callable[[], Part]) -> Iterator[Step]:
         """Go on with the held-out pictures too, now that they have given their estimate, if that is worth it."""
         return iter(())
 

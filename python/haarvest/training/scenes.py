@@ -85,7 +85,8 @@ def load(examples: Sequence[Example], colour: bool, finest_shrink: float, thread
             problems[number] = str(error).replace("the picture", examples[number].name, 1)
             return None
 
-    loaded = map_on_threads(load_or_note, range(len(examples)), threads)
+    # Threads only quarrel over the GIL when pictures are tiny.
+    loaded = map_on_threads(load_or_note, range(len(examples)), threads if np.mean(areas) > 48**2 else 1)
     if problems:
         lines = "\n  ".join(problems[number] for number in sorted(problems))
         warnings.warn(f"these pictures are left out:\n  {lines}", HaarvestWarning, stacklevel=2)

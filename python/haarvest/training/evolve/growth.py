@@ -1,7 +1,7 @@
 """Grows one class's cascade: boosting rounds, fresh samples between them, and a reject threshold after each."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import cycle
 
@@ -70,8 +70,8 @@ class Growth(Pupil):
         share = self._plan.first_share if self._lesson.check else 1
         return self._boost(self._lesson.part, math.ceil(share * self._plan.rounds))
 
-    def learn_more(self, everything: Part) -> Iterator[Step]:
-        return self._boost(everything, self._plan.rounds) if self.rounds < self._plan.rounds else iter(())
+    def learn_more(self, everything: Callable[[], Part]) -> Iterator[Step]:
+        return self._boost(everything(), self._plan.rounds) if self.rounds < self._plan.rounds else iter(())
 
     def finder(self) -> Finder:
         return finder_of(scanner_of([self.cascade()], self._plan.levels_per_octave))

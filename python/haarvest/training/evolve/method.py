@@ -36,7 +36,7 @@ def train(run: Run, settings: Settings) -> EvolvedDetector:
 
     def enrol(lesson: Lesson) -> Growth:
         plan = replace(usual.for_objects(len(lesson.part.objects)), **given)
-        # Longer training needs more samples, or it learns them by heart.
+        # Longer training needs more samples, or it learns them by heart. It also asks for lower floors.
         growth = min(max(rounds / usual.rounds, 1), 4 - 3 * plenty)
         return Growth(
             lesson,
@@ -44,6 +44,8 @@ def train(run: Run, settings: Settings) -> EvolvedDetector:
                 plan,
                 objects=round(growth * plan.objects),
                 background=round(growth * plan.background),
+                objects_lost=plan.objects_lost / growth,
+                fewest_passing=plan.fewest_passing * growth,
                 thrifty_effort=1 if settings.population else plan.thrifty_effort,
             ),
         )
