@@ -63,16 +63,16 @@ def dlib_hog() -> Find:
     return find
 
 
+def scan(find: Find, pictures: dict[str, np.ndarray]) -> dict[str, hv.Detections]:
+    return {name: find(grey) for name, grey in pictures.items()}
+
+
 def peers(face: hv.Detector) -> None:
     truth, pictures = labelled("cmu_mit")
     own = {f"haarvest, {name}": ours(face, name) for name in _core.backends()[:-1]}
     others = {name: cascade(file) for name, file in CASCADES.items()} | {"dlib HOG": dlib_hog()}
-    seconds, found = dict.fromkeys(own | others, 0.0), {name: {} for name in own | others}
-    for source, grey in pictures.items():
-        times, results = race([partial(find, grey) for find in (own | others).values()], 1)
-        for name, time, result in zip(seconds, times, results, strict=True):
-            seconds[name] += time
-            found[name][source] = result
+    jobs = {name: partial(scan, find, pictures) for name, find in (own | others).items()}
+    seconds, found = (dict(zip(jobs, results, strict=True)) for results in race(list(jobs.values()), 2))
     megapixels = sum(grey.size for grey in pictures.values()) / 1e6
     print(f"{'cmu_mit':20}{'ms/megapixel':>14}{'beside alt2':>13}{'AP':>7}{'recall at 10 FP':>17}")
     for name, time in seconds.items():

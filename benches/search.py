@@ -1,6 +1,6 @@
 """The genetic algorithm beside random search with as many evaluations: python benches/search.py [ROUNDS].
 
-Each trains the face model with three seeds, and is timed and scored on CMU+MIT. It takes about ten minutes.
+Each trains the face model with three seeds, and is timed and scored on CMU+MIT. It takes about five minutes.
 """
 
 import sys
@@ -8,23 +8,19 @@ from functools import partial
 
 import numpy as np
 
-from faces import labelled, ours
+from faces import labelled, ours, scan
 from harness import race, report, score, script
 
-POPULATION, GENERATIONS = 64, 30
+POPULATION, GENERATIONS = 96, 48
 SEARCHES = {
     "genetic": {"population": POPULATION, "generations": GENERATIONS},
     "random": {"population": POPULATION * (GENERATIONS + 1), "generations": 0},
 }
 
 
-def scan(find: object, pictures: dict[str, np.ndarray]) -> dict[str, object]:
-    return {name: find(grey) for name, grey in pictures.items()}
-
-
 if __name__ == "__main__":
     train, (truth, pictures) = script("train_face")["train_face"], labelled("cmu_mit")
-    rounds, rows = int(sys.argv[1]) if sys.argv[1:] else 256, []
+    rounds, rows = int(sys.argv[1]) if sys.argv[1:] else 192, []
     for seed in range(3):
         models = [train(seed, rounds=rounds, **search) for search in SEARCHES.values()]
         seconds, found = race([partial(scan, ours(model), pictures) for model in models], 5)

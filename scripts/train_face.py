@@ -16,7 +16,7 @@ DATA = ROOT.parent / "shared" / "data"
 CROP = 64
 FACE_IN_CROP = (0.069, -0.1, 0.931, 0.96)  # From hairline to chin, which is how faces are usually boxed.
 EYE_LINE, EYES_TO_MOUTH = 19, 24  # In a frontal face's crop.
-TURNED_WEIGHT = 0.75
+TURNED_WEIGHT = 0.7
 
 
 def framed(row: dict[str, str]) -> np.ndarray:

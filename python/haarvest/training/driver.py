@@ -24,7 +24,7 @@ from haarvest.training.trial import Trial, scanned_pixels, within
 
 AnyPupil = TypeVar("AnyPupil", bound=Pupil)
 
-_OBJECTS_PER_PICTURE = 0.4
+_OBJECTS_PER_PICTURE = 0.25
 _FAIR_TRY = 32  # Rounds.
 _GLANCE = 3_000_000  # Pixels to scan when a rough idea will do.
 _CLOSE_LOOK = (15_000_000, 200_000_000)  # For an estimate, with few pictures and with many.

@@ -45,7 +45,6 @@ def train(run: Run, settings: Settings) -> EvolvedDetector:
                 objects=round(growth * plan.objects),
                 background=round(growth * plan.background),
                 objects_lost=plan.objects_lost / growth,
-                fewest_passing=plan.fewest_passing * growth,
                 thrifty_effort=1 if settings.population else plan.thrifty_effort,
             ),
         )
