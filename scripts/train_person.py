@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
 CROP = (64, 128)
 PERSON_IN_CROP = (0.205, 0.12, 0.795, 0.88)
-SETTINGS = {"box": PERSON_IN_CROP, "window": 68, "mirror": True}
+SETTINGS = {"box": PERSON_IN_CROP, "window": 64, "mirror": True}
 HELD_OUT = 8  # One photo in this many is kept for scoring.
 BODY = 0.9  # A background with a detection this confident is taken to show a person.
 

@@ -41,6 +41,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
+    browser.get_log("browser")  # Leaving the last page cut off its requests, which is no fault of this one.
     yield Page(browser)
     faults = [entry["message"] for entry in browser.get_log("browser") if entry["source"] != "network"]
     browser.get("about:blank")

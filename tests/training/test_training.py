@@ -138,7 +138,8 @@ def test_odd_boxes_and_a_broken_picture_do_not_end_a_run(pairs, tmp_path):
 
 def test_large_photos_are_held_within_the_budget(pairs, unseen, monkeypatch):
     monkeypatch.setattr("haarvest.training.scenes.BYTE_BUDGET", 12 * 3 * 40_000)
-    assert hv.evaluate(hv.train(pairs, classes="stop", rounds=96), unseen).per_class["stop"].ap > 0.9
+    detector = hv.train(pairs, classes="stop", rounds=96)
+    assert hv.evaluate(detector, unseen, classes=["stop"]).ap > 0.9
 
 
 def test_an_example_of_no_weight_is_not_learned(pairs):
@@ -197,3 +198,9 @@ def test_a_model_of_format_version_1_still_works(unseen):
     detector = hv.load(Path(__file__).with_name("evolved_v1.hv"))
     assert detector.classes == ("stop", "yield")
     assert hv.evaluate(detector, unseen).ap > 0.9
+
+
+def test_the_estimate_counts_only_what_a_cut_down_photo_shows(pairs, monkeypatch):
+    monkeypatch.setattr("haarvest.training.scenes.BYTE_BUDGET", 12 * 3 * 300_000)
+    large = [(picture.repeat(3, 0).repeat(3, 1), boxes.xyxy[:1] * 3) for picture, boxes in pairs]
+    assert hv.train(large, rounds=96).info["training"]["object"]["estimate"]["ap"] > 0.9

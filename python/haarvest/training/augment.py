@@ -57,8 +57,6 @@ class Jitter(NamedTuple):
     """The share that loses its colours, and as many again fade."""
     covered: float = 0
     """The share that has an edge covered, or cut off by the border."""
-    squash: float = 0
-    """How far an object is stretched from its own shape towards the window's, from 0 to 1."""
 
 
 class Objects:
@@ -100,11 +98,8 @@ class Objects:
         boxes, target = self.xyxy[chosen], np.asarray(box_in_patch)
         centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
         target_centre, target_size = (target[:2] + target[2:]) / 2, target[2:] - target[:2]
-        stretch = np.log(sizes / target_size)
-        even = stretch.mean(axis=1, keepdims=True)
-        zoom = np.exp(
-            even + jitter.squash * (stretch - even) + spread(jitter.scale) + spread(jitter.aspect / 2) * (1, -1)
-        )
+        even = np.log(sizes / target_size).mean(axis=1, keepdims=True)
+        zoom = np.exp(even + spread(jitter.scale) + spread(jitter.aspect / 2) * (1, -1))
         shift = spread(jitter.shift, 2)
         nudges = np.hstack([shift / target_size, sizes / zoom / target_size - 1])
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from haarvest import _core
 from haarvest.arrays import Pixels
+from haarvest.boxes import area
 from haarvest.datasets.dataset import Example
 from haarvest.errors import HaarvestWarning, PictureError
 from haarvest.images import read_picture
@@ -95,10 +96,10 @@ def load(examples: Sequence[Example], colour: bool, finest_shrink: float, thread
 
 def _fair_share(areas: list[int], budget: int) -> int:
     """The most pixels that any picture may keep, when small pictures leave the rest of their share to large ones."""
-    for done, area in enumerate(sorted(areas)):
-        if area * (len(areas) - done) > budget:
+    for done, own in enumerate(sorted(areas)):
+        if own * (len(areas) - done) > budget:
             return budget // (len(areas) - done)
-        budget -= area
+        budget -= own
     return max(areas, default=0)
 
 
@@ -120,9 +121,9 @@ def _load_one(example: Example, number: int, colour: bool, finest_shrink: float,
         whole = replace(labels, pyramid=_core.Pyramid(pixels, is_colour))
         return Loaded([whole], [whole], is_colour, pixels if width * height <= _FEWEST_PIXELS else None)
 
-    def part(area: Sequence[float], factor: int, kept: slice = slice(None)) -> Scene:
-        left, top = max(0, int(area[0])), max(0, int(area[1]))
-        cut = pixels[top : max(top + 1, math.ceil(area[3])), left : max(left + 1, math.ceil(area[2]))]
+    def part(edges: Sequence[float], factor: int, kept: slice = slice(None)) -> Scene:
+        left, top = max(0, int(edges[0])), max(0, int(edges[1]))
+        cut = pixels[top : max(top + 1, math.ceil(edges[3])), left : max(left + 1, math.ceil(edges[2]))]
         return Scene(
             _core.Pyramid(_reduced(cut if cut.size else pixels[:1, :1], factor), is_colour),
             ((labels.xyxy[kept] - (left, top, left, top)) / factor).astype(np.float32),
@@ -137,8 +138,8 @@ def _load_one(example: Example, number: int, colour: bool, finest_shrink: float,
     share = math.sqrt(most_pixels / 2 / (width * height))
     left, top = rng.random(2) * (1 - share) * (width, height)
     views = [
-        part((0, 0, width, height), math.ceil(1 / share)),
-        part((left, top, left + share * width, top + share * height), 1),
+        _excusing_unseen(part((0, 0, width, height), math.ceil(1 / share))),
+        _excusing_unseen(part((left, top, left + share * width, top + share * height), 1)),
     ]
     chips, room = [], most_pixels // 2
     for index in rng.permutation(np.flatnonzero(~labels.ignore)).tolist():
@@ -151,6 +152,14 @@ def _load_one(example: Example, number: int, colour: bool, finest_shrink: float,
         if room < 0 and len(chips) >= len(set(labels.class_id.tolist())) * 4:
             break
     return Loaded(views, chips, is_colour)
+
+
+def _excusing_unseen(view: Scene) -> Scene:
+    """A view cannot be blamed for the objects that it cuts off, or has made too small."""
+    sides = view.xyxy[:, 2:] - view.xyxy[:, :2]
+    shown = view.xyxy.clip(0, [view.pyramid.width, view.pyramid.height] * 2)
+    is_unseen = (area(shown) < 0.8 * area(view.xyxy)) | ((view.shrink > 1) & (sides.min(axis=1) < _CHIP_SIDE * 0.6))
+    return replace(view, ignore=view.ignore | is_unseen)
 
 
 def _reduced(pixels: Pixels, factor: int) -> Pixels:

@@ -1,6 +1,8 @@
 """The method `evolve`, from a dataset to a detector."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from statistics import median_high
 
 from haarvest import _core
 from haarvest.models.evolved import EvolvedDetector
@@ -29,7 +31,10 @@ class Settings(DataSettings):
 
 
 def train(run: Run, settings: Settings) -> EvolvedDetector:
-    plenty = plenty_of(sum(len(example.xyxy) > 0 for example in run.dataset.examples))
+    pictures = Counter(
+        number for example in run.dataset.examples for number in set(example.class_id[~example.ignore].tolist())
+    )
+    plenty = plenty_of(median_high(pictures.values()))
     given = {name: value for name, value in asdict(settings).items() if name in _OF_THE_PLAN and value is not None}
     usual = plan_for(plenty)
     rounds = settings.rounds or usual.rounds

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 
-from haarvest.models.scanning import Decision
 from haarvest.training.augment import Jitter
 from haarvest.training.boosting import Loss
 
@@ -15,7 +14,6 @@ class Plan:
     side: float
     levels_per_octave: int
     signed: bool
-    held_out: float
     jitter: Jitter
 
     features: int
@@ -70,10 +68,10 @@ class Plan:
     margin: float
     """or comes closer to them than this score."""
     dense_rounds: int
+    """Packing the survivors pays only if many rounds are left."""
     base_passing: float
-    decision: Decision
+    """A window gives evidence by scoring above this share of the background."""
     regression_samples: int
-    ridge: float
 
     def for_objects(self, count: int) -> "Plan":
         """The next objects will differ much from a handful, so then the search is less greedy and the floors lower."""
@@ -90,6 +88,7 @@ class Plan:
             passing=(towards(self.passing[0], 4), towards(self.passing[1], 1.5)),
             fewest_passing=towards(self.fewest_passing, 3e-3),
             objects_lost=towards(self.objects_lost, 0.005),
+            overturned=1e-4 if scarcity else 0,
             margin=self.margin + scarcity * (1 - self.margin),
         )
 
@@ -112,7 +111,6 @@ def plan_for(plenty: float) -> Plan:
         side=between(32, 27.7),
         levels_per_octave=3 if plenty > 0.6 else 4,
         signed=plenty > 0.6,
-        held_out=between(0.2, 0.1),
         jitter=Jitter(
             shift=(between(1.3, 1.1), between(1.3, 1.1)),
             scale=between(0.1, 0.125),
@@ -153,7 +151,7 @@ def plan_for(plenty: float) -> Plan:
         longest_stage=count(32, 128),
         first_budget=count(400_000, 10_000_000),
         last_budget=count(4_000_000, 600_000_000),
-        overturned=0 if is_rich else 1e-4,
+        overturned=0,
         near_iou=between(0.3, 0.35),
         passing=(between(0.7, 0.5), between(2, 1.5)),
         fewest_passing=1e-4,
@@ -162,7 +160,5 @@ def plan_for(plenty: float) -> Plan:
         margin=between(0.5, 0),
         dense_rounds=160 if is_rich else 10_000,
         base_passing=2e-5 * math.pow(0.5, plenty),
-        decision=Decision(),
         regression_samples=count(1500, 20_000),
-        ridge=1,
     )

@@ -9,9 +9,9 @@ from haarvest.training.patches import Cutter
 _REGRESSION_BATCH = 2048
 
 
-def fit_regression(cutter: Cutter, objects: Objects, jitter: Jitter, samples: int, ridge: float) -> Regression:
+def fit_regression(cutter: Cutter, objects: Objects, jitter: Jitter, samples: int) -> Regression:
     """Ridge regression from the pools of badly placed windows to the correction of their boxes."""
-    wide = jitter._replace(shift=tuple(2.5 * np.array(jitter.shift)), scale=2.5 * jitter.scale, squash=0)
+    wide = jitter._replace(shift=tuple(2.5 * np.array(jitter.shift)), scale=2.5 * jitter.scale)
     chosen = np.resize(cutter.rng.permutation(len(objects)), samples)
     batches = [
         cutter.pooled(objects, batch, wide) for batch in np.array_split(chosen, -(-samples // _REGRESSION_BATCH))
@@ -20,7 +20,7 @@ def fit_regression(cutter: Cutter, objects: Objects, jitter: Jitter, samples: in
     # Whole numbers keep the products exact, so the model cannot depend on how the BLAS splits its work.
     centred, targets = pools - pools.mean(axis=0).round(), (nudges * 4096).round()
     gram = centred.T @ centred
-    gram[np.diag_indices_from(gram)] += ridge * gram.diagonal().mean() + 1
+    gram[np.diag_indices_from(gram)] += gram.diagonal().mean() + 1
     # The kernel adds `weight × 4 × pool / 65536`, rounded down.
     weights = (
         (np.linalg.solve(gram, centred.T @ (targets - targets.mean(axis=0).round())) * 16384)
