@@ -19,17 +19,11 @@ class EvolvedDetector(ScanningDetector):
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
         super().__init__(header, arrays)
         cascades = tuple(SoftCascade.restored(one, arrays, str(i)) for i, one in enumerate(header["cascades"]))
-        if len(cascades) != len(self.classes):
-            raise ValueError(f"it has {len(self.classes)} classes but {len(cascades)} cascades")
-        for number, cascade in enumerate(cascades):
-            if arrays[f"{number}/mean"].shape != (2 * cascade.window.height, 2 * cascade.window.width):
-                raise ValueError("its mean object has the wrong size")
+        self._adopt(cascades, (one.window.pixel_shape for one in cascades), "cascades")
         self._set(
             _scanner=scanner_of(cascades, header["levels_per_octave"]),
             _cascades=cascades,
             uses_colour=cascades[0].window.colour,
-            object_sizes=tuple(cascade.object_size for cascade in cascades),
-            min_size=min(cascade.min_size for cascade in cascades),
         )
 
     @classmethod

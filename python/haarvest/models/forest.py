@@ -53,17 +53,11 @@ class ForestDetector(ScanningDetector):
             )
             for number, one in enumerate(header["forests"])
         )
-        if len(forests) != len(self.classes):
-            raise ValueError(f"it has {len(self.classes)} classes but {len(forests)} forests")
-        for number, forest in enumerate(forests):
-            if arrays[f"{number}/mean"].shape != (_core.CELL * forest.window.height, _core.CELL * forest.window.width):
-                raise ValueError("its mean object has the wrong size")
+        self._adopt(forests, (one.window.pixel_shape for one in forests), "forests")
         self._set(
             _scanner=_core.forest_scanner(forests, header["levels_per_octave"], False),
             _forests=forests,
             uses_colour=forests[0].window.colour,
-            object_sizes=tuple((x2 - x1, y2 - y1) for x1, y1, x2, y2 in (one.object_box for one in forests)),
-            min_size=min(forest.min_size for forest in forests),
         )
 
     @classmethod

@@ -85,17 +85,11 @@ class HogDetector(ScanningDetector):
             Template(arrays[f"{number}/weights"], **{**one, "decision": Decision(**one["decision"])})
             for number, one in enumerate(header["templates"])
         )
-        if len(templates) != len(self.classes):
-            raise ValueError(f"it has {len(self.classes)} classes but {len(templates)} templates")
-        for number, template in enumerate(templates):
-            if arrays[f"{number}/mean"].shape != self._window_shape(template):
-                raise ValueError("its mean object has the wrong size")
+        self._adopt(templates, map(self._window_shape, templates), "templates")
         self._set(
             _scanner=_core.hog_scanner(templates, header["cell_size"], header["signed"], header["levels_per_octave"]),
             _templates=templates,
             uses_colour=False,
-            object_sizes=tuple((x2 - x1, y2 - y1) for x1, y1, x2, y2 in (one.object_box for one in templates)),
-            min_size=min(template.min_size for template in templates),
         )
 
     @classmethod

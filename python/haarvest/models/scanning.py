@@ -1,6 +1,7 @@
 """What the detectors that slide a window over the pyramid have in common."""
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol, Self
 
 from haarvest import _core
 from haarvest.arrays import Pixels
@@ -41,14 +42,31 @@ class Decision(NamedTuple):
         )
 
 
+class ClassModel(Protocol):
+    """What every kind of scanned model says of one class."""
+
+    @property
+    def object_box(self) -> tuple[float, float, float, float]: ...
+    @property
+    def min_size(self) -> float: ...
+
+
 class ScanningDetector(Detector):
     _scanner: _core.Scanner
 
-    def _scanner_for(self, pixels: Pixels) -> _core.Scanner:
-        return self._scanner
+    def _adopt(self, models: Sequence[ClassModel], window_shapes: Iterable[tuple[int, ...]], noun: str) -> None:
+        """Check that each class has a model and a mean window of that model's shape, and take over their sizes."""
+        if len(models) != len(self.classes):
+            raise ValueError(f"it has {len(self.classes)} classes but {len(models)} {noun}")
+        if any(self._arrays[f"{number}/mean"].shape != shape for number, shape in enumerate(window_shapes)):
+            raise ValueError("its mean object has the wrong size")
+        self._set(
+            object_sizes=tuple((x2 - x1, y2 - y1) for x1, y1, x2, y2 in (one.object_box for one in models)),
+            min_size=min(one.min_size for one in models),
+        )
 
     def _find(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
-        return self._scanner_for(pixels).detect(pixels, min_size, max_size, threads)
+        return self._scanner.detect(pixels, min_size, max_size, threads)
 
     def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
-        return self._scanner_for(pixels).windows(pixels, min_size, max_size, threads)
+        return self._scanner.windows(pixels, min_size, max_size, threads)

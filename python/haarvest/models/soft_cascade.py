@@ -24,6 +24,11 @@ class Window(NamedTuple):
     colour: bool
 
     @property
+    def pixel_shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return _core.CELL * self.height, _core.CELL * self.width
+
+    @property
     def channel_names(self) -> list[str]:
         edges = ["vertical edge", "horizontal edge", "rising diagonal", "falling diagonal"]
         edges = [f"{edge} {sign}" for sign in "+-" for edge in edges] if self.signed else edges
@@ -83,11 +88,6 @@ class SoftCascade:
     @property
     def frame(self) -> _core.Frame:
         return _core.Frame(*self.window)
-
-    @property
-    def object_size(self) -> tuple[float, float]:
-        x1, y1, x2, y2 = self.object_box
-        return x2 - x1, y2 - y1
 
     def stored(self, prefix: str) -> tuple[dict[str, Any], Arrays]:
         """Its part of a model file's header, and its arrays."""

@@ -46,17 +46,11 @@ class VoteDetector(ScanningDetector):
             )
             for number, one in enumerate(header["votes"])
         )
-        if len(votes) != len(self.classes):
-            raise ValueError(f"it has {len(self.classes)} classes but {len(votes)} votes")
-        for number, vote in enumerate(votes):
-            if arrays[f"{number}/mean"].shape != vote.window[::-1]:
-                raise ValueError("its mean object has the wrong size")
+        self._adopt(votes, (one.window[::-1] for one in votes), "votes")
         self._set(
             _scanner=_core.vote_scanner(votes, header["levels_per_octave"], False),
             _votes=votes,
             uses_colour=False,
-            object_sizes=tuple((x2 - x1, y2 - y1) for x1, y1, x2, y2 in (vote.object_box for vote in votes)),
-            min_size=min(vote.min_size for vote in votes),
         )
 
     @classmethod
