@@ -59,6 +59,13 @@ class Jitter(NamedTuple):
     """The share that has an edge covered, or cut off by the border."""
 
 
+def in_proportion(weights: NDArray[np.float64], count: int, luck: float) -> NDArray[np.intp]:
+    """`count` indexes in order, each about as often as its weight says. `luck`, from 0 to 1, settles the remainders."""
+    totals = weights.cumsum()
+    chosen: NDArray[np.intp] = np.searchsorted(totals, (np.arange(count) + luck) * totals[-1] / count)
+    return chosen.clip(max=len(totals) - 1)
+
+
 class Objects:
     """Boxes to cut patches from."""
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest.errors import SettingError
-from haarvest.training.augment import Jitter, Objects
+from haarvest.training.augment import Jitter, Objects, in_proportion
 from haarvest.training.lesson import DataSettings, Lesson, Pupil, Step
 from haarvest.training.material import Part
 from haarvest.training.mining import Miner
@@ -97,18 +97,15 @@ class Bootstrapper(Pupil):
         if self._rivals:
             self._cut(part.rivals, self._rows[count : count + self._rivals])
         self.miner = Miner(part.scenes, self.lesson.class_id, self.lesson.layout, _NEAR_IOU)
-        # Unlabelled objects are found where there are labelled ones; made-up scenes of crops have none.
-        self._has_labelled_scenes = any(scene.example >= 0 and len(scene.xyxy) for scene in part.scenes)
         return self.miner
 
     def _cut(self, objects: Objects, out: NDArray[np.uint16]) -> None:
-        odds = self.lesson.odds[objects.example]
-        chosen = np.searchsorted(odds.cumsum(), (np.arange(len(out)) + 0.5) * odds.sum() / len(out))
+        chosen = in_proportion(self.lesson.odds[objects.example], len(out), 0.5)
         for start in range(0, len(out), _BATCH):
             self.describe(objects, chosen[start : start + _BATCH], self._jitter, out[start : start + _BATCH])
 
     def _mine_hard(self, miner: Miner) -> None:
-        if self._has_labelled_scenes:
+        if miner.has_boxed_pictures:
             miner.spare_look_alikes(self.finder(), -np.inf, _DOUBTED_PIXELS, self.lesson.threads)
         self._mine(miner, self._amounts.hard, self._amounts.budget)
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest.models.vote import LEVELS_PER_OCTAVE, Vote
-from haarvest.training.augment import Jitter, Objects
+from haarvest.training.augment import Jitter, Objects, in_proportion
 from haarvest.training.layout import Layout
 from haarvest.training.lesson import Lesson
 from haarvest.training.mining import Miner
@@ -24,8 +24,6 @@ class GreyWindows:
         self._lesson, self._layout, self._staged = lesson, layout, staged
         self.miner = Miner(lesson.part.scenes, lesson.class_id, layout, _NEAR_IOU)
         self.none: Windows = np.empty((0, *layout.size[::-1]), np.uint8)
-        self._may_lack_labels = any(len(scene.xyxy) and scene.example >= 0 for scene in lesson.part.scenes)
-        """Boxed pictures may; crops and backgrounds are sorted by what they show."""
         variety = 1.0 if len(lesson.part.objects) < _PLENTY else 0.5
         # Shift and scale cover the gaps between the windows of a scan.
         self._jitter = Jitter(
@@ -43,13 +41,12 @@ class GreyWindows:
     def objects(self, count: int, among: Objects | None = None) -> Windows:
         """Freshly varied copies of the objects, each about as often as its weight says."""
         objects, rng = among or self._lesson.part.objects, self._lesson.rng
-        reach = np.cumsum(self._lesson.odds[objects.example])
-        chosen = np.searchsorted(reach, (np.arange(count) + rng.random()) * reach[-1] / count).clip(0, len(reach) - 1)
+        chosen = in_proportion(self._lesson.odds[objects.example], count, rng.random())
         fields, _ = objects.variations(rng.permutation(chosen), self._layout.object_box, self._jitter, rng)
         return _core.draw(objects.pictures, fields, *self._layout.size)
 
     def spare_look_alikes(self, find: Finder) -> None:
-        if self._may_lack_labels:
+        if self.miner.has_boxed_pictures:
             self.miner.spare_look_alikes(find, 0, _DOUBTED_PIXELS, self._lesson.threads)
 
     def background(self, vote: Vote, count: int, budget: int) -> tuple[Windows, float]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from haarvest import _core
 from haarvest.training.layout import Layout
 from haarvest.training.scenes import Boxes, Scene
-from haarvest.training.trial import Finder, Trial, within
+from haarvest.training.trial import Finder, Trial, scanned_pixels, within
 
 _NEVER = 2.0  # An overlap that nothing reaches.
 
@@ -33,9 +33,10 @@ class Miner:
         self._pictures = [scene.pyramid for scene in scenes]
         self._labels = [_avoiding(scene.objects(class_id), near_iou, scene.ignored(class_id)) for scene in scenes]
         self._avoid = list(self._labels)
-        self._own_size = layout.own_size
         self._min_sizes = np.array([scene.smallest(layout.min_size, layout.own_size) for scene in scenes])
-        self.window_count = 0.7 * ([scene.area for scene in scenes] * (layout.own_size / self._min_sizes) ** 2).sum()
+        self.window_count = 0.7 * np.sum([scanned_pixels(scene, layout) for scene in scenes])
+        self.has_boxed_pictures = any(scene.example >= 0 and len(scene.xyxy) for scene in scenes)
+        """Those may lack labels; crops and backgrounds are sorted by what they show."""
         self._best_scores = np.full(len(scenes), np.inf)
         self.look_alikes: list[tuple[Scene, Boxes]] = []
 
@@ -51,14 +52,12 @@ class Miner:
         tried = within(suspects, self._layout, pixels) + within(labelled, self._layout, pixels / 8)
         tried = list(dict.fromkeys(tried))
         trial = Trial.of(find, tried, self._class_id, self._layout, threads)
-        self.spare([(tried[trial.scene[one]], trial.xyxy[one]) for one in trial.look_alikes().tolist()])
-
-    def spare(self, look_alikes: list[tuple[Scene, Boxes]]) -> None:
-        self.look_alikes, self._avoid = look_alikes, list(self._labels)
-        numbers = {scene: number for number, scene in enumerate(self._scenes)}
-        for number, xyxy in ((numbers[scene], xyxy[None]) for scene, xyxy in look_alikes if scene in numbers):
-            self._avoid[number] = np.vstack([self._avoid[number], _avoiding(xyxy, self._near_iou, xyxy[:0])])
-            self._pictures[number] = self._scenes[number].pyramid
+        self.look_alikes = [(tried[trial.scene[one]], trial.xyxy[one]) for one in trial.look_alikes().tolist()]
+        self._avoid, numbers = list(self._labels), {scene: number for number, scene in enumerate(self._scenes)}
+        for scene, xyxy in self.look_alikes:
+            number, spared = numbers[scene], xyxy[None]
+            self._avoid[number] = np.vstack([self._avoid[number], _avoiding(spared, self._near_iou, spared[:0])])
+            self._pictures[number] = scene.pyramid
 
     def grey_some(self, share: float, rng: Generator) -> None:
         """Mine a new choice of the pictures without their colours."""
@@ -84,7 +83,7 @@ class Miner:
     ) -> Mined:
         """Fill `out` from about `budget` windows. Each call shifts the levels, and enlarges if windows run short."""
         zoom = np.clip(np.sqrt(budget / self.window_count), 1, 2)
-        finest = np.maximum(self._min_sizes / zoom, np.minimum(self._min_sizes, self._own_size / 2))
+        finest = np.maximum(self._min_sizes / zoom, np.minimum(self._min_sizes, self._layout.own_size / 2))
         finest = finest * rng.uniform(0.9, 1.1, len(finest))
         quarries = [
             (picture, size, np.inf, avoid)

@@ -6,7 +6,7 @@ import numpy as np
 
 from haarvest import _core
 from haarvest.models.soft_cascade import Learners
-from haarvest.training.augment import Jitter, Objects
+from haarvest.training.augment import Jitter, Objects, in_proportion
 from haarvest.training.evolve.plan import Plan
 from haarvest.training.evolve.samples import WindowSamples
 from haarvest.training.fairness import Balance
@@ -99,8 +99,7 @@ class Supply:
         """Fill a part of the samples with varied objects, each about as often as its odds say."""
         part = samples.parts[index]
         count, order = part.stop - part.start, self._rng.permutation(len(objects))
-        totals = self._balance.odds[objects.example[order]].cumsum()
-        chosen = order[np.searchsorted(totals, (np.arange(count) + self._rng.random()) * totals[-1] / count)]
+        chosen = order[in_proportion(self._balance.odds[objects.example[order]], count, self._rng.random())]
         self._cutter.describe(objects, chosen, self._plan.jitter._replace(overturned=overturned), samples.rows[part])
         samples.example[part] = objects.example[chosen]
         samples.adopt(part, np.arange(count), share / count, learners)

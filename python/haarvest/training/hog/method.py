@@ -27,7 +27,8 @@ class Settings(BootstrapSettings):
 
 
 def train(run: Run, settings: Settings) -> HogDetector:
-    framing, classes = _framing(run, settings), run.object_sizes()
+    classes = run.object_sizes()
+    framing = _framing(np.vstack(list(classes.values())), run.dataset.crops, settings)
     for sizes in classes.values():
         _check_cells(sizes, framing, settings.signed is not False)
 
@@ -44,10 +45,10 @@ def train(run: Run, settings: Settings) -> HogDetector:
     return HogDetector.of(header, templates, [one.mean for one in taught])
 
 
-def _framing(run: Run, settings: Settings) -> Framing:
+def _framing(sizes: NDArray[np.float32], is_crops: bool, settings: Settings) -> Framing:
     """Crops are learned at their own size, within limits, as the paper's 64×128 were."""
-    usual = np.median(np.sqrt(np.vstack(list(run.object_sizes().values())).prod(axis=1)))
-    side = settings.window or float(np.clip(usual, _LEAST_SIDE, _MOST_CROP_SIDE if run.dataset.crops else _MOST_SIDE))
+    usual = np.median(np.sqrt(sizes.prod(axis=1)))
+    side = settings.window or float(np.clip(usual, _LEAST_SIDE, _MOST_CROP_SIDE if is_crops else _MOST_SIDE))
     return Framing(side, settings.cell_size or (8 if side > _MOST_SIDE else min(6, int(side / 6))), margin=1)
 
 
