@@ -107,7 +107,8 @@ def test_a_scan_scores_each_window_as_training_does(backend, roads):
 
     windows = np.lib.stride_tricks.sliding_window_view(picture, (12, 18))[::2, ::2]
     bank = _core.WindowBank(windows.reshape(-1, 12, 18), False)
-    votes = [np.where(bank.outputs(own) < at, *says) for own, (at, *says, _) in zip(*vote[3:5], strict=True)]
+    stumps = zip(vote.features, vote.numbers, strict=True)
+    votes = [np.where(bank.outputs(own) < at, *says) for own, (at, *says, _) in stumps]
     running = np.cumsum(votes, axis=0).reshape(-1, *windows.shape[:2])
     rows, columns = np.nonzero((running[4] >= -1) & (running[11] >= 0))
     inside = found[(found[:, 2:4] >= 0).all(axis=1) & (found[:, 4:6] <= picture.shape[::-1]).all(axis=1)]

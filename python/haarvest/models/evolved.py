@@ -1,10 +1,8 @@
 """The default detector: an evolved soft cascade for each class."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from haarvest.models.container import Arrays
@@ -14,25 +12,17 @@ from haarvest.models.soft_cascade import SoftCascade, scanner_of
 
 class EvolvedDetector(ScanningDetector):
     kind = "evolved"
+    _listed_as = "cascades"
     _cascades: tuple[SoftCascade, ...]
 
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
         super().__init__(header, arrays)
-        cascades = tuple(SoftCascade.restored(one, arrays, str(i)) for i, one in enumerate(header["cascades"]))
-        self._adopt(cascades, (one.window.pixel_shape for one in cascades), "cascades")
+        cascades = self._restore(SoftCascade, lambda one: one.window.pixel_shape)
         self._set(
             _scanner=scanner_of(cascades, header["levels_per_octave"]),
             _cascades=cascades,
             uses_colour=cascades[0].window.colour,
         )
-
-    @classmethod
-    def of(cls, header: Mapping[str, Any], cascades: Sequence[SoftCascade], means: Sequence[NDArray[np.uint8]]) -> Self:
-        """`means` has each class's mean window, in grey."""
-        stored = [cascade.stored(str(number)) for number, cascade in enumerate(cascades)]
-        arrays = {key: array for _, own in stored for key, array in own.items()}
-        arrays |= {f"{number}/mean": mean for number, mean in enumerate(means)}
-        return cls({**header, "cascades": [own for own, _ in stored]}, arrays)
 
     def facts(self) -> dict[str, str]:
         facts = super().facts()
@@ -49,12 +39,12 @@ class EvolvedDetector(ScanningDetector):
         from haarvest.models.feature_sheet import Panel, draw_sheet
 
         sections = {}
-        for number, (name, cascade) in enumerate(zip(self.classes, self._cascades, strict=True)):
+        for name, cascade, mean in zip(self.classes, self._cascades, self._means, strict=True):
             channels, panels = cascade.window.channel_names, []
             for round_number, features in enumerate(cascade.learners.rects[:24].tolist(), 1):
                 for pair in features:
                     signed = [(sign, rect) for sign, rect in zip((1, -1), pair, strict=True) if rect[3]]
                     rects = [(sign, 2 * x, 2 * y, 2 * width, 2 * height) for sign, (_, x, y, width, height) in signed]
                     panels.append(Panel(f"round {round_number}", rects, [channels[rect[0]] for _, rect in signed]))
-            sections[name] = (self._arrays[f"{number}/mean"], panels[:24])
+            sections[name] = (mean, panels[:24])
         return draw_sheet(sections)

@@ -1,8 +1,8 @@
 """A detector of one or many decision trees over channel features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +10,14 @@ from PIL import Image
 
 from haarvest import _core
 from haarvest.models.container import Arrays
-from haarvest.models.scanning import Decision, ScanningDetector
+from haarvest.models.scanning import Decision, ScanningDetector, StoredByField
 from haarvest.models.soft_cascade import Window
 
-_ARRAYS = ("features", "splits", "leaves", "leaf_counts", "floors")
 _DRAWN = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
+class Forest(StoredByField):
     """One class. A window's score is the sum of the leaves that it reaches."""
 
     window: Window
@@ -39,42 +38,17 @@ class Forest:
 
 class ForestDetector(ScanningDetector):
     kind = "forest"
+    _listed_as = "forests"
     _forests: tuple[Forest, ...]
 
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
         super().__init__(header, arrays)
-        forests = tuple(
-            Forest(
-                Window(**one["window"]),
-                tuple(one["object_box"]),
-                one["min_size"],
-                decision=Decision(**one["decision"]),
-                **{key: arrays[f"{number}/{key}"] for key in _ARRAYS},
-            )
-            for number, one in enumerate(header["forests"])
-        )
-        self._adopt(forests, (one.window.pixel_shape for one in forests), "forests")
+        forests = self._restore(Forest, lambda one: one.window.pixel_shape)
         self._set(
             _scanner=_core.forest_scanner(forests, header["levels_per_octave"], False),
             _forests=forests,
             uses_colour=forests[0].window.colour,
         )
-
-    @classmethod
-    def of(cls, header: Mapping[str, Any], forests: Sequence[Forest], means: Sequence[NDArray[np.uint8]]) -> Self:
-        """`means` has each class's mean window, in grey."""
-        stored = [
-            {
-                "window": one.window._asdict(),
-                "object_box": list(one.object_box),
-                "min_size": one.min_size,
-                "decision": one.decision._asdict(),
-            }
-            for one in forests
-        ]
-        arrays = {f"{number}/{key}": getattr(one, key) for number, one in enumerate(forests) for key in _ARRAYS}
-        arrays |= {f"{number}/mean": mean for number, mean in enumerate(means)}
-        return cls({**header, "forests": stored}, arrays)
 
     def facts(self) -> dict[str, str]:
         facts = super().facts()
@@ -92,7 +66,7 @@ class ForestDetector(ScanningDetector):
         from haarvest.models.feature_sheet import Panel, draw_sheet
 
         sections = {}
-        for number, (name, forest) in enumerate(zip(self.classes, self._forests, strict=True)):
+        for name, forest, mean in zip(self.classes, self._forests, self._means, strict=True):
             feature, _, left = forest.splits[: (forest.leaf_counts - 1).sum()].T
             uses, panels = np.bincount(feature), []
             for index in np.argsort(-np.bincount(feature, left), kind="stable")[: min(_DRAWN, np.count_nonzero(uses))]:
@@ -100,5 +74,5 @@ class ForestDetector(ScanningDetector):
                 x, y, width, height = (_core.CELL * side for side in rect)
                 title = f"{uses[index]} split{'s' * int(uses[index] > 1)}"
                 panels.append(Panel(title, [(1, x, y, width, height)], [forest.window.channel_names[channel]]))
-            sections[name] = (self._arrays[f"{number}/mean"], panels)
+            sections[name] = (mean, panels)
         return draw_sheet(sections)

@@ -1,9 +1,9 @@
 """Histograms of oriented gradients, and a detector that slides a linear template over them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from haarvest import _core
 from haarvest.errors import SettingError
 from haarvest.images import ImageLike, read_picture
 from haarvest.models.container import Arrays
-from haarvest.models.scanning import Decision, ScanningDetector
+from haarvest.models.scanning import Decision, ScanningDetector, StoredByField
 
 CELL_SIZES = (2, 64)
 """The least and the most."""
@@ -50,7 +50,7 @@ def bin_count(signed: bool) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Template:
+class Template(StoredByField):
     """One class. A window's score is `unit × (weights · blocks) + bias`."""
 
     weights: NDArray[np.int16]
@@ -77,28 +77,17 @@ class Template:
 
 class HogDetector(ScanningDetector):
     kind = "hog"
+    _listed_as = "templates"
     _templates: tuple[Template, ...]
 
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
         super().__init__(header, arrays)
-        templates = tuple(
-            Template(arrays[f"{number}/weights"], **{**one, "decision": Decision(**one["decision"])})
-            for number, one in enumerate(header["templates"])
-        )
-        self._adopt(templates, map(self._window_shape, templates), "templates")
+        templates = self._restore(Template, self._window_shape)
         self._set(
             _scanner=_core.hog_scanner(templates, header["cell_size"], header["signed"], header["levels_per_octave"]),
             _templates=templates,
             uses_colour=False,
         )
-
-    @classmethod
-    def of(cls, header: Mapping[str, Any], templates: Sequence[Template], means: Sequence[NDArray[np.uint8]]) -> Self:
-        """`means` has each class's mean window, in grey."""
-        stored = [{**vars(one), "decision": one.decision._asdict()} for one in templates]
-        arrays = {f"{number}/weights": one.pop("weights") for number, one in enumerate(stored)}
-        arrays |= {f"{number}/mean": mean for number, mean in enumerate(means)}
-        return cls({**header, "templates": stored}, arrays)
 
     def facts(self) -> dict[str, str]:
         facts, cell = super().facts(), self._header["cell_size"]
@@ -113,8 +102,7 @@ class HogDetector(ScanningDetector):
     def draw_features(self) -> Image.Image:
         from haarvest.models.template_sheet import draw_templates
 
-        means = (self._arrays[f"{number}/mean"] for number in range(len(self.classes)))
-        return draw_templates(zip(self.classes, means, (one.by_cell() for one in self._templates), strict=True))
+        return draw_templates(zip(self.classes, self._means, (one.by_cell() for one in self._templates), strict=True))
 
     def _window_shape(self, template: Template) -> tuple[int, ...]:
         return tuple((blocks + 1) * self._header["cell_size"] for blocks in template.weights.shape[:2])

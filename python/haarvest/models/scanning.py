@@ -1,10 +1,15 @@
 """What the detectors that slide a window over the pyramid have in common."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest.arrays import Pixels
+from haarvest.models.container import Arrays
 from haarvest.models.detector import Detector
 from haarvest.models.turning import Rows
 
@@ -49,21 +54,67 @@ class ClassModel(Protocol):
     def object_box(self) -> tuple[float, float, float, float]: ...
     @property
     def min_size(self) -> float: ...
+    def stored(self, prefix: str) -> tuple[dict[str, Any], Arrays]:
+        """Its part of a model file's header, and its arrays."""
+
+    @classmethod
+    def restored(cls, header: Mapping[str, Any], arrays: Arrays, prefix: str) -> Self: ...
+
+
+Model = TypeVar("Model", bound=ClassModel)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredByField:
+    """A class model whose arrays go into the file under their fields' names, and its other fields into the header."""
+
+    def stored(self, prefix: str) -> tuple[dict[str, Any], Arrays]:
+        header, arrays = {}, {}
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                arrays[f"{prefix}/{name}"] = value
+            else:
+                header[name] = value._asdict() if hasattr(value, "_asdict") else value
+        return header, arrays
+
+    @classmethod
+    def restored(cls, header: Mapping[str, Any], arrays: Arrays, prefix: str) -> Self:
+        def value(name: str, kind: Any) -> Any:
+            own: Any = header[name] if name in header else arrays[f"{prefix}/{name}"]
+            return kind(**own) if hasattr(kind, "_asdict") else tuple(own) if isinstance(own, list) else own
+
+        return cls(*(value(field.name, field.type) for field in fields(cls)))
 
 
 class ScanningDetector(Detector):
+    _listed_as: ClassVar[str]
+    """The header's name for the list of class models."""
     _scanner: _core.Scanner
+    _means: tuple[NDArray[np.uint8], ...]
 
-    def _adopt(self, models: Sequence[ClassModel], window_shapes: Iterable[tuple[int, ...]], noun: str) -> None:
-        """Check that each class has a model and a mean window of that model's shape, and take over their sizes."""
+    @classmethod
+    def of(cls, header: Mapping[str, Any], models: Sequence[ClassModel], means: Sequence[NDArray[np.uint8]]) -> Self:
+        """`means` has each class's mean window, in grey."""
+        stored = [model.stored(str(number)) for number, model in enumerate(models)]
+        arrays = {key: array for _, own in stored for key, array in own.items()}
+        arrays |= {f"{number}/mean": mean for number, mean in enumerate(means)}
+        return cls({**header, cls._listed_as: [own for own, _ in stored]}, arrays)
+
+    def _restore(self, kind: type[Model], window_shape: Callable[[Model], tuple[int, ...]]) -> tuple[Model, ...]:
+        """Each class's model, checked against its mean window. The detector takes over their sizes."""
+        listed = enumerate(self._header[self._listed_as])
+        models = tuple(kind.restored(one, self._arrays, str(number)) for number, one in listed)
         if len(models) != len(self.classes):
-            raise ValueError(f"it has {len(self.classes)} classes but {len(models)} {noun}")
-        if any(self._arrays[f"{number}/mean"].shape != shape for number, shape in enumerate(window_shapes)):
+            raise ValueError(f"it has {len(self.classes)} classes but {len(models)} {self._listed_as}")
+        means = tuple(self._arrays[f"{number}/mean"] for number in range(len(models)))
+        if any(mean.shape != window_shape(model) for mean, model in zip(means, models, strict=True)):
             raise ValueError("its mean object has the wrong size")
         self._set(
+            _means=means,
             object_sizes=tuple((x2 - x1, y2 - y1) for x1, y1, x2, y2 in (one.object_box for one in models)),
             min_size=min(one.min_size for one in models),
         )
+        return models
 
     def _find(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
         return self._scanner.detect(pixels, min_size, max_size, threads)

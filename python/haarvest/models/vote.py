@@ -1,7 +1,8 @@
 """The model of `evolve-classic`: for each class, a weighted vote of detectors that are signed sums of features."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,14 @@ from haarvest import _core
 from haarvest.models.container import Arrays
 from haarvest.models.feature_sheet import Panel, draw_sheet
 from haarvest.models.haar import Features, outlines_of
-from haarvest.models.scanning import Decision, ScanningDetector
+from haarvest.models.scanning import Decision, ScanningDetector, StoredByField
 
 LEVELS_PER_OCTAVE = 4
 _DRAWN = 24
 
 
-class Vote(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Vote(StoredByField):
     window: tuple[int, int]
     object_box: tuple[float, float, float, float]
     """In pixels from the window's corner."""
@@ -26,43 +28,22 @@ class Vote(NamedTuple):
     """(detector, feature, 7)."""
     numbers: NDArray[np.float32]
     """(detector, 4): the threshold, the votes below and above it, and the running vote that a window needs to go on."""
-    decision: Decision = Decision()
+    decision: Decision = field(default_factory=Decision)
 
 
 class VoteDetector(ScanningDetector):
     kind = "vote"
+    _listed_as = "votes"
     _votes: tuple[Vote, ...]
 
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
         super().__init__(header, arrays)
-        votes = tuple(
-            Vote(
-                tuple(one["window"]),
-                tuple(one["object_box"]),
-                one["min_size"],
-                arrays[f"{number}/features"],
-                arrays[f"{number}/numbers"],
-                Decision(**one["decision"]),
-            )
-            for number, one in enumerate(header["votes"])
-        )
-        self._adopt(votes, (one.window[::-1] for one in votes), "votes")
+        votes = self._restore(Vote, lambda one: one.window[::-1])
         self._set(
             _scanner=_core.vote_scanner(votes, header["levels_per_octave"], False),
             _votes=votes,
             uses_colour=False,
         )
-
-    @classmethod
-    def of(cls, header: Mapping[str, Any], votes: Sequence[Vote], means: Sequence[NDArray[np.uint8]]) -> Self:
-        """`means` has each class's mean window."""
-        arrays: dict[str, Any] = {}
-        described = []
-        for number, (vote, mean) in enumerate(zip(votes, means, strict=True)):
-            arrays |= {f"{number}/features": vote.features, f"{number}/numbers": vote.numbers, f"{number}/mean": mean}
-            place = {"window": list(vote.window), "object_box": list(vote.object_box), "min_size": vote.min_size}
-            described.append(place | {"decision": vote.decision._asdict()})
-        return cls({**header, "levels_per_octave": LEVELS_PER_OCTAVE, "votes": described}, arrays)
 
     def facts(self) -> dict[str, str]:
         return super().facts() | {
@@ -74,7 +55,7 @@ class VoteDetector(ScanningDetector):
 
     def draw_features(self) -> Image.Image:
         sections = {}
-        for number, (name, vote) in enumerate(zip(self.classes, self._votes, strict=True)):
+        for name, vote, mean in zip(self.classes, self._votes, self._means, strict=True):
             panels = [Panel(f"round {n}", outlines_of(own)) for n, own in enumerate(vote.features[:_DRAWN], 1)]
-            sections[name] = (self._arrays[f"{number}/mean"], panels)
+            sections[name] = (mean, panels)
         return draw_sheet(sections)

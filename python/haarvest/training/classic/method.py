@@ -5,7 +5,7 @@ scan gives up on a window whose running vote is below that of nearly every objec
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,10 +59,10 @@ def train(run: Run, settings: Settings) -> VoteDetector:
     header, taught = teach(run, settings, framing, lambda lesson: _Voters(lesson, settings), rounds)
     votes = [one.pupil.vote() for one in taught]
     votes = [
-        vote._replace(decision=one.calibration.applied_to(vote.decision))
+        replace(vote, decision=one.calibration.applied_to(vote.decision))
         for vote, one in zip(votes, taught, strict=True)
     ]
-    return VoteDetector.of(header, votes, [one.mean for one in taught])
+    return VoteDetector.of(header | {"levels_per_octave": LEVELS_PER_OCTAVE}, votes, [one.mean for one in taught])
 
 
 class _Weak(NamedTuple):
