@@ -10,6 +10,7 @@ from haarvest.errors import PictureError, SettingError
 Pixels = NDArray[np.uint8]
 """Shape (rows, columns) for grey or (rows, columns, 3) for RGB, with any strides."""
 
+_MAX_CHANNELS = 4
 _OVERSHOOT = 0.25  # How far past its range a float picture may go, as after cubic resizing.
 
 
@@ -19,6 +20,11 @@ def colour_step(order: str) -> int:
     if step is None:
         raise SettingError(f"order must be 'rgb' or 'bgr', not {order!r}")
     return step
+
+
+def is_one_picture(array: NDArray[Any]) -> bool:
+    """As against a stack of pictures."""
+    return array.ndim < 3 or (array.ndim == 3 and array.shape[2] <= _MAX_CHANNELS)
 
 
 def to_pixels(array: NDArray[Any], order: str = "rgb", name: str = "the array") -> Pixels:

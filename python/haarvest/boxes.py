@@ -1,7 +1,19 @@
-"""How much boxes overlap."""
+"""Boxes: how much they overlap, and where they go when their picture is turned."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from haarvest.images import Orientation
+
+
+def made_upright(xyxy: Sequence[float], orientation: Orientation, width: int, height: int) -> tuple[float, ...]:
+    """A box of stored pixels in the upright picture, which has this size."""
+    x1, y1, x2, y2 = (xyxy[1], xyxy[0], xyxy[3], xyxy[2]) if orientation.swap else xyxy
+    x1, x2 = (width - x2, width - x1) if orientation.mirror_x else (x1, x2)
+    y1, y2 = (height - y2, height - y1) if orientation.mirror_y else (y1, y2)
+    return x1, y1, x2, y2
 
 
 def area(xyxy: ArrayLike) -> NDArray[np.float64]:

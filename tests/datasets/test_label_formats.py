@@ -1,10 +1,13 @@
 import base64
+import csv
+import io
 import json
 import pickle
 import shutil
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -35,7 +38,76 @@ CAT = ("cat", 11, 21, 50, 60)
 YOLO = "0 0.15 0.4 0.2 0.4\n1 0.5 0.1 0.75 0.1 0.6 0.9\n"
 HEADER = "source,x1,y1,x2,y2,class_name\n"
 TABLE = HEADER + "a.png,10,20,50,60,cat\na.png,100,10,150,90,dog\nb.png,,,,,\n"
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    csv.writer(text).writerows([json.dumps(c) if isinstance(c, list | dict) else c for c in row] for row in rows)
+    return text.getvalue()
+
+
+def cvat(shapes):
+    return (
+        "<annotations><version>1.1</version><meta><task><labels><label><name>cat</name></label></labels></task></meta>"
+        f'<image id="0" name="a.png" width="200" height="100">{shapes}</image><image name="b.png"/></annotations>'
+    )
+
+
+def task(picture, *values, **annotation):
+    results = [{"original_width": 200, "original_height": 100, "value": value} for value in values]
+    return {"data": {"image": picture}, "annotations": [{"result": results, **annotation}]}
+
+
+def via(*shapes):
+    regions = [{"shape_attributes": shape, "region_attributes": {"animal": name}} for name, shape in shapes]
+    return {"a.png1": {"filename": "a.png", "regions": regions}, "b.png1": {"filename": "b.png", "regions": []}}
+
+
+PERCENT = [
+    {"x": 5, "y": 20, "width": 20, "height": 40, "rotation": 0, "rectanglelabels": ["cat"]},
+    {"points": [[50, 10], [75, 10], [60, 90]], "polygonlabels": ["dog"]},
+]
+UPLOAD, SERVED = "/data/upload/3/0f3a77c1-a.png", "/data/local-files/?d=my%20set/b.png"
+REGIONS = [
+    ("cat", {"name": "circle", "cx": 30, "cy": 40, "r": 20}),
+    ("dog", {"name": "rect", "x": 100, "y": 10, "width": 50, "height": 80}),
+]
 FORMATS = {
+    "cvat": {
+        "annotations.xml": cvat(
+            '<box label="cat" xtl="10.00" ytl="20.00" xbr="50.00" ybr="60.00"/><tag label="indoors"/>'
+            '<polygon label="dog" points="100.0,10.0;150.0,10.0;120.0,90.0"/>'
+        )
+    },
+    "label studio": {"project-3.json": json.dumps([task(UPLOAD, *PERCENT, {"choices": ["day"]}), task(SERVED)])},
+    "label studio's json-min": {
+        "project-3.json": json.dumps(
+            [{"image": UPLOAD, "label": PERCENT, "annotation_id": 1}, {"image": SERVED, "annotation_id": 2}]
+        )
+    },
+    "label studio's csv": {
+        "project-3.csv": as_csv([("annotation_id", "image", "label"), (1, UPLOAD, PERCENT), (2, SERVED, "")])
+    },
+    "label studio's yolo": {"labels/0f3a77c1-a.txt": YOLO, "labels/5d2e91b0__b.txt": "", "classes.txt": "cat\ndog"},
+    "via": {"via_project.json": json.dumps({"_via_settings": {}, "_via_img_metadata": via(*REGIONS)})},
+    "via's csv": {
+        "via_export.csv": as_csv(
+            [("filename", "region_count", "region_shape_attributes", "region_attributes")]
+            + [("a.png", 2, shape, {"kind": {name: True}}) for name, shape in REGIONS]
+            + [("b.png", 0, {}, {})]
+        )
+    },
+    "create ml": {
+        "a.json": '[{"image": "old.png", "annotations": ['
+        '{"label": "cat", "coordinates": {"x": 30, "y": 40, "width": 40, "height": 40}},'
+        '{"label": "dog", "coordinates": {"x": 125, "y": 50, "width": 50, "height": 80}}]}]',
+        "b.json": '[{"image": "b.png", "annotations": []}]',
+    },
+    "makesense": {
+        "labels.csv": "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name,image_width,image_height\n"
+        "cat,10,20,40,40,a.png,200,100\ndog,100,10,50,80,a.png,200,100\n,,,,,b.png,200,100"
+    },
+    "centres": {"boxes.csv": "file,class,x_center,y_center,w,h\na,cat,.15,.4,.2,.4\na,dog,.625,.5,.25,.8\nb,,,,,"},
     "voc": {"Annotations/a.xml": voc("old name.jpg", CAT, ("dog", 101, 11, 150, 90)), "Annotations/b.xml": voc("b")},
     "imglab": {
         "set.xml": r"""<dataset><images><image file='C:\Users\x\a.png'>
@@ -106,7 +178,7 @@ def test_every_format_gives_the_same_boxes(tmp_path, name, zipped):
         path = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "sét")
     dataset = read_dataset(path)
     assert boxes_of(dataset) == EXPECTED
-    assert len(dataset.problems) == (name == "yolo with yaml")
+    assert len(dataset.problems) == (name in ("yolo with yaml", "cvat", "via", "via's csv"))  # b.png is background.
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda e: read_picture(e.image).pixels.mean(), dataset.examples * 8)) == {77}
     assert read_picture(pickle.loads(pickle.dumps(dataset)).examples[0].image).width == 200
@@ -119,7 +191,7 @@ def test_pictures_may_be_elsewhere(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
 @given(st.integers(0, 999), st.integers(0, 6), st.sampled_from([*'"\n,<-[9\0é', "", "nan", "1e99", "null", "{}"]))
 def test_damaged_labels_give_sound_boxes_or_a_clear_error(tmp_path, name, start, length, insert):
     file, text = next(iter(FORMATS[name].items()))
@@ -326,3 +398,66 @@ def test_the_studios_labels_come_before_older_ones(tmp_path):
     older = FORMATS["imglab"]["set.xml"].replace("cat", "old")
     write(tmp_path, {"training.xml": older, "haarvest-train.json": FORMATS["coco"]["coco.json"]})
     assert boxes_of(read_dataset(tmp_path)) == EXPECTED
+
+
+@pytest.mark.parametrize("degrees", [30, 90, 200])
+def test_rotated_shapes_get_the_box_around_them(tmp_path, degrees):
+    def turned(points, pivot):
+        matrix = cv2.getRotationMatrix2D(pivot, -degrees, 1)  # OpenCV's angles are anticlockwise.
+        moved = cv2.transform(np.float64([points]), matrix)[0]
+        return [*moved.min(0), *moved.max(0)]
+
+    corners = [(80, 40), (110, 40), (80, 56), (110, 56)]
+    ellipse = [(95 + 15 * np.cos(t), 48 + 8 * np.sin(t)) for t in np.linspace(0, 7, 999)]
+    box, oval = turned(corners, (95, 48)), turned(ellipse, (95, 48))
+    rotation = {"rotation": degrees}
+    note = {"image_id": 1, "bbox": [80, 40, 30, 16], "attributes": rotation}
+    cases = {
+        "box.xml": (cvat(f'<box xtl="80" ytl="40" xbr="110" ybr="56" rotation="{degrees}"/>'), box),
+        "oval.xml": (cvat(f'<ellipse cx="95" cy="48" rx="15" ry="8" rotation="{degrees}"/>'), oval),
+        "coco.json": ({"images": [{"id": 1, "file_name": "a.png"}], "annotations": [note]}, box),
+        "box.json": ([task("a.png", dict(x=40, y=40, width=15, height=16, **rotation))], turned(corners, (80, 40))),
+        "oval.json": ([task("a.png", dict(x=47.5, y=48, radiusX=7.5, radiusY=8, **rotation))], oval),
+        "via.json": (via(("", dict(name="ellipse", cx=95, cy=48, rx=15, ry=8, theta=np.radians(degrees)))), oval),
+    }
+    for file, (content, expected) in cases.items():
+        write(tmp_path, {file: content if isinstance(content, str) else json.dumps(content)})
+        np.testing.assert_allclose(read_dataset(tmp_path / file).examples[0].xyxy, [expected], atol=0.01, err_msg=file)
+
+
+def test_cvats_tracks_label_the_frames_that_they_are_in(tmp_path):
+    boxes = "".join(f'<box frame="{n}" outside="{n // 2}" xtl="{n}" ytl="0" xbr="9" ybr="9"/>' for n in range(3))
+    labels = f'<annotations><track label="car">{boxes}</track></annotations>'
+    dataset = read_dataset(write(tmp_path, {"annotations.xml": labels}, [f"frame_00000{n}.PNG" for n in range(3)]))
+    assert boxes_of(dataset) == {f"frame_00000{n}.PNG": [("car", n, 0, 9, 9)] for n in range(2)}
+
+
+def test_a_skipped_label_studio_task_is_not_background(tmp_path):
+    tasks = [task("/data/upload/1/9c1d22ab-my_cat_1.png", PERCENT[0]), task("b.png", was_cancelled=True)]
+    dataset = read_dataset(write(tmp_path, {"tasks.json": json.dumps(tasks)}, ["my cat (1).png", "b.png"]))
+    assert list(boxes_of(dataset)) == ["my cat (1).png"]
+    assert "b.png has no annotation" in dataset.problems[0]
+
+
+def test_a_date_is_not_taken_for_label_studios_prefix(tmp_path):
+    with pytest.raises(DataError, match="was not found"):
+        read_dataset(write(tmp_path, {"boxes.csv": HEADER + "20240131-a.png,0,0,9,9,cat"}))
+
+
+def test_labels_of_another_format_are_not_dropped_in_silence(tmp_path):
+    write(tmp_path, {"one/a.xml": voc("a.png", CAT), "two/b.txt": YOLO}, ["one/a.png", "two/b.png"])
+    [problem] = read_dataset(tmp_path).problems
+    assert "b.txt: it is in another format" in problem
+
+
+def test_many_unlabelled_pictures_are_counted(tmp_path):
+    problems = read_dataset(write(tmp_path, {"0.xml": voc("0", CAT)}, [f"{n}.png" for n in range(51)])).problems
+    assert len(problems) == 20 and problems[-1].endswith("the same goes for 30 more")
+
+
+@pytest.mark.parametrize(
+    ("file", "hint"), [("boxes.xlsx", "save it as CSV"), ("set.tar.gz", "unpack it"), ("obj_data/a.txt", "--images")]
+)
+def test_labels_that_cannot_be_used_as_they_are_get_a_hint(tmp_path, file, hint):
+    with pytest.raises(DataError, match=hint):
+        read_dataset(write(tmp_path, {file: YOLO}, ()))

@@ -1,19 +1,22 @@
 """From what the labels say to a `Dataset`: pictures are opened, boxes are checked, and classes are numbered."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from haarvest.boxes import made_upright
 from haarvest.datasets.dataset import Dataset, Example
 from haarvest.datasets.entries import UNNAMED, Box, Entry
 from haarvest.datasets.names import doubts, likeness, tidied
 from haarvest.datasets.sizes import upright_size
 from haarvest.errors import DataError, PictureError, SettingError
-from haarvest.images import Orientation, stored_orientation
+from haarvest.images import stored_orientation
 
 _ANY_CLASS = ("", "ignore", "ignored", "__ignore__", "dontcare")
+_ONE_PIXEL = 0.99  # Less rounding.
+_SAME_PROPORTIONS = 0.02
 
 
 def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb", cut: bool = True) -> Dataset:
@@ -47,7 +50,8 @@ def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb", 
 
 def select(dataset: Dataset, classes: Sequence[str] | str) -> Dataset:
     """The dataset with these classes alone. One name also names the objects of data that has no names."""
-    wanted = tuple(dict.fromkeys(tidied(str(name)) for name in ([classes] if isinstance(classes, str) else classes)))
+    names = [classes] if isinstance(classes, str) or not isinstance(classes, Iterable) else classes
+    wanted = tuple(dict.fromkeys(tidied(str(name)) for name in names))
     if not wanted:
         raise SettingError("classes is empty; leave it out to use every class")
     if dataset.classes == (UNNAMED,) and len(wanted) == 1:
@@ -72,14 +76,6 @@ def select(dataset: Dataset, classes: Sequence[str] | str) -> Dataset:
     return replace(dataset, classes=wanted, examples=tuple(map(narrowed, dataset.examples)))
 
 
-def turned(xyxy: Sequence[float], orientation: Orientation, width: int, height: int) -> tuple[float, ...]:
-    """A box of stored pixels in the upright picture, which has this size."""
-    x1, y1, x2, y2 = (xyxy[1], xyxy[0], xyxy[3], xyxy[2]) if orientation.swap else xyxy
-    x1, x2 = (width - x2, width - x1) if orientation.mirror_x else (x1, x2)
-    y1, y2 = (height - y2, height - y1) if orientation.mirror_y else (y1, y2)
-    return x1, y1, x2, y2
-
-
 def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
     """Leaves the entry with sound boxes in upright pixels. Gives its picture's size, or None if it is of no use."""
     if entry.image is None:
@@ -94,16 +90,16 @@ def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
     boxes, entry.boxes = _in_upright_pixels(entry, width, height), []
     for box in boxes:
         x1, y1, x2, y2 = box.xyxy
+        inside = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
         if not math.isfinite(x1 + y1 + x2 + y2):
             entry.skip_box(box.where, "a coordinate is not a finite number")
-            continue
-        if x2 < x1 or y2 < y1:
-            entry.skip_box(box.where, f"it ends at ({x2:g}, {y2:g}), before its start at ({x1:g}, {y1:g})")
-            continue
-        inside = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
-        if min(x2 - x1, y2 - y1) < 0.99:
-            entry.skip_box(box.where, f"it is empty ({x2 - x1:g} by {y2 - y1:g} pixels)")
-        elif min(inside[2] - inside[0], inside[3] - inside[1]) < 0.99:
+        elif x2 < x1 or y2 < y1:
+            hint = "" if entry.file else ", as if it were x, y, width, height instead of x1, y1, x2, y2"
+            entry.skip_box(box.where, f"it ends at ({x2:g}, {y2:g}), before its start at ({x1:g}, {y1:g}){hint}")
+        elif min(x2 - x1, y2 - y1) < _ONE_PIXEL:
+            hint = ", as if it were in fractions instead of pixels" if 0 < max(box.xyxy) <= 1 else ""
+            entry.skip_box(box.where, f"it is empty ({x2 - x1:g} by {y2 - y1:g} pixels){hint}")
+        elif min(inside[2] - inside[0], inside[3] - inside[1]) < _ONE_PIXEL:
             entry.skip_box(box.where, f"it lies outside the picture of {width} by {height} pixels")
         elif cut and (inside[2] - inside[0]) * (inside[3] - inside[1]) < (x2 - x1) * (y2 - y1) / 2:
             entry.problems.append(f"{box.where}: most of the box lies outside the picture, so it is cut at the border")
@@ -125,8 +121,8 @@ def _in_upright_pixels(entry: Entry, width: int, height: int) -> list[Box]:
             and entry.image is not None
             and (orientation := stored_orientation(entry.image)).swap
         ):
-            return [box._replace(xyxy=turned(box.xyxy, orientation, width, height)) for box in entry.boxes]
-        if abs(across / down - 1) > 0.02:
+            return [box._replace(xyxy=made_upright(box.xyxy, orientation, width, height)) for box in entry.boxes]
+        if abs(across / down - 1) > _SAME_PROPORTIONS:
             entry.problems.append(f"{said}; check its boxes, which are used as they are")
             return entry.boxes
         entry.problems.append(f"{said}, so its boxes are scaled to fit")

@@ -1,18 +1,16 @@
 """From a path to the entries of one part, in whichever format is there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
-from haarvest.datasets.entries import Entry
+from haarvest.datasets.entries import Entry, each_of
 from haarvest.datasets.formats import NotLabelsError, opencv
 from haarvest.datasets.formats.crops import read_crops
-from haarvest.datasets.formats.json import read_json
-from haarvest.datasets.formats.table import read_table
-from haarvest.datasets.formats.xml import XmlReader
+from haarvest.datasets.formats.documents import read_csv, read_json, read_xml
 from haarvest.datasets.formats.yolo import YAML, YoloReader
 from haarvest.datasets.layout import Layout
 from haarvest.datasets.sizes import upright_size
-from haarvest.datasets.storage import folder_of, is_picture, stem_of
+from haarvest.datasets.storage import folder_of, is_picture, stem_of, suffix_of
 from haarvest.errors import DataError, PictureError
 
 Part = str | None
@@ -25,7 +23,10 @@ _PREFERRED: dict[str, tuple[Part, ...]] = {
     "test": ("test", "val", None, "train"),
 }
 SPLITS = tuple(_PREFERRED)
-_LARGEST_BARE_CROP = 160
+_FEWEST_BARE_CROPS, _LARGEST_BARE_CROP = 20, 160
+_CAUSES_SHOWN = 5
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 _STUDIO_LABELS = "haarvest-train.json"  # It holds the older train labels too, so it comes before them.
 
 
@@ -41,6 +42,7 @@ def discover(layout: Layout, split: str, unlabelled_is_background: bool = False)
                 failures += entries
                 continue
             notes = _unlabelled(layout, entries, read, unlabelled_is_background)
+            notes += _in_other_formats(layout, entries, part, formats[formats.index(read) + 1 :])
             if split == "train" and part is None:
                 held = {e.picture for other in formats for p in ("val", "test") for e in other(p)}
                 entries = [entry for entry in entries if entry.image is None or entry.picture not in held]
@@ -57,15 +59,7 @@ def discover(layout: Layout, split: str, unlabelled_is_background: bool = False)
     if not failures and (crops := _bare_crops(layout)):
         return crops, None
     causes = [problem for entry in failures for problem in entry.problems] or list(passed_over.values())
-    causes = list(dict.fromkeys(causes))
-    if layout.is_one_file and causes:
-        raise DataError(f"cannot read {causes[0]}")
-    raise DataError(
-        f"found no labels in {layout.path}. "
-        + "".join(f"{cause}. " for cause in causes[:5])
-        + "haarvest reads Pascal VOC, COCO, YOLO, imglab, LabelMe, CSV, OpenCV's info.dat and .vec, "
-        "and crops in folders called true and false."
-    )
+    raise DataError(_why_no_labels(layout, list(dict.fromkeys(causes))))
 
 
 def locate(layout: Layout, entry: Entry) -> Entry:
@@ -124,10 +118,10 @@ def _formats(layout: Layout, passed_over: dict[str, str]) -> Iterator[Format]:
     yield lambda part: [
         entry for file in layout.with_suffix(*YAML) for entry in attempt(partial(yolo.read_yaml, part=part), file, part)
     ]
-    yield by_suffix(XmlReader(layout), ".xml")
+    yield by_suffix(partial(read_xml, layout), ".xml")
     yield by_suffix(partial(read_json, layout), ".json")
     yield of_files(yolo.label_files, yolo.read_labels)
-    yield by_suffix(partial(read_table, layout), ".csv", ".tsv", *([".txt"] if layout.is_one_file else []))
+    yield by_suffix(partial(read_csv, layout), ".csv", ".tsv", *([".txt"] if layout.is_one_file else []))
     yield of_files(
         lambda: [
             file for file in layout.with_suffix(*opencv.LISTS) if layout.is_one_file or not layout.has_picture(file)
@@ -137,6 +131,35 @@ def _formats(layout: Layout, passed_over: dict[str, str]) -> Iterator[Format]:
     yield by_suffix(partial(opencv.read_vec, layout), ".vec")
     crops = cache(partial(read_crops, layout))
     yield lambda part: [entry for entry in crops() if entry.part == part]
+
+
+def _why_no_labels(layout: Layout, causes: list[str]) -> str:
+    if layout.is_one_file and causes:
+        return f"cannot read {causes[0]}"
+    causes = causes[:_CAUSES_SHOWN]
+    causes += [f"{file} is a workbook; save it as CSV UTF-8" for file in layout.with_suffix(*_SPREADSHEETS)[:1]]
+    causes += [f"{file} is not a zip; unpack it first" for file in layout.with_suffix(*_OTHER_ARCHIVES)[:1]]
+    if not layout.pictures and ".txt" in map(suffix_of, layout.files):
+        causes.append("It has no pictures; if they are elsewhere, give their folder as images (--images)")
+    return (
+        f"found no labels in {layout.path}. {''.join(f'{cause}. ' for cause in causes)}"
+        "haarvest reads Pascal VOC, COCO, YOLO, CVAT, Label Studio, LabelMe, VIA, Create ML, imglab, CSV, "
+        "OpenCV's info.dat and .vec, and crops in folders called true and false. `haarvest studio` labels pictures."
+    )
+
+
+def _in_other_formats(layout: Layout, entries: list[Entry], part: Part, others: Sequence[Format]) -> list[Entry]:
+    """A note of labels that are passed over, though they are of other folders of pictures."""
+    if layout.is_one_file:
+        return []
+    unused = set(map(folder_of, layout.pictures)) - {folder_of(entry.picture) for entry in entries}
+    unused = {folder for folder in unused if layout.part_of_folder(f"{folder}/") in (part, None)}
+    for read in others if unused else ():
+        for entry in read(part):
+            if entry.file and entry.image is not None and folder_of(entry.picture) in unused:
+                cause = f"it is in another format than {entries[0].file}, so it and its like are left out"
+                return [Entry(problems=[f"{entry.file}: {cause}"])]
+    return []
 
 
 def _unassigned(entries: list[Entry]) -> list[Entry]:
@@ -161,16 +184,18 @@ def _unlabelled(layout: Layout, entries: list[Entry], read: Format, is_backgroun
         pictures = [picture for picture in pictures if picture not in known and stem_of(picture) not in broken]
     if is_background:
         return [Entry(picture, image=layout.storage.image(picture)) for picture in pictures]
-    return [Entry(problems=[f"{picture}: it has no labels, so it is left out" for picture in pictures])]
+    return [Entry(problems=each_of(pictures, "it has no labels, so it is left out"))]
 
 
 def _bare_crops(layout: Layout) -> list[Entry]:
     """A folder of nothing but small pictures of one size can only be crops of the object."""
     pictures = list(filter(is_picture, layout.files))
-    if layout.is_one_file or len(pictures) < 20 or len(set(map(folder_of, pictures))) > 1:
+    if layout.is_one_file or len(pictures) < _FEWEST_BARE_CROPS or len(set(map(folder_of, pictures))) > 1:
         return []
     try:
-        sizes = {upright_size(layout.storage.image(picture)) for picture in pictures[:: len(pictures) // 20]}
+        sizes = {
+            upright_size(layout.storage.image(picture)) for picture in pictures[:: len(pictures) // _FEWEST_BARE_CROPS]
+        }
     except PictureError:
         return []
     if len(sizes) > 1 or max(sizes.pop()) > _LARGEST_BARE_CROP:

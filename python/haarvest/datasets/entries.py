@@ -10,6 +10,7 @@ from haarvest.images import ImageLike
 
 UNNAMED = "object"
 """The class of boxes that have no name."""
+_PICTURES_NAMED = 20
 
 
 class Box(NamedTuple):
@@ -53,7 +54,7 @@ class Entry:
             yield
         except KeyError as error:
             self.skip_box(where, f"it has no {error.args[0]}")
-        except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
+        except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
             self.skip_box(where, str(error) if isinstance(error, ValueError) else "it is not laid out as a box")
 
 
@@ -97,9 +98,20 @@ def from_xywh(values: Iterable[Any]) -> tuple[float, ...]:
     return x, y, x + width, y + height
 
 
-def around(coordinates: Iterable[Any]) -> tuple[float, ...]:
-    """The box around a polygon's x, y, x, y, …"""
-    numbers = [number(value) for value in coordinates]
-    if len(numbers) < 4 or len(numbers) % 2 or any(value != value for value in numbers):
-        raise ValueError("its outline is not two or more points")
-    return min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
+def each_of(pictures: Sequence[str], cause: str) -> list[str]:
+    """A problem for each picture, or for the first of many: a folder often holds thousands, with a few labelled."""
+    problems = [f"{picture}: {cause}" for picture in pictures[:_PICTURES_NAMED]]
+    if more := len(pictures) - len(problems):
+        problems[-1] += f"; the same goes for {more:,} more"
+    return problems
+
+
+def empty_as_background(entries: list[Entry]) -> list[Entry]:
+    """For tools that list every picture, whether or not their user has looked at it."""
+    if empty := [entry for entry in entries if not entry.boxes and not entry.spoiled]:
+        more = f" and {len(empty) - 1:,} more pictures have" if len(empty) > 1 else " has"
+        empty[0].problems.append(
+            f"{empty[0].where}: {empty[0].picture}{more} no boxes, which means background; "
+            "remove any that is only not labelled yet"
+        )
+    return entries

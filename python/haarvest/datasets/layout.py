@@ -4,7 +4,9 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property, lru_cache
+from urllib.parse import unquote
 
 from haarvest.datasets.storage import Storage, folder_of, is_picture, stem_of, suffix_of
 from haarvest.errors import DataError
@@ -18,6 +20,9 @@ _PARTS = {
 }
 _PICTURE_FOLDERS = ("images", "jpegimages", "img", "imgs", "pictures", "photos")
 _LABEL_FOLDERS = ("labels", "annotations", "annotation", "ann", "xml", "xmls")
+_IMAGE_SETS = {"trainval": "train", "train": "train", "val": "val", "test": "test"}  # Later lists overrule earlier.
+# Label Studio puts eight random digits before the names in all its exports. A date is part of the name.
+_UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)")
 
 
 @lru_cache(maxsize=1024)
@@ -33,11 +38,17 @@ def _key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def _upload_key(stem: str) -> str:
+    """An upload also loses its spaces and punctuation."""
+    return re.sub(r"[^-\w.]", "", _key(stem).replace(" ", "_"))
+
+
 class Layout:
     """The files at and around the path that a user gave."""
 
     def __init__(self, data: FilePath, images: FilePath | None = None) -> None:
         self.storage = storage = Storage()
+        self._image_sets: dict[str, dict[str, str]] = {}
         self.path = storage.enter(data)
         self.is_one_file = not storage.is_folder(self.path)
         self.root = folder_of(self.path) if self.is_one_file else self.path
@@ -68,6 +79,22 @@ class Layout:
         """The part of a file that labels many pictures, whose own name counts too."""
         return part_named(stem_of(file)) or self.part_of_folder(file)
 
+    def part_in_image_sets(self, label_file: str) -> str | None:
+        """The part that VOC's lists in ImageSets give a file, beside it or one folder up."""
+        home = folder_of(label_file)
+        if home not in self._image_sets:
+            self._image_sets[home] = self._read_image_sets(home) or self._read_image_sets(folder_of(home))
+        return self._image_sets[home].get(stem_of(label_file))
+
+    def _read_image_sets(self, top: str) -> dict[str, str]:
+        return {
+            line: part
+            for name, part in _IMAGE_SETS.items()
+            for folder in ("ImageSets", "ImageSets/Main")
+            if self.storage.is_file(path := f"{top}/{folder}/{name}.txt")
+            for _, line in self.storage.lines(path)
+        }
+
     @cached_property
     def pictures(self) -> list[str]:
         """The pictures that labels may refer to by name alone."""
@@ -79,7 +106,12 @@ class Layout:
 
     def has_picture(self, label_file: str) -> bool:
         """Whether a file is named after a picture."""
-        return _key(stem_of(label_file)) in self._by_stem
+        return bool(self._called(stem_of(label_file)))
+
+    def own_picture(self, named: str, label_file: str) -> str:
+        """The picture of a file that labels just one. Renaming both leaves the name within the file stale."""
+        named, stem = named.strip().replace("\\", "/"), stem_of(label_file)
+        return stem if not named or (stem_of(named) != stem and self.has_picture(label_file)) else named
 
     def find(self, named: str, label_file: str) -> str:
         """The picture that a label file means, whichever machine's path it holds."""
@@ -94,7 +126,7 @@ class Layout:
                 if self._is_picture_file(path := posixpath.normpath(f"{base}/{named}")):
                     return path
         name = steps[-1] if steps else ""
-        alike = self._by_stem.get(_key(stem_of(name)), []) + self._by_stem.get(_key(name), [])
+        alike = self._called(stem_of(name)) + self._called(name)
         same = [path for path in alike if _key(path.rpartition("/")[2]) == _key(name)] or list(dict.fromkeys(alike))
         if is_full and named in same:
             return named
@@ -128,11 +160,23 @@ class Layout:
             suffix_of(path) in (".jpg", ".jpeg"),  # A PNG of the same name is usually a mask.
         )
 
+    def _called(self, stem: str) -> list[str]:
+        if _key(stem) not in self._by_stem and (prefix := _UPLOAD_PREFIX.match(stem)):
+            return self._by_upload_stem.get(_upload_key(unquote(stem[prefix.end() :])), [])
+        return self._by_stem.get(_key(stem), [])
+
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
+        return self._indexed(_key)
+
+    @cached_property
+    def _by_upload_stem(self) -> dict[str, list[str]]:
+        return self._indexed(_upload_key)
+
+    def _indexed(self, key: Callable[[str], str]) -> dict[str, list[str]]:
         index = defaultdict(list)
         for path in self.pictures:
-            index[_key(stem_of(path))].append(path)
+            index[key(stem_of(path))].append(path)
         return dict(index)
 
     def _twins(self, these: tuple[str, ...], those: tuple[str, ...]) -> list[str]:

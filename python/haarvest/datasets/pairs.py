@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from haarvest.datasets.checking import turned
+from haarvest.boxes import made_upright
 from haarvest.datasets.entries import Box, Entry
 from haarvest.detections import Detections
 from haarvest.errors import DataError, SettingError
@@ -25,10 +25,8 @@ def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
         entry = picture_entry(image, place, lasting=isinstance(pairs, Sequence))
         entries.append(entry)
         if boxes is None:
-            entry.image, entry.problems = (
-                None,
-                [f"{entry.picture}: its boxes are None, so it is left out; [] is background"],
-            )
+            entry.image = None
+            entry.problems = [f"{entry.picture}: its boxes are None, so it is left out; [] is background"]
             continue
         try:
             found = boxes if isinstance(boxes, Detections) else _detections(boxes)
@@ -38,7 +36,7 @@ def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
         corners = found.xyxy.tolist()
         if isinstance(image, Image.Image) and (orientation := _orientation_of(image)) != UPRIGHT:
             width, height = image.size[::-1] if orientation.swap else image.size
-            corners = [turned(xyxy, orientation, width, height) for xyxy in corners]
+            corners = [made_upright(xyxy, orientation, width, height) for xyxy in corners]
         entry.boxes = [Box(corners[n], name, f"{entry.picture}, box {n + 1}") for n, name in enumerate(names)]
     return entries
 

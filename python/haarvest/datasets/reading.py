@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from haarvest.arrays import colour_step
+from haarvest.arrays import colour_step, is_one_picture
 from haarvest.datasets.checking import assemble, select
 from haarvest.datasets.dataset import Dataset, Example
 from haarvest.datasets.discovery import SPLITS, discover, locate
@@ -45,7 +45,10 @@ def read_dataset(
     if split not in SPLITS:
         raise SettingError(f"split must be one of {', '.join(SPLITS)}, not {split!r}")
     if images is not None and not isinstance(images, str | os.PathLike):
-        raise SettingError(f"images must be the path of a folder or zip, not {type(images).__name__}")
+        raise SettingError(
+            f"images must be the path of a folder or zip, not {type(images).__name__}; "
+            "pictures and their boxes go together, as zip(pictures, boxes)"
+        )
     name = "the data"
     if isinstance(data, Dataset):
         dataset = data
@@ -60,7 +63,9 @@ def read_dataset(
         raise DataError(f"data is a path or (image, boxes) pairs, not {type(data).__name__}")
     if not dataset.examples or (split == "train" and not dataset.classes):
         lost = any("was not found" in problem for problem in dataset.problems)
-        hint = "\nIf the pictures are elsewhere, give their folder as images." if lost else ""
+        hint = "\nIf the pictures are elsewhere, give their folder as images (--images)." if lost else ""
+        if any(example.ignore.any() for example in dataset.examples):
+            hint += "\nIts boxes are all marked as difficult, crowds or to be ignored."
         raise DataError(
             f"{name} has no usable {'boxes' if dataset.examples else 'pictures'}{listed(dataset.problems)}{hint}"
         )
@@ -72,7 +77,7 @@ def read_backgrounds(source: Any, order: str = "rgb") -> tuple[Example, ...]:
 
     Each picture that cannot be read is named in a warning.
     """
-    is_array = isinstance(source, np.ndarray) and (source.ndim < 3 or (source.ndim == 3 and source.shape[2] < 5))
+    is_array = isinstance(source, np.ndarray) and is_one_picture(source)
     is_one = is_array or hasattr(source, "read") or not isinstance(source, Iterable)
     is_one = is_one or isinstance(source, str | bytes | bytearray | memoryview | Image.Image)
     entries = []

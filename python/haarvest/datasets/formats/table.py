@@ -1,13 +1,12 @@
 """CSV with a row for each box, as programs and spreadsheets save it."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Sequence
 
 from haarvest.datasets.entries import Box, Entry, flag, from_xywh, number, size_or_none
 from haarvest.datasets.formats import NotLabelsError
+from haarvest.datasets.formats.parsing import csv_rows, possible_headers
+from haarvest.datasets.formats.shapes import from_centre
 from haarvest.datasets.layout import Layout, part_named
 from haarvest.errors import DataError
 
@@ -20,6 +19,10 @@ _HEADINGS = {
     "y2": "y2 ymax bottom",
     "x": "bboxx x",
     "y": "bboxy y",
+    "centre x": "xcenter xcentre centerx centrex cx",
+    "centre y": "ycenter ycentre centery centrey cy",
+    "picture width": "imagewidth imgwidth",
+    "picture height": "imageheight imgheight",
     "width": "bboxwidth width w",
     "height": "bboxheight height h",
     "ignore": "ignore",
@@ -29,12 +32,17 @@ _HEADINGS = {
     "confidence": "confidence score",
 }
 _CORNERS = ("x1", "y1", "x2", "y2")
-_SHAPES = (_CORNERS, ("x1", "y1", "width", "height"), ("x", "y", "width", "height"))
-_TITLE_ROWS = 50
+_CORNER_OR_CENTRE = ("x", "y", "width", "height")
+_SHAPES: dict[tuple[str, ...], Callable[[list[str]], Sequence[float]]] = {
+    _CORNERS: lambda values: [number(value) for value in values],
+    ("x1", "y1", "width", "height"): from_xywh,
+    _CORNER_OR_CENTRE: from_xywh,
+    ("centre x", "centre y", "width", "height"): from_centre,
+}
+_LARGEST_FRACTION = 1.001
 
 
-def read_table(layout: Layout, file: str) -> list[Entry]:
-    text = layout.storage.text(file)
+def read_table(layout: Layout, file: str, text: str) -> list[Entry]:
     separator, header_line, header, columns, shape = _find_header(file, text)
     if "confidence" in columns and not layout.is_one_file:
         raise NotLabelsError(
@@ -43,7 +51,7 @@ def read_table(layout: Layout, file: str) -> list[Entry]:
     part = layout.part_of_file(file)
     strays = Entry(file=file, part=part)
     entries: dict[tuple[str, str], Entry] = {}
-    for line, cells in _rows(file, text, separator):
+    for line, cells in csv_rows(file, text, separator):
         if line <= header_line or not any(cells) or cells == header or (cells[0][:1] == "#" and not any(cells[1:])):
             continue
         where = f"{file}, line {line}"
@@ -53,7 +61,9 @@ def read_table(layout: Layout, file: str) -> list[Entry]:
             continue
         key = row["picture"], row.get("part", "")
         if key not in entries:
-            size = size_or_none(row.get("width"), row.get("height")) if shape == _CORNERS else None
+            size = size_or_none(row.get("picture width"), row.get("picture height"))
+            if shape == _CORNERS:  # The box has no width and height here, so they are the picture's.
+                size = size_or_none(row.get("width"), row.get("height")) or size
             entries[key] = Entry(key[0], file, where, part=part_named(key[1]) or part, labelled_size=size)
         entry, values = entries[key], [row[side] for side in shape]
         if not any(values) and not row.get("name") and len(cells) > max(columns[side] for side in shape):
@@ -61,7 +71,7 @@ def read_table(layout: Layout, file: str) -> list[Entry]:
         with entry.reading_box(where):
             if any(cells[len(header) :]):
                 raise ValueError(f"it has more cells than the header; put quotes around text that holds {separator!r}")
-            xyxy = [number(value) for value in values] if shape == _CORNERS else from_xywh(values)
+            xyxy = _SHAPES[shape](values)
             crowd = flag(row.get("crowd"))
             ignore = crowd or flag(row.get("ignore")) or flag(row.get("difficult"))
             if "name" in row and not row["name"] and not ignore and columns["name"] >= len(cells):
@@ -69,43 +79,24 @@ def read_table(layout: Layout, file: str) -> list[Entry]:
             entry.boxes.append(Box(xyxy, row.get("name", ""), where, ignore, crowd))
     if not entries and not strays.problems:
         raise NotLabelsError(f"{file}: it has a header but no rows")
-    if all(max(box.xyxy) <= 1.001 for entry in entries.values() for box in entry.boxes):
-        if shape != _CORNERS and any(entry.boxes for entry in entries.values()):
+    if all(max(box.xyxy) <= _LARGEST_FRACTION for entry in entries.values() for box in entry.boxes):
+        if shape == _CORNER_OR_CENTRE and any(entry.boxes for entry in entries.values()):
             raise DataError(f"{file}: its fractions x and y could be corners or centres; give xmin, ymin, xmax, ymax")
         for entry in entries.values():
             entry.fractions = True
     return [*entries.values(), strays] if strays.problems else list(entries.values())
 
 
-def _rows(file: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if reader.line_num > line and any(cell.count(separator) > 3 and "\n" in cell for cell in cells):
-                raise csv.Error("a quote is not closed")
-            yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise DataError(f"{file}, line {line}: broken CSV: {error}") from None
-
-
 def _find_header(file: str, text: str) -> tuple[str, int, list[str], dict[str, int], tuple[str, ...]]:
     """The separator, the header's line and cells, the column of each meaning, and the meanings that make a box."""
-    for line, content in enumerate(islice(io.StringIO(text, newline=None), _TITLE_ROWS), 1):
-        for separator in ",;\t| ":
-            cells = [
-                cell.strip()
-                for cell in next(csv.reader([content[:50_000]], delimiter=separator, skipinitialspace=True), [])
-            ]
-            plain = [re.sub(r"\(.*\)|[\W_]", "", cell.lower()) for cell in cells]
-            found = {key: [name for name in names.split() if name in plain] for key, names in _HEADINGS.items()}
-            columns = {key: plain.index(names[0]) for key, names in found.items() if names}
-            shape = next((shape for shape in _SHAPES if columns.keys() >= {"picture", *shape}), None)
-            if shape:
-                if twice := [names[0] for names in found.values() if names and plain.count(names[0]) > 1]:
-                    raise DataError(f"{file}, line {line}: two columns are called {twice[0]}; remove one")
-                return separator, line, cells, columns, shape
+    for line, separator, cells in possible_headers(text):
+        plain = [re.sub(r"\(.*\)|[\W_]", "", cell.lower()) for cell in cells]
+        found = {key: [name for name in names.split() if name in plain] for key, names in _HEADINGS.items()}
+        columns = {key: plain.index(names[0]) for key, names in found.items() if names}
+        if shape := next((shape for shape in _SHAPES if columns.keys() >= {"picture", *shape}), None):
+            if twice := [names[0] for names in found.values() if names and plain.count(names[0]) > 1]:
+                raise DataError(f"{file}, line {line}: two columns are called {twice[0]}; remove one")
+            return separator, line, cells, columns, shape
     raise NotLabelsError(
         f"{file}: it has no header such as source,x1,y1,x2,y2,class_name or filename,xmin,ymin,xmax,ymax,class"
     )

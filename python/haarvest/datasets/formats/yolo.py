@@ -4,8 +4,9 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry, around, number
+from haarvest.datasets.entries import Box, Entry, each_of, number
 from haarvest.datasets.formats import NotLabelsError
+from haarvest.datasets.formats.shapes import around, from_centre
 from haarvest.datasets.layout import Layout
 from haarvest.datasets.storage import Storage, folder_of, is_picture, stem_of, suffix_of
 from haarvest.errors import DataError
@@ -15,6 +16,7 @@ YAML = (".yaml", ".yml")
 _KEYS = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
 _LEVELS_TO_NAMES = 4
 _MAX_CLASS = 100_000
+_LARGEST_FRACTION = 2  # A box may stick out of its picture.
 
 
 class YoloReader:
@@ -57,7 +59,7 @@ class YoloReader:
             if part == "train":
                 raise DataError(f"{file}: none of its train pictures has a label file, such as {unlabelled[0]}")
             return []
-        notes = [f"{picture}: it has no label file, which in YOLO means background" for picture in unlabelled]
+        notes = each_of(unlabelled, "it has no label file, which in YOLO means background")
         return [*entries, Entry(file=file, part=part, problems=notes)] if notes else entries
 
     def _split(self, file: str, settings: dict[str, Any], part: str | None) -> list[str]:
@@ -154,12 +156,9 @@ def _box(values: list[float]) -> tuple[float, ...]:
     # Five numbers end in a confidence. Keypoints follow a box in threes that end in a visibility of 0, 1 or 2.
     has_keypoints = len(values) % 3 == 1 and set(values[6::3]) <= {0, 1, 2} and (len(values) % 2 or 2 in values[6::3])
     is_box = len(values) <= 5 or has_keypoints
-    if max(values[:4] if is_box else values) > 2:
+    if max(values[:4] if is_box else values) > _LARGEST_FRACTION:
         raise ValueError("its numbers must be fractions of the picture's size, from 0 to 1, not pixels")
-    if not is_box:
-        return around(values)
-    x, y, width, height = values[:4]
-    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    return from_centre(values[:4]) if is_box else around(values)
 
 
 def _name(field: str, names: list[str]) -> str:

@@ -1,0 +1,24 @@
+"""Apple's Create ML, as labelImg and Roboflow also write it: a list of pictures, with each box's centre and size."""
+
+from typing import Any
+
+from haarvest.datasets.entries import Box, Entry
+from haarvest.datasets.formats.shapes import from_centre
+from haarvest.datasets.layout import Layout
+
+
+def read_create_ml(layout: Layout, file: str, images: list[dict[str, Any]]) -> list[Entry]:
+    entries = []
+    is_of_one_picture = len(images) == 1 and layout.has_picture(file)
+    for place, image in enumerate(images, 1):
+        named = str(image.get("imagefilename") or image["image"])
+        entry = Entry(named, file, f"{file}, image {place}", part=layout.part_of_file(file))
+        if is_of_one_picture:
+            entry.picture, entry.part = layout.own_picture(named, file), None
+        entries.append(entry)
+        for count, note in enumerate(image["annotation" if "annotation" in image else "annotations"], 1):
+            where = f"{entry.where}, annotation {count}"
+            with entry.reading_box(where):
+                xyxy = from_centre(note["coordinates"][key] for key in ("x", "y", "width", "height"))
+                entry.boxes.append(Box(xyxy, str(note.get("label", "")), where))
+    return entries

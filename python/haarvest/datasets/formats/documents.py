@@ -1,0 +1,77 @@
+"""Which tool wrote an XML, JSON or CSV file, judged by its content."""
+
+from collections.abc import Callable
+from typing import Any
+
+from haarvest.datasets.entries import Entry
+from haarvest.datasets.formats import NotLabelsError, label_studio, via
+from haarvest.datasets.formats.coco import read_coco
+from haarvest.datasets.formats.create_ml import read_create_ml
+from haarvest.datasets.formats.cvat import read_cvat
+from haarvest.datasets.formats.imglab import read_imglab
+from haarvest.datasets.formats.labelme import read_labelme
+from haarvest.datasets.formats.parsing import parse_json, parse_xml, records_with
+from haarvest.datasets.formats.table import read_table
+from haarvest.datasets.formats.voc import read_voc
+from haarvest.datasets.layout import Layout
+from haarvest.errors import DataError
+
+Reader = Callable[[Layout, str, Any], list[Entry]]
+
+_BY_ROOT_TAG: dict[str, tuple[str, Reader]] = {
+    "annotation": ("Pascal VOC", read_voc),
+    "dataset": ("imglab", read_imglab),
+    "annotations": ("CVAT", read_cvat),
+}
+_BY_COLUMN: dict[str, tuple[str, Reader]] = {
+    via.SHAPE_COLUMN: ("VIA", via.read_via_rows),
+    label_studio.SHORT_FORM_KEY: ("Label Studio", label_studio.read_label_studio_rows),
+}
+
+
+def read_xml(layout: Layout, file: str) -> list[Entry]:
+    root = parse_xml(file, layout.storage.read(file))
+    if root.tag not in _BY_ROOT_TAG:
+        raise NotLabelsError(f"{file}: it starts with <{root.tag}>, so it is not Pascal VOC, imglab or CVAT")
+    return _read_as(*_BY_ROOT_TAG[root.tag], layout, file, root)
+
+
+def read_json(layout: Layout, file: str) -> list[Entry]:
+    content = parse_json(file, layout.storage.read(file))
+    return _read_as(*_json_format(file, content), layout, file, content)
+
+
+def read_csv(layout: Layout, file: str) -> list[Entry]:
+    text = layout.storage.text(file)
+    try:
+        return read_table(layout, file, text)
+    except NotLabelsError:
+        for column, (name, read) in _BY_COLUMN.items():
+            if records := records_with(column, file, text):
+                return _read_as(name, read, layout, file, records)
+        raise
+
+
+def _json_format(file: str, content: Any) -> tuple[str, Reader]:
+    match content:
+        case {"shapes": _}:
+            return "LabelMe", read_labelme
+        case {"images": _, "annotations": _} if not file.rpartition("/")[2].startswith("captions_"):
+            return "COCO", read_coco
+        case [{"data": dict(), "annotations": _} | {label_studio.SHORT_FORM_KEY: _}, *_]:
+            return "Label Studio", label_studio.read_label_studio
+        case [{"image": _, "annotations": _} | {"imagefilename": _}, *_]:
+            return "Create ML", read_create_ml
+        case {"_via_img_metadata": _}:
+            return "VIA", via.read_via
+        case dict() if any(isinstance(one, dict) and {"filename", "regions"} <= one.keys() for one in content.values()):
+            return "VIA", via.read_via
+    raise NotLabelsError(f"{file}: it is not the JSON of COCO, LabelMe, Label Studio, VIA or Create ML")
+
+
+def _read_as(name: str, read: Reader, layout: Layout, file: str, content: Any) -> list[Entry]:
+    try:
+        return read(layout, file, content)
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+        cause = f"an item has no {error}" if isinstance(error, KeyError) else str(error)
+        raise DataError(f"{file}: it is not laid out as {name}: {cause}") from None
