@@ -29,6 +29,10 @@ class HaarvestWarning(UserWarning):
     """Something that the user should know, though the work went on."""
 
 
+class InterruptedWarning(HaarvestWarning):
+    """Ctrl-C ended the work early, and the result so far was kept."""
+
+
 def cause_of(error: BaseException) -> str:
     """Another library's error in words, without the file name that our own message already gives."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -1,6 +1,7 @@
 """A progress bar on standard error."""
 
 import sys
+import threading
 from time import monotonic
 from typing import Any, Self
 
@@ -12,22 +13,22 @@ _FIRST_SECONDS, _REFRESH_SECONDS = 0.5, 0.2
 class ProgressBar:
     """Shows the count, rate and time left on a terminal. Short work ends before Rich is even imported.
 
-    `total` may be set later, from any thread, and `done` may start above zero.
+    A thread of its own draws it, so it also moves during a long step. `total` may be set later, from any thread, and
+    `done` may start above zero.
     """
 
     def __init__(self, unit: str, total: int | None = None, wanted: bool = True) -> None:
         self.unit, self.total, self.done = unit, total, 0
-        self.is_shown = wanted and sys.stderr.isatty()
+        self.is_shown = wanted and sys.stderr is not None and sys.stderr.isatty()
         self._start = monotonic()
-        self._refresh_at = self._start + _FIRST_SECONDS
         self._advanced = 0
         self._bar: Any = None
+        self._finished = threading.Event()
+        self._painter = threading.Thread(target=self._paint)
 
     def advance(self, steps: int = 1) -> None:
         self.done += steps
         self._advanced += steps
-        if self.is_shown and monotonic() >= self._refresh_at:
-            self._refresh()
 
     def tell(self, message: str) -> None:
         """Print above the bar."""
@@ -37,27 +38,37 @@ class ProgressBar:
             tell(message)
 
     def __enter__(self) -> Self:
+        if self.is_shown:
+            self._painter.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._bar:
-            self._refresh()
-            self._bar.stop()
+        self._finished.set()
+        if self.is_shown:
+            self._painter.join()
 
-    def _refresh(self) -> None:
-        if self._bar is None:
-            from rich.console import Console
-            from rich.progress import BarColumn, Progress
+    def _paint(self) -> None:
+        if self._finished.wait(_FIRST_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress
 
-            columns = BarColumn(), "{task.description}"
-            self._bar = Progress(*columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=False)
-            self._bar.add_task("", total=None)
-            self._bar.start()
+        console = Console(stderr=True, soft_wrap=True)  # File names in messages stay in one piece.
+        bar = Progress(BarColumn(), "{task.description}", console=console, auto_refresh=False, redirect_stdout=False)
+        task = bar.add_task(self._text(None), total=None)
+        with bar:
+            self._bar, is_last = bar, False
+            while not is_last and threading.main_thread().is_alive():
+                is_last = self._finished.wait(_REFRESH_SECONDS)
+                total = self.total and max(self.total, self.done)
+                bar.update(task, completed=self.done, total=total, description=self._text(total), refresh=True)
+
+    def _text(self, total: int | None) -> str:
+        if not self._advanced:
+            return "preparing"
         rate = self._advanced / (monotonic() - self._start)
-        total = self.total and max(self.total, self.done)
         text = f"{self.done:,}{f' of {total:,}' if total else ''} {self.unit}, {rate:,.1f}/s"
-        if total and rate:
-            minutes, seconds = divmod(round((total - self.done) / rate), 60)
-            text += f", {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
-        self._bar.update(self._bar.task_ids[0], completed=self.done, total=total, description=text, refresh=True)
-        self._refresh_at = monotonic() + _REFRESH_SECONDS
+        if not total:
+            return text
+        minutes, seconds = divmod(round(max(total - self.done, 0) / rate), 60)
+        return f"{text}, {minutes // 60}:{minutes % 60:02}:{seconds:02} left"

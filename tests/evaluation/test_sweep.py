@@ -1,12 +1,15 @@
 import json
+import shutil
 import sys
 
+import numpy as np
 import pytest
 
 import haarvest as hv
 from haarvest import cli
 from haarvest.evaluation import sweep
 from haarvest.training import api
+from haarvest.training.run import Run
 from stand_ins import make_signs
 
 pytestmark = pytest.mark.filterwarnings("ignore::haarvest.HaarvestWarning")
@@ -55,3 +58,29 @@ def test_what_cannot_work_is_refused_before_any_training(model, signs, monkeypat
     monkeypatch.delattr(api, "train")
     with pytest.raises(hv.HaarvestError, match=message):
         sweep(model, signs / part, settings)
+
+
+def test_a_sweep_spares_the_test_part(model, signs, tmp_path):
+    for part, source in {"train": "train", "val": "test", "test": "test"}.items():
+        shutil.copytree(signs / source, tmp_path / part)
+    assert sweep(model, tmp_path, {"rounds": [2]}).sweeps["rounds"][0].report.part == "val"
+
+
+def test_a_model_that_had_negatives_is_not_swept_without_them(signs):
+    negatives = [np.random.default_rng(0).integers(256, size=(99, 99), dtype=np.uint8)]
+    model = hv.train(signs, classes="stop", negatives=negatives, rounds=2)
+    with pytest.raises(hv.HaarvestError, match="give --negatives"):
+        sweep(model, signs, {"rounds": [2]})
+    [same] = sweep(model, signs, {"rounds": [2]}, negatives=negatives).sweeps["rounds"]
+    assert same.report.detector.to_bytes() == model.to_bytes()
+
+
+def test_ctrl_c_keeps_the_finished_trials_and_no_half_trained_one(model, signs, monkeypatch):
+    def report(run, one):
+        if one.number == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Run, "report", report)
+    with pytest.warns(hv.HaarvestWarning, match="after 1 of 3 trials"):
+        trials = sweep(model, signs, {"rounds": [2, 4, 1]}).sweeps["rounds"]
+    assert [trial.value for trial in trials] == [2]

@@ -1,6 +1,7 @@
 """The stock files, and programs that were written for cv2."""
 
 import os
+import pickle
 import stat
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import cv2
 import pytest
 
 from haarvest import HaarvestError
-from haarvest.opencv import data
+from haarvest.opencv import CascadeClassifier, data
 
 FACES_AND_EYES = """
 import sys
@@ -122,3 +123,11 @@ def test_missing_or_altered_download_is_refused(mirror, tmp_path):
     with pytest.raises(HaarvestError, match="SHA256"):
         data.fetch()
     assert not list((tmp_path / "cache/haarcascades").iterdir())
+
+
+def test_a_classifier_can_be_sent_to_another_process(shared, group_photo):
+    faces = CascadeClassifier(shared / "data/cascades/old_format_frontalface_alt2.xml")
+    copy, empty = pickle.loads(pickle.dumps((faces, CascadeClassifier("gone.xml"))))
+    assert copy.detectMultiScale(group_photo).tolist() == faces.detectMultiScale(group_photo).tolist()
+    with pytest.raises(HaarvestError, match="gone"):
+        empty.detectMultiScale(group_photo)

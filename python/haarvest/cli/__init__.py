@@ -16,7 +16,12 @@ FAILED, WRONG_USAGE = 1, 2
 
 
 def main() -> None:
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
     app.callback()(_about)
     # Start-up time counts, so only the command that was asked for is imported.
     for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
@@ -34,6 +39,9 @@ def main() -> None:
         sys.exit(WRONG_USAGE if isinstance(error, SettingError) else FAILED)
     except OSError as error:
         tell(f"error: {os.fsdecode(error.filename or 'output')}: {cause_of(error)}")
+        sys.exit(FAILED)
+    except MemoryError:
+        tell("error: there is not enough memory; try fewer threads, smaller pictures or a larger --min-size")
         sys.exit(FAILED)
 
 

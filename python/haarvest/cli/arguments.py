@@ -3,9 +3,17 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from haarvest.errors import OutputError, SettingError
+import typer
+
+from haarvest.errors import SettingError
+from haarvest.files import check_writable
+
+Model = Annotated[str, typer.Argument(help="A model file, or the name of a bundled model.")]
+Data = Annotated[Path, typer.Argument(help="Labelled pictures: a folder, zip or label file.")]
+Images = Annotated[Path | None, typer.Option(help="Where the pictures are, if not beside the labels.")]
+Threads = Annotated[int | None, typer.Option(help="By default, every core.")]
 
 _OWN_OPTIONS = {"data", "images", "classes", "negatives", "method", "seed", "threads", "progress", "order"}
 
@@ -14,18 +22,26 @@ def parse_setting(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals or name in _OWN_OPTIONS:
         raise SettingError(f"--set takes one of the method's settings and its value, such as rounds=200, not {text!r}")
+    return name.replace("-", "_"), parse_value(value)
+
+
+def parse_value(text: str) -> Any:
+    """A number, true, false, or several with commas between; or else the text itself."""
     try:
-        return name.replace("-", "_"), json.loads(f"[{value.strip('()[]')}]" if "," in value else value.lower())
+        return json.loads(f"[{text.strip('()[]')}]" if "," in text else text.lower())
     except ValueError:
-        return name.replace("-", "_"), value
+        return text
+
+
+def check_named_output(option: str, out: Path, what: str, *suffixes: str) -> None:
+    if out.suffix.lower() not in suffixes:
+        raise SettingError(f"{option} writes {what}, so its name must end in {suffixes[0]}, unlike {out}")
+    check_writable(out)
 
 
 def check_output(out: Path) -> None:
-    """Refuse now what would fail, or destroy the user's data, after the training."""
-    folder = next(parent for parent in out.absolute().parents if parent.exists())
-    if out.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise OutputError(
-            f"cannot write {out}: {'it is a folder' if out.is_dir() else f'{folder} is not a writable folder'}"
-        )
-    if out.is_file() and out.suffix.lower() != ".hv" and out.stat().st_size:
+    """Refuse now a model file that would fail, or destroy the user's data, after the training."""
+    check_writable(out)
+    file = Path(os.path.expanduser(out))  # noqa: PTH111
+    if file.is_file() and file.suffix.lower() != ".hv" and file.stat().st_size:
         raise SettingError(f"{out} exists and may not be a model, so it is not overwritten; end --out in .hv")

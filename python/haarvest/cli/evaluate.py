@@ -11,17 +11,18 @@ import typer
 
 from haarvest import load
 from haarvest.cli import FAILED
+from haarvest.cli.arguments import Data, Images, Model, Threads, check_named_output, parse_value
 from haarvest.errors import HaarvestWarning, SettingError
 from haarvest.terminal import printable, tell
 
 
 def command(
-    model: Annotated[str, typer.Argument(help="A model file, or the name of a bundled model.")],
-    data: Annotated[Path, typer.Argument(help="Labelled pictures: a folder, zip or label file.")],
+    model: Model,
+    data: Data,
     report: Annotated[Path | None, typer.Option(help="Write the full report to this HTML file.")] = None,
-    images: Annotated[Path | None, typer.Option(help="Where the pictures are, if not beside the labels.")] = None,
+    images: Images = None,
     classes: Annotated[list[str] | None, typer.Option("--class", help="Score only this class; repeatable.")] = None,
-    split: Annotated[str, typer.Option(help="The part to use: test, val or train.")] = "test",
+    split: Annotated[str | None, typer.Option(help="test, val or train. By default test, or val in a sweep.")] = None,
     iou: Annotated[float, typer.Option(help="The overlap at which a detection finds a box.")] = 0.5,
     unlabelled_is_background: Annotated[
         bool, typer.Option("--unlabelled-is-background", help="Count false alarms on pictures with no labels too.")
@@ -29,7 +30,7 @@ def command(
     threshold: Annotated[float | None, typer.Option(help="The working point, if not the model's own.")] = None,
     min_size: Annotated[float | None, typer.Option(help="The smallest objects' shorter side, in pixels.")] = None,
     max_size: Annotated[float | None, typer.Option(help="The largest objects' shorter side, in pixels.")] = None,
-    threads: Annotated[int | None, typer.Option(help="How many threads to use.")] = None,
+    threads: Threads = None,
     sweeps: Annotated[
         list[str] | None, typer.Option("--sweep", help="Train again with each value, as in cell_size=3,6; repeatable.")
     ] = None,
@@ -40,8 +41,8 @@ def command(
     """Measure a model on labelled pictures."""
     from haarvest.evaluation import Report, evaluate, sweep
 
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise SettingError(f"--report writes an HTML page, so its name must end in .html, unlike {report}")
+    if report:
+        check_named_output("--report", report, "an HTML page", ".html", ".htm")
     if (train or negatives) and not sweeps:
         raise SettingError("--train and --negatives are for a sweep; add one, such as --sweep rounds=16,64")
     measure: Callable[..., Report] = evaluate
@@ -54,7 +55,7 @@ def command(
             data,
             images=images,
             classes=classes or None,
-            split=split,
+            split=split or ("val" if sweeps else "test"),
             iou=iou,
             unlabelled_is_background=unlabelled_is_background,
             threshold=threshold,
@@ -67,7 +68,7 @@ def command(
     print(json.dumps(result.to_dict(), indent=2) if as_json else printable(str(result)))
     if report:
         result.save(report)
-        tell(f"Wrote {report}")
+        tell(f"Saved {report}.")
     if result.unread:
         raise typer.Exit(FAILED)
 
@@ -78,12 +79,5 @@ def _parse_sweeps(texts: list[str]) -> dict[str, list[Any]]:
         name, _, listed = text.partition("=")
         if not (words := listed.replace(",", " ").split()):
             raise SettingError(f"--sweep takes a setting and its values, such as cell_size=3,6, not {text!r}")
-        settings.setdefault(name.strip().replace("-", "_"), []).extend(map(_parse_value, words))
+        settings.setdefault(name.strip().replace("-", "_"), []).extend(map(parse_value, words))
     return settings
-
-
-def _parse_value(word: str) -> Any:
-    try:
-        return json.loads(word.lower())
-    except ValueError:
-        return word

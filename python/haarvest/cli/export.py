@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from haarvest import load
+from haarvest.cli.arguments import check_named_output
 from haarvest.errors import SettingError
 from haarvest.files import write_atomically
 from haarvest.models.cascade_xml import to_xml
@@ -19,8 +20,7 @@ def command(
     class_name: Annotated[str | None, typer.Option("--class", help="The class, if the model has several.")] = None,
 ) -> None:
     """Write a viola-jones model as a cascade file for OpenCV."""
-    if out.suffix.lower() != ".xml":
-        raise SettingError(f"--out is a cascade file, so its name must end in .xml, unlike {out}")
+    check_named_output("--out", out, "a cascade file", ".xml")
     detector = load(model)
     if detector.kind == "cascade":
         raise SettingError(f"cannot export {model}: it came from a cascade file, which OpenCV loads as it is")

@@ -7,29 +7,29 @@ from typing import Annotated
 import typer
 
 from haarvest import load
+from haarvest.cli.arguments import Model, check_named_output
 from haarvest.errors import SettingError
 from haarvest.files import write_atomically
-from haarvest.terminal import printable, tell
+from haarvest.terminal import in_columns, printable, tell
 
 
 def command(
-    model: Annotated[str, typer.Argument(help="A model file, or the name of a bundled model.")],
+    model: Model,
     draw: Annotated[Path | None, typer.Option("--draw", "--out", help="Draw the features to this PNG file.")] = None,
 ) -> None:
     """Describe a model, and draw what it looks at."""
+    if draw:
+        check_named_output("--draw", draw, "a PNG file", ".png")
     detector = load(model)
-    facts = detector.facts()
-    for name, fact in facts.items():
-        print(printable(f"{name:<{max(map(len, facts))}}  {fact}"))
+    print(printable(in_columns(detector.facts())))
     picture = detector.draw_features()
     if draw is None:
         if picture:
             tell("Add --draw features.png to see what the model looks at.")
         return
-    if draw.suffix.lower() != ".png":
-        raise SettingError(f"--draw writes a PNG file, so its name must end in .png, unlike {draw}")
     if picture is None:
         raise SettingError(f"a model of the method {detector.method} has no features to draw")
     content = io.BytesIO()
     picture.save(content, "PNG")
     write_atomically(draw, content.getvalue())
+    tell(f"Saved {draw}.")

@@ -1,7 +1,7 @@
 """How good a detector is on labelled data."""
 
 from haarvest.evaluation.report import Figures, Report
-from haarvest.evaluation.scoring import evaluate
+from haarvest.evaluation.running import evaluate
 from haarvest.evaluation.sweeping import sweep
 
 __all__ = ["Figures", "Report", "evaluate", "sweep"]

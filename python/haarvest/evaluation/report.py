@@ -1,11 +1,13 @@
 """The result of an evaluation."""
 
 import html
+import json
 import math
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from haarvest.datasets import Example
+from haarvest.errors import SettingError
 from haarvest.files import FilePath, write_atomically
 from haarvest.metrics import Curve
 from haarvest.models.detector import Detector
@@ -61,6 +63,8 @@ class Figures:
 
     def recall_at(self, false_alarms: float) -> float:
         """The best recall with at most this many false alarms in the whole set."""
+        if false_alarms < 0:
+            raise SettingError(f"false_alarms must be at least 0, not {false_alarms}")
         return self.curve.recall_at(false_alarms)
 
     def to_dict(self) -> dict[str, Any]:
@@ -134,8 +138,9 @@ class Report(Figures):
         return page(self)
 
     def save(self, path: FilePath) -> None:
-        """Write the page of `to_html`."""
-        write_atomically(path, self.to_html().encode())
+        """Write the page of `to_html`, or the figures of `to_dict` if the name ends in .json."""
+        is_json = str(path).lower().endswith(".json")
+        write_atomically(path, (json.dumps(self.to_dict(), indent=2) if is_json else self.to_html()).encode())
 
     def table(self) -> list[list[str]]:
         """The main figures as text: a header, a row for each class, and one for all of several."""
@@ -156,11 +161,13 @@ class Report(Figures):
 
     def __repr__(self) -> str:
         lines = [_aligned(self.table())]
+        count = f"{self.pictures} {'crop' if self.crops else 'picture'}{'s' * (self.pictures != 1)}"
+        count += f" of the {self.part} part" if self.part else " (all of the data)"
         if self.crops:
-            lines.append(f"\n{self.pictures} crops: accuracy {shown(self.accuracy)}, ROC area {shown(self.roc_auc)}")
+            lines.append(f"\n{count}: accuracy {shown(self.accuracy)}, ROC area {shown(self.roc_auc)}")
         else:
             recalls = ", ".join(f"{shown(self.recall_at(count))} at {count}" for count in FALSE_ALARM_BUDGETS)
-            lines.append(f"\n{self.pictures} pictures, AP at IoU {self.iou:g}; recall is {recalls} false alarms")
+            lines.append(f"\n{count}, AP at IoU {self.iou:g}; recall is {recalls} false alarms")
         best = f"; the best F1 is {shown(self.best_f1)}, at {self.best_threshold:.3g}" if self.best_f1 > 0 else ""
         lines.append(f"counted at threshold {self.threshold:.3g}{best}")
         lines.append(f"{self.ms_per_picture:.2f} ms a {'crop' if self.crops else 'picture'}, decoding included")

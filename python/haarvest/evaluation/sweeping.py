@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import Any
 
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
-from haarvest.errors import HaarvestWarning, SettingError
+from haarvest.errors import HaarvestWarning, InterruptedWarning, SettingError
 from haarvest.evaluation.report import Report, Trial
-from haarvest.evaluation.scoring import evaluate
+from haarvest.evaluation.running import evaluate
 from haarvest.files import FilePath
 from haarvest.models.detector import Detector
 from haarvest.models.loading import load
@@ -25,11 +25,13 @@ def sweep(
     *,
     train: FilePath | Dataset | Iterable[Any] | None = None,
     negatives: Any = None,
+    split: str = "val",
     **options: Any,
 ) -> Report:
     """The detector's own report, with a `Trial` in `sweeps` for each value of each setting.
 
-    Each trial changes one setting, and keeps the detector's method, seed, classes and other settings.
+    Each trial changes one setting, and keeps the detector's method, seed, classes and other settings. Ctrl-C keeps
+    the trials that are finished.
 
     Args:
         detector: a detector, or what `haarvest.load` takes.
@@ -37,11 +39,14 @@ def sweep(
         settings: the values to try, such as `{"cell_size": [3, 6]}`.
         train: what every model is trained on; by default, the train part of `data`.
         negatives: as for `haarvest.train`.
+        split: the part to measure on. Val, if the data has it, keeps the test part for the final figure.
         options: those of `haarvest.evaluate`.
     """
-    detector = detector if isinstance(detector, Detector) else load(detector)
+    detector = load(detector)
     plans = _plans(detector, settings)
-    order = options.get("order", "rgb")
+    if negatives is None and detector.info.get("negatives"):
+        raise SettingError("the model was trained with negatives, so a fair sweep needs them too: give --negatives")
+    order, options["split"] = options.get("order", "rgb"), split
     if isinstance(data, Iterator):  # It is needed more than once.
         data = read_dataset(data, options.get("images"), split="test", order=order)
     if isinstance(negatives, Iterator):
@@ -51,15 +56,22 @@ def sweep(
     if train is None and (lessons.part != "train" or report.part not in ("val", "test")):
         raise SettingError("the data has no split of its own, so a sweep needs pictures to train on: give --train")
 
-    shared = {"method": detector.method, "seed": detector.info.get("seed", 0), "threads": options.get("threads")}
+    shared = {"method": detector.method, "seed": detector.info.get("seed", 0)}
+    shared |= {name: options.get(name) for name in ("threads", "progress")}
     sweeps: dict[str, list[Trial]] = {}
-    for name, value, own in plans:
-        start = time.perf_counter()
-        model = api.train(lessons, negatives=negatives, order=order, **shared, **own)
-        seconds = time.perf_counter() - start
-        lessons = replace(lessons, problems=())  # They have been told once, as have those of the test data.
-        with warnings.catch_warnings(action="ignore", category=HaarvestWarning):
-            sweeps.setdefault(name, []).append(Trial(value, evaluate(model, data, **options), seconds))
+    try:
+        for name, value, own in plans:
+            start = time.perf_counter()
+            with warnings.catch_warnings(action="error", category=InterruptedWarning):  # Half a model is no trial.
+                model = api.train(lessons, negatives=negatives, order=order, **shared, **own)
+            seconds = time.perf_counter() - start
+            lessons = replace(lessons, problems=())  # They have been told once, as have those of the test data.
+            with warnings.catch_warnings(action="ignore", category=HaarvestWarning):
+                trial = Trial(value, evaluate(model, data, **options), seconds)
+            sweeps.setdefault(name, []).append(trial)
+    except (KeyboardInterrupt, InterruptedWarning):
+        message = f"the sweep was interrupted after {sum(map(len, sweeps.values()))} of {len(plans)} trials"
+        warnings.warn(message, InterruptedWarning, stacklevel=2)
     return replace(report, sweeps=sweeps)
 
 

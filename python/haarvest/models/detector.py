@@ -2,6 +2,8 @@
 
 import copy
 import io
+import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
@@ -11,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from haarvest.arrays import Pixels
+from haarvest.arrays import Pixels, is_one_picture
 from haarvest.detections import Detections
-from haarvest.errors import PictureError
+from haarvest.errors import HaarvestWarning, PictureError
 from haarvest.files import FilePath, write_atomically
 from haarvest.images import UPRIGHT, ImageLike, read_picture
 from haarvest.models import container, options
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 _NO_ROWS: Rows = np.empty((0, 6), np.float32)
 _ONE_PICTURE = (str, bytes, bytearray, memoryview, io.IOBase)
 _CROP_SLACK = 1.4  # `classify` looks for objects up to this much smaller or larger than the crop.
+_WINDOW_REACH = 1 / 16  # In a score map, a window stands for the patch up to its neighbours, this share of it away.
 
 
 class Classification(NamedTuple):
@@ -189,13 +192,12 @@ class Detector(ABC):
 
     def classify(self, crops: Iterable[ImageLike], order: str = "rgb") -> Classification:
         """For each crop: whether the whole of it is an object, with what confidence, and of which class."""
-        is_one_array = isinstance(crops, np.ndarray) and (crops.ndim < 3 or (crops.ndim == 3 and crops.shape[2] < 5))
+        is_one_array = isinstance(crops, np.ndarray) and is_one_picture(crops)
         if is_one_array or isinstance(crops, _ONE_PICTURE) or not isinstance(crops, Iterable):
             raise PictureError("classify takes a list of crops; for one crop, pass [crop]")
         pictures = (read_picture(crop, order, grey=not self.uses_colour) for crop in crops)
-        scores = np.array([self._crop_confidences(p.pixels) for p in pictures], np.float32).reshape(
-            -1, len(self.classes)
-        )
+        rows = [self._crop_confidences(picture.pixels) for picture in pictures]
+        scores = np.array(rows, np.float32).reshape(-1, len(self.classes))
         best = scores.max(axis=1)
         return Classification(best >= self.threshold, best, scores.argmax(axis=1))
 
@@ -204,8 +206,7 @@ class Detector(ABC):
         picture = read_picture(image, order, grey=not self.uses_colour)
         rows = self._windows(picture.pixels, None, None, thread_count(threads))
         rows = rows[np.argsort(rows[:, 4])]
-        # A window stands for the patch up to its neighbours, about a tenth of its size away.
-        centres, reach = (rows[:, :2] + rows[:, 2:4]) / 2, np.maximum((rows[:, 2:4] - rows[:, :2]) / 16, 1)
+        centres, reach = (rows[:, :2] + rows[:, 2:4]) / 2, np.maximum((rows[:, 2:4] - rows[:, :2]) * _WINDOW_REACH, 1)
         patches = np.hstack([centres - reach, centres + reach]).round().clip(0).astype(int)
         scores = np.zeros((picture.height, picture.width), np.float32)
         for (x1, y1, x2, y2), confidence in zip(patches.tolist(), rows[:, 4].tolist(), strict=True):
@@ -217,6 +218,9 @@ class Detector(ABC):
     def save(self, path: FilePath) -> None:
         """Write the model file. If that fails, an older file of the same name stays whole."""
         write_atomically(path, self.to_bytes())
+        if os.fspath(path).lower().endswith(".xml"):
+            message = f"{path} is a haarvest model, which OpenCV cannot load; `haarvest export` writes a cascade file"
+            warnings.warn(message, HaarvestWarning, stacklevel=2)
 
     def to_bytes(self) -> bytes:
         """The model file's content, which `haarvest.load` also takes."""
@@ -232,6 +236,10 @@ class Detector(ABC):
                 if self.object_sizes[int(number)] == size:
                     confidences[int(number)] = max(confidences[int(number)], confidence)
         return confidences
+
+    def _recording(self, **facts: Any) -> Self:
+        """A copy with more in its header."""
+        return type(self)(self._header | facts, self._arrays)
 
     def _set(self, **attributes: Any) -> None:
         self.__dict__.update(attributes)

@@ -27,8 +27,10 @@ _KINDS = {
 }
 
 
-def load(model: FilePath | bytes = "face") -> Detector:
+def load(model: FilePath | bytes | Detector = "face") -> Detector:
     """Load a bundled model by name, a model file by path, or a model file's bytes."""
+    if isinstance(model, Detector):
+        return model
     if isinstance(model, bytes | bytearray | memoryview):
         return _from_bytes(bytes(model), "the model's bytes")
     if not isinstance(model, str | os.PathLike):
@@ -45,8 +47,10 @@ def detect(image: ImageLike, **options: Any) -> Detections:
 
 def read_model_file(path: FilePath) -> bytes:
     try:
-        with Path(path).open("rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:  # noqa: PTH111, PTH123
             content = file.read(MAX_MODEL_BYTES + 1)
+    except IsADirectoryError:
+        raise ModelError(f"cannot load {path}: it is a folder, where a model was expected") from None
     except (OSError, ValueError) as error:
         is_bare_name = Path(path).stem == path
         hint = f" (the bundled models are: {', '.join(BUNDLED)})" if is_bare_name else ""

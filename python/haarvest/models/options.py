@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from haarvest.boxes import made_upright
 from haarvest.errors import SettingError
-from haarvest.images import UPRIGHT, Picture
+from haarvest.images import Picture
 
 MAX_ENLARGEMENT = 8
 _MAX_ANGLES = 360
+_CROP_OVERHANG, _LEAST_CROP_SHARE = 0.4, 0.2
 _HUGE = 1e30  # Any smaller number fits the kernels' 32-bit floats.
 
 
@@ -50,19 +52,18 @@ def upright_region(region: Sequence[float], picture: Picture) -> tuple[int, int,
     x1, y1, x2, y2 = edges
     if x2 <= x1 or y2 <= y1:
         raise SettingError(f"region {tuple(edges)} is empty; it is (x1, y1, x2, y2), not (x, y, width, height)")
-    if (orientation := picture.own_orientation) != UPRIGHT:
-        x1, y1, x2, y2 = (y1, x1, y2, x2) if orientation.swap else edges
-        x1, x2 = (picture.width - x2, picture.width - x1) if orientation.mirror_x else (x1, x2)
-        y1, y2 = (picture.height - y2, picture.height - y1) if orientation.mirror_y else (y1, y2)
+    x1, y1, x2, y2 = made_upright(edges, picture.own_orientation, picture.width, picture.height)
     left, right = (min(max(round(x), 0), picture.width) for x in (x1, x2))
     top, bottom = (min(max(round(y), 0), picture.height) for y in (y1, y2))
     return left, top, right, bottom
 
 
 def crop_box(name: str, value: Any) -> tuple[float, ...]:
-    edges = [number(f"each edge of {name}", v, -0.4, 1.4) for v in value] if isinstance(value, list | tuple) else []
-    if len(edges) != 4 or min(edges[2] - edges[0], edges[3] - edges[1]) < 0.2:
+    given = value if isinstance(value, list | tuple) else []
+    edges = [number(f"each edge of {name}", edge, -_CROP_OVERHANG, 1 + _CROP_OVERHANG) for edge in given]
+    if len(edges) != 4 or min(edges[2] - edges[0], edges[3] - edges[1]) < _LEAST_CROP_SHARE:
         raise SettingError(
-            f"{name} must be (x1, y1, x2, y2) in shares of a crop, each side at least 0.2, not {value!r}"
+            f"{name} must be (x1, y1, x2, y2) in shares of a crop, each side at least {_LEAST_CROP_SHARE}, "
+            f"not {value!r}"
         )
     return tuple(edges)

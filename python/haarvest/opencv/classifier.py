@@ -119,6 +119,13 @@ class CascadeClassifier:
             return boxes, np.full(len(boxes), self._loaded().stages, np.int32), weights
         return boxes if len(boxes) else (), (), ()
 
+    def __getstate__(self) -> tuple[Any, str]:
+        return self._engine and self._engine.arrays(), self._problem
+
+    def __setstate__(self, state: tuple[Any, str]) -> None:
+        arrays, self._problem = state
+        self._engine = arrays and _core.Cascade(arrays)
+
     def _loaded(self) -> _core.Cascade:
         if self._engine is None:
             raise ModelError(self._problem)

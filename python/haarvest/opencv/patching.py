@@ -4,11 +4,17 @@ import sys
 from functools import cache
 from importlib import import_module
 
+from haarvest.extras import MissingExtraError
+
 
 @cache
 def patch() -> None:
     """Give cv2, version 4 or 5, the names of `haarvest.opencv`, in place of any that it has."""
-    cv2, ours = import_module("cv2"), import_module("haarvest.opencv")
+    try:
+        cv2, ours = import_module("cv2"), import_module("haarvest.opencv")
+    except ModuleNotFoundError as error:
+        hint = "run: pip install opencv-python-headless, or use the names of haarvest.opencv itself"
+        raise MissingExtraError(f"patch needs {error.name}; {hint}") from error
     set_their_threads = cv2.setNumThreads
 
     def setNumThreads(nthreads: int) -> None:

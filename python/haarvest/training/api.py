@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
-from haarvest.errors import DataError, HaarvestWarning, SettingError
+from haarvest.errors import DataError, HaarvestWarning, InterruptedWarning, SettingError
 from haarvest.files import FilePath
 from haarvest.models.detector import Detector
 from haarvest.progress import ProgressBar
@@ -61,14 +61,13 @@ def train(
     own_settings = checked(module.Settings, settings, method)
     seed, threads = whole(0, 2**63)("seed", seed), thread_count(threads)
 
-    dataset = read_dataset(data, images, classes, order=order)
-    if dataset.problems:
-        warnings.warn("problems in the labels:\n  " + "\n  ".join(dataset.problems), HaarvestWarning, stacklevel=2)
-    if not any((~example.ignore).any() for example in dataset.examples):
-        raise DataError("the data has no objects to learn from: no picture has a box that counts")
-    backgrounds = () if negatives is None else read_backgrounds(negatives, order)
-
     with ProgressBar("rounds", wanted=progress is None or progress is True) as bar:
+        dataset = read_dataset(data, images, classes, order=order)
+        if dataset.problems:
+            warnings.warn("problems in the labels:\n  " + "\n  ".join(dataset.problems), HaarvestWarning, stacklevel=2)
+        if not any((~example.ignore).any() for example in dataset.examples):
+            raise DataError("the data has no objects to learn from: no picture has a box that counts")
+        backgrounds = () if negatives is None else read_backgrounds(negatives, order)
 
         def show(one: Round) -> None:
             bar.total = one.total
@@ -76,4 +75,6 @@ def train(
 
         run = Run(method, dataset, backgrounds, seed, threads, progress if callable(progress) else show)
         detector: Detector = module.train(run, own_settings)
-    return detector
+    if run.is_interrupted:
+        warnings.warn("training was interrupted, so this is the model so far", InterruptedWarning, stacklevel=2)
+    return detector._recording(negatives=len(backgrounds)) if backgrounds else detector

@@ -40,6 +40,8 @@ class Run:
     callback: Callable[[Round], object]
     is_stopped: bool = False
     """By the callback or by Ctrl-C. The method then finishes quickly with what it has."""
+    is_interrupted: bool = False
+    """By Ctrl-C."""
 
     def object_sizes(self) -> dict[int, NDArray[np.float32]]:
         """The widths and heights of each class that has boxes."""
@@ -59,4 +61,4 @@ class Run:
         try:
             yield
         except KeyboardInterrupt:
-            self.is_stopped = True
+            self.is_stopped = self.is_interrupted = True
