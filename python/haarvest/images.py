@@ -23,6 +23,7 @@ PICTURE_SUFFIXES = frozenset(_SUFFIXES.split())
 _EXIF_ORIENTATION = 0x0112
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _JPEG_READ_BYTES = 1 << 18  # Each read takes the GIL, so few are better.
+_LARGE_PIXELS = 1 << 25  # From here on, a progressive JPEG's chroma takes enough memory to be worth leaving out.
 
 
 class Orientation(NamedTuple):
@@ -45,15 +46,17 @@ class Orientation(NamedTuple):
 
 
 UPRIGHT = Orientation()
-_ORIENTATIONS = {
-    2: Orientation(mirror_x=True),
-    3: Orientation(mirror_x=True, mirror_y=True),
-    4: Orientation(mirror_y=True),
-    5: Orientation(swap=True),
-    6: Orientation(swap=True, mirror_x=True),
-    7: Orientation(swap=True, mirror_x=True, mirror_y=True),
-    8: Orientation(swap=True, mirror_y=True),
+_TRANSPOSES = {
+    Orientation(mirror_x=True): Image.Transpose.FLIP_LEFT_RIGHT,
+    Orientation(mirror_x=True, mirror_y=True): Image.Transpose.ROTATE_180,
+    Orientation(mirror_y=True): Image.Transpose.FLIP_TOP_BOTTOM,
+    Orientation(swap=True): Image.Transpose.TRANSPOSE,
+    Orientation(swap=True, mirror_x=True): Image.Transpose.ROTATE_270,
+    Orientation(swap=True, mirror_x=True, mirror_y=True): Image.Transpose.TRANSVERSE,
+    Orientation(swap=True, mirror_y=True): Image.Transpose.ROTATE_90,
 }
+_ORIENTATIONS = dict(enumerate(_TRANSPOSES, 2))
+"""By their EXIF numbers."""
 
 
 class Picture(NamedTuple):
@@ -80,14 +83,11 @@ def read_picture(image: ImageLike, order: str = "rgb", *, grey: bool = False, ma
         return read_picture(np.asarray(image), order)
     with _opened(image) as opened:
         width, height = opened.size
-        wanted = max(1, int(min(max_shrink, width, height)))
-        is_jpeg = opened.format in ("JPEG", "MPO")  # Another format's draft may be its thumbnail.
-        drafted = opened.draft("L" if grey else None, (width // wanted, height // wanted)) if is_jpeg else None
-        if drafted and opened.mode == "L":
-            pixels, orientation = _decode_grey_jpeg(opened)
+        shrink = _draft(opened, grey, max_shrink)
+        if _is_jpeg(opened) and opened.mode == "L":
+            pixels, orientation = _decode_grey_jpeg(opened, width * height >= _LARGE_PIXELS)
         else:
             pixels, orientation = _decode(opened, grey, name_of(image))
-    shrink = round(width / drafted[1][2]) if drafted else 1
     if shrink == 1:
         return Picture(pixels, pixels.shape[1], pixels.shape[0])
     return Picture(pixels, *((height, width) if orientation.swap else (width, height)), shrink)
@@ -95,6 +95,8 @@ def read_picture(image: ImageLike, order: str = "rgb", *, grey: bool = False, ma
 
 def picture_size(image: ImageLike) -> tuple[int, int]:
     """The upright width and height. Most files are not decoded for this."""
+    if isinstance(image, Image.Image) and not image.info and not image.format:
+        return image.size
     if not isinstance(image, str | os.PathLike | bytes | io.BytesIO):
         return read_picture(image)[1:3]
     with _opened(image) as opened:
@@ -123,12 +125,26 @@ def read_pages(image: ImageLike) -> Iterator[Pixels]:
             yield _decode(opened, False, name_of(image))[0]
 
 
-def to_pillow(image: ImageLike, order: str = "rgb") -> Image.Image:
-    """A new 8-bit Pillow image, in the pixels that the picture's boxes refer to."""
+def to_pillow(image: ImageLike, order: str = "rgb", *, side: int | None = None) -> Image.Image:
+    """A new 8-bit Pillow image, in the pixels that the picture's boxes refer to.
+
+    With `side`, a JPEG may be reduced, but its longer side stays at least that.
+    """
     if isinstance(image, Image.Image):
         with _explaining(name_of(image)):
-            return Image.fromarray(_decode(image, False, name_of(image), upright=False)[0])
-    return Image.fromarray(read_picture(image, order).pixels)
+            return _bare(_plain(image, False, name_of(image)).copy())
+    if hasattr(image, "__array__") or hasattr(image, "__array_interface__"):
+        return Image.fromarray(read_picture(image, order).pixels)
+    colour_step(order)
+    with _opened(image) as opened:
+        _draft(opened, False, max(opened.size) / side if side else 1)
+        return _upright(opened, name_of(image))
+
+
+def for_reuse(image: ImageLike) -> ImageLike:
+    """A file in the form that is cheapest to scan and also to draw on. Only a JPEG's luma is best decoded apart."""
+    with _opened(image) as opened:
+        return image if _is_jpeg(opened) else _upright(opened, name_of(image))
 
 
 def name_of(image: object) -> str:
@@ -169,7 +185,7 @@ def _open_unusual(image: Any, name: str) -> Image.Image:
         file.seek(0)
         start = file.read(12)
         if start[4:8] != b"ftyp" or start[8:] not in _HEIF_BRANDS:
-            cause = "it is not a picture in a format that Pillow reads" if start else "it is empty"
+            cause = "it is not a picture in a format that Pillow reads, or is damaged" if start else "it is empty"
             raise PictureError(f"cannot read {name}: {cause}") from None
         with needing("heic", f"reading {name}"):
             from pillow_heif import HeifImageFile
@@ -188,7 +204,7 @@ def _explaining(name: str) -> Iterator[None]:
     except HaarvestError:
         raise
     except Exception as error:  # Pillow's decoders raise many types on damaged files.
-        raise PictureError(f"cannot read {name}: {cause_of(error)}") from error
+        raise PictureError(f"cannot read {name}: {cause_of(error).strip()}") from error
 
 
 def _orientation_of(image: Image.Image) -> Orientation:
@@ -198,21 +214,58 @@ def _orientation_of(image: Image.Image) -> Orientation:
         return UPRIGHT
 
 
-def _decode(image: Image.Image, grey: bool, name: str, upright: bool = True) -> tuple[Pixels, Orientation]:
+def _is_jpeg(image: Image.Image) -> bool:
+    return image.format in ("JPEG", "MPO")
+
+
+def _draft(image: Image.Image, grey: bool, max_shrink: float) -> int:
+    """Has a JPEG decode no more than is needed, and gives how many times smaller it will be."""
+    width, height = image.size
+    wanted = max(1, int(min(max_shrink, width, height)))
+    # Another format's draft may be its thumbnail.
+    drafted = _is_jpeg(image) and image.draft("L" if grey else None, (width // wanted, height // wanted))
+    return round(width / drafted[1][2]) if drafted else 1
+
+
+def _plain(image: Image.Image, grey: bool, name: str) -> Image.Image:
+    """In mode L or RGB. It may be the image itself."""
     image.load()
-    orientation = _orientation_of(image) if upright else UPRIGHT
-    if not image.mode.startswith(("I", "F")):  # Pillow would clip deep pixels instead of scaling them.
-        if image.mode in ("P", "PA", "LAB", "RGBa"):
-            image = image.convert("RGBA")
-        mode = "L" if grey or image.mode in ("1", "L", "LA") else "RGB"
-        if mode == "L" and image.mode in ("YCbCr", "HSV"):
-            image = image.convert("RGB")
-        image = image if image.mode == mode else image.convert(mode)
-    return orientation.apply(to_pixels(np.asarray(image), name=name)), orientation
+    if not image.width or not image.height or image.mode.startswith(("I", "F")):
+        return Image.fromarray(to_pixels(np.asarray(image), name=name))  # Pillow would clip deep pixels.
+    if image.mode in ("P", "PA", "LAB", "RGBa"):
+        image = image.convert("RGBA")
+    mode = "L" if grey or image.mode in ("1", "L", "LA") else "RGB"
+    if mode == "L" and image.mode in ("YCbCr", "HSV"):
+        image = image.convert("RGB")
+    return image if image.mode == mode else image.convert(mode)
 
 
-def _decode_grey_jpeg(image: Any) -> tuple[Pixels, Orientation]:
+def _bare(image: Image.Image) -> Image.Image:
+    """The same pixels, uncopied, without the file or the metadata by which they would be turned again."""
+    return Image.Image()._new(image.im)
+
+
+def _upright(file: Image.Image, name: str) -> Image.Image:
+    plain = _plain(file, False, name)
+    if (orientation := _orientation_of(file)) != UPRIGHT:
+        return _bare(plain.transpose(_TRANSPOSES[orientation]))
+    return _bare(plain.copy() if plain.readonly else plain)  # It may be mapped from a file that later changes.
+
+
+def _decode(image: Image.Image, grey: bool, name: str) -> tuple[Pixels, Orientation]:
+    pixels, orientation = np.asarray(_plain(image, grey, name)), _orientation_of(image)
+    return orientation.apply(pixels), orientation
+
+
+def _decode_grey_jpeg(image: Any, is_large: bool) -> tuple[Pixels, Orientation]:
     """Decodes straight into an array. `np.asarray` would hold the picture three times, and copy it with the GIL."""
+    if is_large and image.layers > 1 and image.info.get("progressive"):
+        from haarvest.progressive import luma_only
+
+        image.fp.seek(0)
+        if pieces := luma_only(image.fp.read()):
+            pieces.reverse()
+            image.load_read = lambda _: pieces.pop() if pieces else b""  # Each is freed once it is decoded.
     pixels = np.zeros((image.height, image.width), np.uint8)
     image.im = shared = Image.frombuffer("L", image.size, pixels, "raw", "L", 0, 1).im
     image.decodermaxblock = _JPEG_READ_BYTES

@@ -41,12 +41,25 @@ def encoded(picture, kind="JPEG", **options):
     return file.getvalue()
 
 
-def write_video(name, pictures, codec="libx264", pixels="yuv420p", turn=None, **options):
+def damaged(content, rng):
+    """With a few bytes changed, a part missing or the end cut off."""
+    content, (start, end) = bytearray(content), sorted(rng.integers(0, len(content), 2))
+    if (way := rng.integers(4)) < 2:
+        for place in rng.integers(0, len(content) if way else min(len(content), 400), rng.integers(1, 6)):
+            content[place] = rng.integers(256)
+    else:
+        del content[start : end if way == 2 else None]
+    return bytes(content)
+
+
+def write_video(name, pictures, codec="libx264", pixels="yuv420p", turn=None, aspect=None, **options):
     """25 frames a second. `turn` is the anticlockwise degrees and the mirroring that a player must apply."""
     with av.open(name, "w", options=options) as file:
         stream = file.add_stream(codec, 25)
         (stream.width, stream.height), stream.pix_fmt = pictures[0].size, pixels
         stream.bit_rate, stream.thread_count = 1_000_000, 1
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = aspect
         if turn:
             stream.set_display_rotation(*turn)
         for picture in pictures:

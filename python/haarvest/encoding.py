@@ -1,0 +1,17 @@
+"""Pictures as the bytes of a file, made quickly."""
+
+import io
+
+from PIL import Image
+
+
+def encoded(image: Image.Image, kind: str = "jpeg", comment: str = "") -> bytes:
+    """`kind` is "jpeg" or "png"."""
+    file, metadata = io.BytesIO(), None
+    if comment and kind == "png":
+        from PIL.PngImagePlugin import PngInfo
+
+        metadata = PngInfo()
+        metadata.add_text("Comment", comment)
+    image.save(file, kind, quality=92, comment=comment, compress_level=1, pnginfo=metadata)
+    return file.getvalue()
