@@ -1,4 +1,6 @@
 import json
+import os
+import resource
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -20,7 +22,8 @@ def cluster(tmp_path):
 
         def start(*arguments):
             command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--scheduler-file", card]
-            process = stack.enter_context(subprocess.Popen([*command, "--no-dashboard"], cwd=home))
+            trimming = os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}  # As Dask's nanny sets it.
+            process = stack.enter_context(subprocess.Popen([*command, "--no-dashboard"], cwd=home, env=trimming))
             stack.callback(process.kill)
             return process
 
@@ -40,6 +43,15 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
     expected = Path("o.csv").read_text()
     status, _, messages = run(*arguments, "--scheduler", address)
     assert status == 1 and "gone.jpg" in messages and Path("o.csv").read_text() == expected
+
+    def page_faults():
+        return sum(client.run(eval, f"__import__('resource').getrusage({resource.RUSAGE_SELF}).ru_minflt").values())
+
+    scene().resize((1024, 1024)).save("large.jpg")
+    before = page_faults()
+    assert len(list(detector.batch(["large.jpg"] * 100, client))) == 100
+    print((page_faults() - before) / 100, "page faults a picture")
+    assert page_faults() - before < 100 * 128, "a picture's 256 pages are reused"
 
     sent, submit = [], client.submit
     monkeypatch.setattr(client, "submit", lambda f, work, **key: sent.append(len(work)) or submit(f, work, **key))

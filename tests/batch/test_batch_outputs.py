@@ -10,6 +10,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from batch.material import detect_after, encoded, files_in, relabelled, rows, rows_of, scene
+from haarvest.batch.journal import Journal
 
 
 def test_csv_goes_to_standard_output(run, detector, photos):
@@ -179,3 +180,15 @@ def test_one_picture_needs_no_heavy_import(photos):
     done = detect_after("import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))", photos[0])
     heavy = {"av", "concurrent", "distributed", "fsspec", "pydantic", "rich", "scipy", "sqlite3", "tarfile", "yaml"}
     assert len(rows(done.stdout)) == 1 and not heavy & set(done.stderr.split())
+
+
+def test_many_namesakes_each_try_one_name(run, photos, monkeypatch):
+    tried, claim = [], Journal.claim
+    monkeypatch.setattr(Journal, "claim", lambda journal, name: tried.append(name) or claim(journal, name))
+    assert run(*[photos[0]] * 50, "--out", "labels")[0] == 0 and len(files_in("labels")) == len(tried) == 51
+
+
+def test_a_lossless_picture_is_decoded_once_for_all_outputs(run, photos, monkeypatch):
+    opened, real = [], Image.open
+    monkeypatch.setattr(Image, "open", lambda file: opened.append(file) or real(file))
+    assert run(photos[2], "--out", "labels", "--draw", "drawn", "--crops", "crops")[0] == 0 and opened == [photos[2]]

@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import sqlite3
@@ -6,9 +7,10 @@ from hashlib import sha256
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 
-from batch.material import detect_after, files_in, relabelled, rows_of, scene, write_video
+from batch.material import damaged, detect_after, files_in, relabelled, rows_of, scene, write_video
 from haarvest.batch.journal import Journal
 
 OFTEN = "import haarvest.batch.outputs as outputs; outputs.CHECKPOINT_SECONDS = 0"
@@ -128,7 +130,7 @@ def test_results_without_a_journal_are_left_alone(run, photos):
 
 
 def test_two_runs_cannot_share_an_output(run, photos):
-    with closing(Journal(Path(".o.csv.resume"))):
+    with closing(Journal(Path(".o.csv.resume"), {}, resume=False)):
         status, _, messages = run("photos", "--out", "o.csv")
     assert status == 1 and "another run" in messages and not Path("o.csv").exists()
 
@@ -147,3 +149,34 @@ def test_a_stored_journal(run, detector, photos, tmp_path, version):
         assert status == 0 and [row["source"] for row in rows_of("o.csv")] == photos[1:]
     else:
         assert status == 2 and "another version" in messages
+
+
+def test_a_damaged_journal_is_named_and_a_new_run_replaces_it(run, photos):
+    arguments, rng = [photos[0], "gone.jpg", "--out", "o.csv", "--crops", "crops"], np.random.default_rng(0)
+    run(*arguments)
+    journal, expected, refusals = Path(".o.csv.resume"), files_in("."), 0
+    whole = np.frombuffer(journal.read_bytes(), np.uint8)
+    for turn in range(int(os.environ.get("TURNS", 40))):
+        content = whole.copy()
+        content[rng.choice(np.flatnonzero(whole), 3)] = rng.integers(0, 256, 3)
+        for resume in (["--resume"], []):
+            journal.write_bytes(content.tobytes() if turn % 4 else damaged(whole.tobytes(), rng))
+            status, _, messages = run(*arguments, *resume)
+            refusals += "is damaged" in messages
+        assert status == 1 and messages.count("error") == 1 and expected.items() <= files_in(".").items()
+    assert refusals
+
+
+def test_rows_are_on_disk_before_the_journal_counts_them(run, photos, monkeypatch):
+    synced, counted, commit = [], [], Journal.commit
+    monkeypatch.setattr("haarvest.batch.outputs.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("os.fsync", lambda file: synced.append(os.fstat(file).st_size))
+    monkeypatch.setattr(Journal, "commit", lambda *given: counted.extend(*given[1:2] or [()]) or commit(*given))
+    assert run("photos", "--out", "o.csv")[0] == 0 and counted == synced and len(set(synced)) > 6
+
+
+def test_ctrl_c_ends_quietly_and_can_be_resumed(run, photos):
+    arguments = [*["photos"] * 5, "--out", "o.csv"]
+    stopped = detect_after(killed_at(9).replace("getpid(), 9", "getpid(), 2"), *arguments)
+    assert (stopped.returncode, stopped.stderr) == (130, "")
+    assert run(*arguments, "--resume")[0] == 0 and [row["source"] for row in rows_of("o.csv")] == photos * 5

@@ -1,3 +1,4 @@
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -78,7 +79,27 @@ def test_the_drawn_video_is_upright_whole_and_boxed(run):
     assert run("a.mov", "--draw", "drawn")[0] == 0 and [path.name for path in Path("drawn").iterdir()] == ["a.mp4"]
 
 
+def test_a_video_that_cannot_be_drawn_does_not_end_the_job(run, photos):
+    write_video("wide.mov", [scene().resize((17_000, 16))] * 2, "png", "rgb24")  # Too wide for H.264.
+    status, out, messages = run("wide.mov", photos[0], "--draw", "drawn")
+    assert status == 1 and "cannot draw wide.mov" in messages and rows(out)[-1]["source"] == photos[0]
+    assert [path.name for path in Path("drawn").rglob("*.*")] == ["a.jpg"]
+
+
 def test_a_video_of_odd_size_can_be_drawn(run):
     write_video("a.avi", [scene().crop((0, 0, 191, 127))] * 2, "mjpeg", "yuvj444p")
     assert run("a.avi", "--draw", "drawn")[0] == 0
     assert cv2.VideoCapture("drawn/a.mp4").read()[1].shape == (127, 191, 3)
+
+
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_a_narrowed_video_is_scanned_and_drawn_in_its_true_shape(run, detector, degrees):
+    stored = scene(4).resize((96, 128)).rotate(-degrees, expand=True)
+    write_video("a.mp4", [stored] * 2, turn=(degrees,), aspect=Fraction(1, 2) if degrees else Fraction(2))
+    expected = detector(scene(4), landmarks=True)
+    found = next(detector.batch("a.mp4", region=(10, 0, 70, 128), landmarks=True)).detections
+    np.testing.assert_allclose(found.xyxy * (2, 1, 2, 1), expected.xyxy, atol=4)
+    np.testing.assert_allclose(found.landmarks * (2, 1), expected.landmarks, atol=4)
+    assert run("a.mp4", "--draw", "drawn")[0] == 0
+    with av.open("drawn/a.mp4") as drawn:
+        assert drawn.streams.video[0].display_aspect_ratio == Fraction(192, 128)

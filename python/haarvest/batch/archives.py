@@ -72,7 +72,11 @@ def _tar_members(file: IO[bytes]) -> Iterator[_Member]:
         return bytes(archive.extractfile(member).read())
 
     archive: Any
-    with tarfile.open(fileobj=file, tarinfo=_StrictHeader) as archive:
+    try:
+        archive = tarfile.open(fileobj=file, tarinfo=_StrictHeader)  # noqa: SIM115
+    except tarfile.ReadError:  # Its message lists each compression that was tried.
+        raise ValueError("it is not a tar archive, or is damaged or cut short") from None
+    with archive:
         while member := archive.next():
             archive.members.clear()  # tarfile would remember every header.
             if not member.isdir():

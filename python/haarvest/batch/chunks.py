@@ -8,6 +8,7 @@ from PIL import Image
 
 Item = TypeVar("Item")
 _MAX_ITEMS = 512
+_GROWTH = 8  # Over the chunk that was timed. Until chunks are full, remote workers wait for each one.
 _SLOT_BYTES = 64 << 20  # A heavier chunk takes several places in the window.
 
 
@@ -43,7 +44,7 @@ def in_order(items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, An
         taken -= slots
         answers, seconds = workers.collect(future, sent)
         fitting = int(workers.chunk_seconds * len(sent) / max(seconds, 1e-6))
-        size = max(1, min(fitting, size + len(sent), _MAX_ITEMS))
+        size = max(1, min(fitting, _GROWTH * len(sent), _MAX_ITEMS))
         return zip(sent, answers, strict=True)
 
     try:

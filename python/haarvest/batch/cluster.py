@@ -1,8 +1,10 @@
 """A Dask cluster as workers."""
 
+import ctypes
 import logging
 import os
 import pickle
+import platform
 import warnings
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -22,6 +24,8 @@ with needing("cluster", "a Dask cluster"):
 _CONNECT_SECONDS, _RECOUNT_SECONDS = 15, 5
 # Chunks grow with the cluster, up to so many seconds of work, to keep the scheduler's load down.
 _CHUNKS_PER_SECOND, LONGEST_CHUNK_SECONDS = 50, 2.0
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
+_KEPT_BYTES, _USUAL_MMAP_BYTES = 32 << 20, 128 << 10
 
 
 def connect(address: str) -> Any:
@@ -41,9 +45,20 @@ class _Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
 
     def setup(self, worker: Any) -> None:
         executors.JOBS[self.name] = pickle.loads(self.pickled_job)
+        _keep_freed_memory(True)
 
     def teardown(self, worker: Any) -> None:
         executors.JOBS.pop(self.name, None)
+        _keep_freed_memory(bool(executors.JOBS))
+
+
+def _keep_freed_memory(is_wanted: bool) -> None:
+    """Dask has glibc return freed memory at once, so a worker would fault in every picture's buffers page by page."""
+    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if trim.isdecimal() and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, 2 * _KEPT_BYTES if is_wanted else int(trim))
+        mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES if is_wanted else _USUAL_MMAP_BYTES)
 
 
 class DaskWorkers(ExecutorWorkers):

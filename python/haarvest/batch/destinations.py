@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from haarvest.batch.folders import is_media, is_pattern, split_pattern
 from haarvest.batch.inputs import ARCHIVE_ENDINGS
 from haarvest.batch.sources import is_url
-from haarvest.errors import SettingError
+from haarvest.errors import OutputError, SettingError, cause_of
 
 FORMATS = ("csv", "jsonl", "coco", "yolo")
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "coco", "": "yolo"}
@@ -93,6 +93,17 @@ class Destinations(NamedTuple):
             with suppress(ValueError):  # Windows drives have no folder in common.
                 root = os.path.commonpath([root or folder, folder])
         return root or os.getcwd()
+
+
+@contextmanager
+def writing(output: str | Path) -> Iterator[None]:
+    """Names the output in an error. A closed pipe is none: its reader has seen enough."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (OSError, ValueError) as error:  # FFmpeg's errors are of these types too.
+        raise OutputError(f"cannot write {output}: {cause_of(error)}") from error
 
 
 def identities(files: Iterable[str | Path | int]) -> Iterator[tuple[int, int]]:

@@ -2,24 +2,24 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import count
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
-from haarvest.batch.destinations import Destinations, identities
+from haarvest.batch.destinations import Destinations, identities, writing
 from haarvest.batch.formats import yolo_text
 from haarvest.batch.inputs import Input
 from haarvest.batch.job import SIGNATURE, Outcome, output_suffix
 from haarvest.batch.journal import Journal
-from haarvest.errors import OutputError, cause_of
 
 if TYPE_CHECKING:
-    from haarvest.batch.video import DrawnVideo
+    from haarvest.batch.drawn_video import DrawnVideo
 
 _MAX_STEM_BYTES = 130  # Leaves room for a class name and numbers within a file system's 255.
 _SIGNATURE_REACH = 4096
+_REMEMBERED = 4096
 
 
 class Galleries:
@@ -30,9 +30,12 @@ class Galleries:
     ) -> None:
         self._places, self._root, self._journal, self._read, self._threads = places, root, journal, read, threads
         self._video: tuple[DrawnVideo, Path, Path] | None = None
+        self._made = lru_cache(_REMEMBERED)(_made)
+        # Many URLs may end in one name, and each must not try all the numbers before its own.
+        self._numbers = lru_cache(_REMEMBERED)(lambda *_: count(1))
         for folder in filter(None, (places.labels, places.draw, places.crops)):
-            with _writing(folder):
-                folder.mkdir(parents=True, exist_ok=True)
+            with writing(folder):
+                _made(str(folder))
 
     @property
     def is_drawing_video(self) -> bool:
@@ -60,25 +63,30 @@ class Galleries:
             self._write(places.draw / stem, suffix, outcome.drawn)
         elif places.draw and result.frame is not None:
             video, draft, _ = self._video = self._video or self._start_video(item, places.draw / whole)
-            with _writing(draft):
+            with writing(draft):
                 video.add(result.frame, result.detections)
 
-    def end_input(self) -> None:
-        if self._video:
-            video, draft, path = self._video
-            with _writing(path):
-                video.finish()
+    def end_input(self) -> str | None:
+        """Gives the cause if the input is a video that could not be drawn."""
+        if not self._video:
+            return None
+        video, draft, path = self._video
+        with writing(path):
+            video.finish()
+            if not video.failure:
                 draft.replace(path)
-            self._video = None
+        self.close()
+        return video.failure
 
     def close(self) -> None:
         if self._video:
             self._video[1].unlink(missing_ok=True)
+            self._video = None
 
     def _start_video(self, item: Input, stem: Path) -> tuple["DrawnVideo", Path, Path]:
-        from haarvest.batch.video import DrawnVideo
+        from haarvest.batch.drawn_video import DrawnVideo
 
-        with _writing(stem):
+        with writing(stem):
             path = self._free_path(stem, ".mp4")
             draft = path.with_name(f".{path.name}.partial")
             draft.unlink(missing_ok=True)
@@ -96,7 +104,7 @@ class Galleries:
         return os.path.join(*parts[:-1], os.fsdecode(name))
 
     def _write(self, stem: Path, suffix: str, content: bytes) -> None:
-        with _writing(Path(f"{stem}{suffix}")):
+        with writing(f"{stem}{suffix}"):
             path = self._free_path(stem, suffix)
             path.unlink(missing_ok=True)  # Never write through a link.
             try:
@@ -107,9 +115,9 @@ class Galleries:
 
     def _free_path(self, stem: Path, suffix: str) -> Path:
         """The first of name, name-2, name-3 … that this run has not used and that may be replaced."""
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        real = os.path.join(os.path.realpath(stem.parent), stem.name)
-        names = (f"{real}{'' if number == 1 else f'-{number}'}{suffix}" for number in count(1))
+        folder, name = os.path.split(stem)
+        real = os.path.join(self._made(folder), name)
+        names = (f"{real}{'' if number == 1 else f'-{number}'}{suffix}" for number in self._numbers(real, suffix))
         return next(Path(name) for name in names if self._journal.claim(name) and self._is_replaceable(name))
 
     def _is_replaceable(self, name: str) -> bool:
@@ -125,14 +133,12 @@ class Galleries:
             return not start or SIGNATURE.encode() in start + file.read()
 
 
+def _made(folder: str) -> str:
+    """Its real path."""
+    os.makedirs(folder or ".", exist_ok=True)
+    return os.path.realpath(folder)
+
+
 def _plain(name: str) -> str:
     """An untrusted name as one harmless part of a path."""
     return re.sub(r"[^\w.-]|^\.|\.$", "_", name) or "_"
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:  # FFmpeg's errors are of these types too.
-        raise OutputError(f"cannot write {path}: {cause_of(error)}") from error

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from PIL import Image
-
 from haarvest.batch.inputs import Input, Remote, failure
 from haarvest.detections import Detections
+from haarvest.encoding import encoded
 from haarvest.errors import HaarvestError
-from haarvest.images import page_count, picture_size, read_pages, to_pillow
+from haarvest.images import for_reuse, page_count, picture_size, read_pages, to_pillow
 from haarvest.models.detector import Detector
 
 SIGNATURE = "written by haarvest detect"
@@ -85,15 +84,18 @@ class Job:
             return self.failed(task, task.content)
         try:
             picture, options = _fetched(task.source, task.content), self.options
+            wants_more = self.wants_size or self.wants_drawn or self.wants_crops
             if task.frame is not None:
                 options = {**options, "order": "rgb"}
-            if task.time is not None:
+            elif wants_more and task.suffix not in (".jpg", ".jpeg"):
+                picture = for_reuse(picture)
+            if task.time is None:
+                found = self.detector(picture, threads=threads, **options)
+            else:
                 picture = picture.pixels(grey=not self.detector.uses_colour)
-            found = self.detector(picture, threads=threads, **options)
+                found = task.content.scan(self.detector, picture, threads=threads, **options)
             result = Result(task.source, task.frame, task.time, found, None)
-            if self.wants_size or self.wants_drawn or self.wants_crops:
-                return self._with_pictures(result, task, picture)
-            return Outcome(result)
+            return self._with_pictures(result, task, picture) if wants_more else Outcome(result)
         except (HaarvestError, OSError, ValueError, MemoryError) as error:
             return self.failed(task, error)
 
@@ -107,12 +109,12 @@ class Job:
         if not draws and not crops:
             return Outcome(result, picture_size(picture) if self.wants_size else None)
         whole = to_pillow(task.content.pixels(grey=False) if is_frame else picture)
-        suffix = output_suffix(task.suffix)
+        kind = "png" if output_suffix(task.suffix) == ".png" else "jpeg"
         return Outcome(
             result,
             whole.size,
-            _encoded(found.draw(whole), suffix) if draws else None,
-            tuple(_encoded(crop, suffix) for crop in found.crops(whole)) if crops else (),
+            encoded(found.draw(whole), kind, SIGNATURE) if draws else None,
+            tuple(encoded(crop, kind, SIGNATURE) for crop in found.crops(whole)) if crops else (),
         )
 
 
@@ -121,19 +123,6 @@ def output_suffix(suffix: str) -> str:
     if suffix in (".png", ".bmp", ".gif", ".pbm", ".pgm", ".pnm", ".ppm", ".tif", ".tiff"):
         return ".png"
     return suffix if suffix == ".jpeg" else ".jpg"
-
-
-def _encoded(image: Image.Image, suffix: str) -> bytes:
-    file = io.BytesIO()
-    if suffix == ".png":
-        from PIL.PngImagePlugin import PngInfo
-
-        metadata = PngInfo()
-        metadata.add_text("Comment", SIGNATURE)
-        image.save(file, "PNG", pnginfo=metadata, compress_level=1)
-    else:
-        image.save(file, "JPEG", quality=92, comment=SIGNATURE)
-    return file.getvalue()
 
 
 def _fetched(source: str | int, content: Any) -> Any:

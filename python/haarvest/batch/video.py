@@ -1,4 +1,4 @@
-"""Reading a video's frames, and writing a copy with boxes, through PyAV."""
+"""Reading a video's frames through PyAV."""
 
 import os
 import threading
@@ -9,13 +9,16 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from haarvest.arrays import Pixels
 from haarvest.batch.inputs import Input, seekable
 from haarvest.detections import Detections
 from haarvest.errors import PictureError, cause_of
 from haarvest.extras import needing
-from haarvest.images import UPRIGHT, Orientation
+from haarvest.images import UPRIGHT, Orientation, read_picture
+from haarvest.models.detector import Detector
+from haarvest.models.options import upright_region
 
 with needing("video", "reading video"):
     import av
@@ -26,6 +29,7 @@ _PLANAR = frozenset(
     {"gray", "nv12", "nv21", "yuva420p", *(f"yuv{j}{c}p" for j in ("", "j") for c in (411, 420, 422, 440, 444))}
 )
 _SLACK_SECONDS = 0.1
+_UNNOTICED_STRETCH, _MOST_STRETCH = 0.05, 4
 _per_thread = threading.local()
 
 
@@ -37,6 +41,8 @@ class Frame(NamedTuple):
     time: float
     rate: Fraction
     orientation: Orientation
+    aspect: Fraction
+    """An upright pixel's width over its height. DVDs and many camcorders store narrowed pictures."""
 
     @property
     def nbytes(self) -> int:
@@ -50,6 +56,25 @@ class Frame(NamedTuple):
                 _per_thread.reformatter = VideoReformatter()
             frame = _per_thread.reformatter.reformat(frame, format="gray" if grey else "rgb24", threads=1)
         return self.orientation.apply(_first_plane(frame) if grey else frame.to_ndarray())
+
+    def as_shown(self, pixels: Pixels) -> Image.Image:
+        """With square pixels, as a player shows it."""
+        size = max(1, round(pixels.shape[1] * self.aspect)), len(pixels)
+        return Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR)
+
+    def scan(self, detector: Detector, pixels: Pixels, region: Any = None, **options: Any) -> Detections:
+        """Objects are looked for in their true shape. The region and the boxes are in the frame's own pixels."""
+        if abs(self.aspect - 1) < _UNNOTICED_STRETCH:
+            return detector(pixels, region=region, **options)
+        shown = self.as_shown(pixels)
+        stretch = np.array([shown.width / pixels.shape[1], 1] * 2, np.float32)
+        if region is not None:
+            region = (upright_region(region, read_picture(pixels)) * stretch).tolist()
+        found = detector(shown, region=region, **options)
+        found.xyxy /= stretch
+        if found.landmarks is not None:
+            found.landmarks /= stretch[:2]
+        return found
 
 
 def _orientation_of(frame: Any) -> Orientation:
@@ -89,6 +114,8 @@ def frames(video: Input, threads: int) -> Iterator[Frame]:
     with _opened(video) as (container, stream):
         stream.thread_type, stream.thread_count = "AUTO", min(threads, 16)
         rate, origin = _rate(stream), float((stream.start_time or 0) * stream.time_base)
+        aspect = Fraction(stream.sample_aspect_ratio or 1)
+        aspect = aspect if 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH else Fraction(1)
         step, count, end, damage, orientation = float(1 / rate), 0, 0.0, None, None
         # AVI stores when each packet is due, not when its frame is shown, and FFmpeg's guesses come out of order.
         slots: deque[float] = deque(maxlen=64 if container.format.name == "avi" else 0)
@@ -111,7 +138,7 @@ def frames(video: Input, threads: int) -> Iterator[Frame]:
                     damage = f"frame {count} has errors"
                 orientation = orientation or _orientation_of(frame)
                 time = slots.popleft() if slots else count * step if frame.time is None else frame.time - origin
-                yield Frame(frame, count, time, rate, orientation)
+                yield Frame(frame, count, time, rate, orientation, 1 / aspect if orientation.swap else aspect)
                 count += 1
         if end + 2 * step + _SLACK_SECONDS < (promised := _promised_seconds(container, stream)):
             damage = f"it ends at {end:.1f} s of {promised:.1f} s"
@@ -130,54 +157,3 @@ def _promised_seconds(container: Any, stream: Any) -> float:
     if kind == "avi":  # FFmpeg shortens the duration of a cut file, but not its frame count.
         return float(stream.frames * stream.time_base)
     return float((container.duration or 0) / av.time_base) if kind in ("mov", "matroska") else 0.0
-
-
-class DrawnVideo:
-    """An upright H.264 copy of a video, without sound. Frames that were not scanned keep the boxes before them."""
-
-    _TICK = Fraction(1, 90_000)
-
-    def __init__(self, video: Input, path: str, comment: str, threads: int) -> None:
-        self._frames = _readable(frames(video, threads))
-        self._container = av.open(os.path.abspath(path), "w", format="mp4")
-        self._container.metadata["comment"] = comment
-        self._stream: Any = None
-        self._boxes = Detections([])
-        self._stamp = -1
-
-    def add(self, number: int, found: Detections) -> None:
-        for frame in self._frames:
-            if frame.number == number:
-                self._boxes = found
-            self._encode(frame)
-            if frame.number == number:
-                return
-
-    def finish(self) -> None:
-        for frame in self._frames:
-            self._encode(frame)
-        self._container.mux(self._stream.encode())
-        self._container.close()
-
-    def _encode(self, frame: Frame) -> None:
-        pixels = frame.pixels(grey=False)
-        pixels = self._boxes.draw(pixels) if len(self._boxes) else np.ascontiguousarray(pixels)
-        if self._stream is None:
-            height, width = pixels.shape[:2]
-            self._stream = self._container.add_stream(
-                "libx264", frame.rate, options={"preset": "veryfast", "crf": "20"}
-            )
-            self._stream.width, self._stream.height = width, height
-            self._stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
-            self._stream.codec_context.time_base = self._TICK
-        drawn = av.VideoFrame.from_ndarray(pixels, "rgb24")
-        self._stamp = max(self._stamp + 1, round(frame.time / self._TICK))
-        drawn.pts, drawn.time_base = self._stamp, self._TICK
-        self._container.mux(self._stream.encode(drawn))
-
-
-def _readable(all_frames: Iterator[Frame]) -> Iterator[Frame]:
-    try:
-        yield from all_frames
-    except (PictureError, av.FFmpegError):  # The scan meets the same damage, and reports it.
-        return

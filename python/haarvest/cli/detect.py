@@ -1,5 +1,6 @@
 """`haarvest detect`."""
 
+import gc
 import os
 import threading
 import warnings
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from PIL import Image
 
 from haarvest import load
 from haarvest.batch.destinations import Destinations, format_of, identities
@@ -49,7 +49,7 @@ def command(
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")] = False,
 ) -> None:
     """Find objects in pictures and videos."""
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Pillow still refuses twice that size.
+    warnings.filterwarnings("ignore", module="PIL")  # Its notes on odd metadata and large pictures name no file.
     out = None if out == Path("-") else out
     places = Destinations(format_of(out, form), out, counts, draw, crops)
     if coco_ids and places.format != "coco":
@@ -76,26 +76,31 @@ def command(
         bar.total = listing.estimate(every, places.picture_folders)
 
     with ExitStack() as stack:
-        client = None
-        if scheduler:
-            from haarvest.batch.cluster import connect
-
-            client = stack.enter_context(closing(connect(scheduler)))
-        outputs = stack.enter_context(Outputs(places, detector.classes, coco_ids))
+        client = stack.enter_context(closing(_connected(scheduler))) if scheduler else None
+        outputs = stack.enter_context(Outputs(places, detector.classes, coco_ids, report))
         settings = _settings(job, places, given | {"every": every}, coco_ids) if places.journal else {}
         outputs.open(settings, resume, root, set(identities(also_read)), threads)
         stack.enter_context(bar).done = outputs.pictures
         if bar.is_shown:
             threading.Thread(target=estimate, daemon=True).start()
-        inputs = outputs.remaining(inputs_of(listing, places.picture_folders), report)
+        inputs = outputs.remaining(inputs_of(listing, places.picture_folders))
         for item, outcome in stack.enter_context(closing(run(job, inputs, threads, client))):
-            if outcome.result.error:
-                report(str(outcome.result.error))
             outputs.add(item, outcome)
             bar.advance()
         outputs.finish()
     if failures:
         raise typer.Exit(FAILED)
+
+
+def _connected(scheduler: str) -> Any:
+    # Dask's modules live until the end, so looking through them for garbage, now or at exit, is a waste.
+    gc.disable()
+    try:
+        from haarvest.batch.cluster import connect
+    finally:
+        gc.freeze()
+        gc.enable()
+    return connect(scheduler)
 
 
 def _degrees(angles: str | None) -> tuple[float, ...] | None:

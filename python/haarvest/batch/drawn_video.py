@@ -1,0 +1,83 @@
+"""A copy of a video with the boxes drawn."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from typing import Any
+
+import av
+import numpy as np
+
+from haarvest.batch.inputs import Input
+from haarvest.batch.video import Frame, frames
+from haarvest.detections import Detections
+from haarvest.errors import PictureError, cause_of
+
+
+class DrawnVideo:
+    """An upright H.264 copy of a video, without sound. Frames that were not scanned keep the boxes before them."""
+
+    _TICK = Fraction(1, 90_000)
+
+    def __init__(self, video: Input, path: str, comment: str, threads: int) -> None:
+        self._frames = _readable(frames(video, threads))
+        self._container = av.open(os.path.abspath(path), "w", format="mp4")
+        self._container.metadata["comment"] = comment
+        self._stream: Any = None
+        self._boxes = Detections([])
+        self._stamp = -1
+        self.failure: str | None = None
+        """Why FFmpeg gave up on these frames, as on the times or sizes of a damaged file."""
+
+    def add(self, number: int, found: Detections) -> None:
+        with self._giving_up():
+            for frame in self._frames:
+                if frame.number == number:
+                    self._boxes = found
+                self._encode(frame)
+                if frame.number == number:
+                    return
+
+    def finish(self) -> None:
+        with self._giving_up():
+            for frame in self._frames:
+                self._encode(frame)
+            if self._stream is None:  # The file has changed since it was scanned.
+                self.failure = self.failure or "it has no frames"
+            elif not self.failure:
+                self._container.mux(self._stream.encode())
+        with self._giving_up():
+            self._container.close()
+
+    @contextmanager
+    def _giving_up(self) -> Iterator[None]:
+        """One video must not end the whole job. A failing disk does."""
+        try:
+            yield
+        except OSError:
+            raise
+        except (av.FFmpegError, ValueError, OverflowError) as error:
+            self.failure, self._frames = self.failure or cause_of(error), iter(())
+
+    def _encode(self, frame: Frame) -> None:
+        pixels = frame.pixels(grey=False)
+        pixels = self._boxes.draw(pixels) if len(self._boxes) else np.ascontiguousarray(pixels)
+        if self._stream is None:
+            height, width = pixels.shape[:2]
+            self._stream = self._container.add_stream(
+                "libx264", frame.rate, options={"preset": "veryfast", "crf": "20"}
+            )
+            self._stream.width, self._stream.height = width, height
+            self._stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+            self._stream.codec_context.time_base = self._TICK
+            self._stream.codec_context.sample_aspect_ratio = frame.aspect
+        drawn = av.VideoFrame.from_ndarray(pixels, "rgb24")
+        self._stamp = max(self._stamp + 1, round(frame.time / self._TICK))
+        drawn.pts, drawn.time_base = self._stamp, self._TICK
+        self._container.mux(self._stream.encode(drawn))
+
+
+def _readable(all_frames: Iterator[Frame]) -> Iterator[Frame]:
+    with suppress(PictureError, av.FFmpegError):  # The scan meets the same damage, and reports it.
+        yield from all_frames
