@@ -1,6 +1,7 @@
 """Labels are never lost, and other readers see just the finished ones."""
 
 import json
+import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from pycocotools.coco import COCO
 
+from batch.material import damaged
 from haarvest import HaarvestError
 from haarvest.datasets import read_dataset
 from haarvest.studio import label_file
@@ -116,6 +118,29 @@ def test_a_file_that_cannot_be_read_is_refused_and_kept(rings, content, cause):
         with pytest.raises(HaarvestError, match=cause):
             attempt()
     assert file.read_text() == content
+
+
+@pytest.mark.filterwarnings("ignore::haarvest.HaarvestWarning")
+def test_a_damaged_file_is_refused_or_can_be_worked_on(rings):
+    file, rng, kept = rings[0] / label_file.NAME, np.random.default_rng(0), 0
+    for number, xyxy in enumerate(rings[1][:3]):
+        opened(rings[0]).edit(f"{number}.png", [Box("a", tuple(xyxy), "ring")], (), number > 0)
+    whole = file.read_bytes()
+    values, others = list(re.finditer(rb'[\d.]+|"[^"]*"|true', whole)), b'0 -1 1e99 null "" [] {} "\\udc80"'.split()
+    for turn in range(400):
+        value = rng.choice(values)
+        changed = whole[: value.start()] + others[turn // 2 % len(others)] + whole[value.end() :]
+        file.write_bytes(content := changed if turn % 2 else damaged(whole, rng))
+        try:
+            store = opened(rings[0])
+        except HaarvestError as error:
+            assert label_file.NAME in str(error) and file.read_bytes() == content
+            continue
+        store.edit("5.png", [], (), True)
+        assert opened(rings[0]).labels == store.labels
+        with suppress(HaarvestError):
+            kept += bool(store.dataset(store.finished()).examples)
+    assert kept
 
 
 def test_existing_labels_open_and_are_never_written(rings):

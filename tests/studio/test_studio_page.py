@@ -1,6 +1,7 @@
 """The page in a real browser, with mouse and keys."""
 
 import csv
+import resource
 import shutil
 import subprocess
 import sys
@@ -131,6 +132,29 @@ def test_proposals_are_rejected_fixed_or_drawn_over(rings, start, page):
             np.testing.assert_allclose(saved_boxes(server, page, number), [[*proposals[0][:2], 200, 170]], atol=1)
         page.press(".")
         name = page.picture(after=name)
+
+
+def test_boxes_drawn_while_the_disk_is_full_are_saved_later(rings, start, page):
+    server = start(rings[0])
+    page.open(server)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (10, resource.RLIM_INFINITY))
+    page.drag(20, 30, 80, 70)
+    page.reads("#toasts", "haarvest-train.json")
+    page.drag(120, 30, 180, 70)
+    page.reads("#saved", "Not saved")
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    page.reads("#saved", "Labels saved")
+    assert saved_boxes(server, page) == [[20, 30, 80, 70], [120, 30, 180, 70]]
+
+
+def test_moving_one_box_leaves_the_others_shapes_alone(rings, start, page):
+    server = start(rings[0])
+    server.label(0, [10, 10, 50, 50], [100, 10, 140, 50], [10, 100, 50, 140], finished=False)
+    page.open(server)
+    page.run("for (const box of document.querySelectorAll('#boxes .box')) box.classList.add('old')")
+    page.drag(120, 30, 130, 40)
+    assert saved_boxes(server, page)[1] == [110, 20, 150, 60]
+    assert (page.count("#boxes .box"), page.count("#boxes .old")) == (3, 2)
 
 
 def test_names_stay_text_and_a_broken_picture_is_a_message(tmp_path, start, page):

@@ -122,6 +122,7 @@ def test_it_proposes_trains_stops_reports_and_saves(rings, start):
     assert 24 < len(rounds) < 2000
     assert all(one["feature"] and one["fitness"] for one in rounds)
 
+    assert hv.load(folder / "haarvest-latest.hv").classes == ("ring",)
     assert "learned from 3 of the finished pictures and was measured on the other 1" in server.ask("report", {})["note"]
     saved = server.ask("save", {"name": "it's a ring", "threshold": 0.25})
     server.ask("save", {"name": "it's a ring.hv"}, status=409)

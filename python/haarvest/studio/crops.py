@@ -5,11 +5,11 @@ from itertools import count
 import numpy as np
 
 from haarvest import Detections
+from haarvest.encoding import encoded
 from haarvest.errors import DataError, PictureError
 from haarvest.files import write_atomically
 from haarvest.images import to_pillow
 from haarvest.studio.folder import CROPS
-from haarvest.studio.pictures import encoded
 from haarvest.studio.store import Store
 
 _FALSE_PER_PICTURE, _TRIES = 10, 200

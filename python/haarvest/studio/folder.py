@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from haarvest.batch.folders import is_hidden
 from haarvest.batch.inputs import VIDEO_SUFFIXES
 from haarvest.datasets.storage import MAX_DEPTH, is_picture, suffix_of
 from haarvest.errors import DataError, cause_of
@@ -70,7 +71,7 @@ class Folder:
             return
         for entry in entries:
             name = prefix + entry.name
-            if entry.name.startswith((".", CROPS, "__MACOSX", "@eaDir")):
+            if is_hidden(entry.name) or entry.name.startswith(CROPS):
                 continue
             if entry.is_symlink():
                 if not self.holds(entry.path):

@@ -4,14 +4,12 @@ import hashlib
 import re
 from pathlib import Path
 
-from PIL import Image
-
 from haarvest.batch.inputs import Input
+from haarvest.encoding import encoded
 from haarvest.errors import HaarvestError, OutputError, PictureError, cause_of
 from haarvest.files import write_atomically
 from haarvest.runtime import thread_count
 from haarvest.studio.folder import Folder
-from haarvest.studio.pictures import encoded
 
 MOST_FRAMES = 1000
 
@@ -34,7 +32,7 @@ def grab_frames(folder: Folder, path: Path, name: str, seconds: float) -> str:
                 break
             target = folder.path(f"frames/{stem}-{mark}-{frame.number:06}.jpg")
             if not target.exists():
-                write_atomically(target, encoded(Image.fromarray(frame.pixels(grey=False))))
+                write_atomically(target, encoded(frame.as_shown(frame.pixels(grey=False))))
             count, due = count + 1, frame.time + seconds
     except OutputError:
         raise

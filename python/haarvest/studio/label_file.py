@@ -64,8 +64,11 @@ def unpack(content: bytes, file: str) -> tuple[list[str], dict[str, Label]]:
                 box = Box(key, xyxy, names[note["category_id"]], crowd or bool(note.get("ignore")), crowd)
                 boxes[note["image_id"]].append(box)
             for image in part["images"]:
+                width, height = (
+                    int(options.number(f"each {side}", image[side], 1, 1e9)) for side in ("width", "height")
+                )
                 labels[str(image["file_name"])] = Label(
-                    (int(image["width"]), int(image["height"])),
+                    (width, height),
                     tuple(boxes[image["id"]]),
                     finished=part is whole or bool(image.get("finished")),
                     held_out=bool(image.get("held_out")),

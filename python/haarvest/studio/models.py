@@ -14,6 +14,9 @@ from haarvest.studio import pictures
 from haarvest.studio.folder import Folder
 from haarvest.studio.store import Store
 
+LATEST = "haarvest-latest.hv"
+"""Each trained model is kept under this name, so that closing the studio loses none."""
+
 _HELD_OUT_EVERY = 4
 _SHOWN_SIDE, _MOST_BOXES = 4096, 1000
 
@@ -44,7 +47,7 @@ def try_on(detector: hv.Detector, path: Path, name: str) -> dict[str, Any]:
         "size": scores.shape[::-1],
         "boxes": listed(found[:_MOST_BOXES]),
         "picture": pictures.data_url(image, "jpeg"),
-        "heat": pictures.data_url(pictures.heat_map(scores).resize(image.size), "png"),
+        "heat": pictures.data_url(pictures.heat_map(scores, image.size), "png"),
     }
 
 

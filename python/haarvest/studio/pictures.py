@@ -1,14 +1,14 @@
 """Pictures for the page. They are always encoded anew, so the browser shows just the pixels that haarvest reads."""
 
 import base64
-import io
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from haarvest.images import picture_size, read_picture
+from haarvest.encoding import encoded
+from haarvest.images import to_pillow
 
 THUMBNAIL_SIDE, VIEW_SIDE = 240, 8192
 _HEAT_STOPS = (0, 1, 64, 128, 192, 255)
@@ -18,23 +18,18 @@ _HOTTEST = (255, 250, 170, 250)
 
 def fitted(path: Path, side: int) -> Image.Image:
     """Upright, and no larger than `side`."""
-    image = Image.fromarray(read_picture(path, max_shrink=max(picture_size(path)) / side).pixels)
-    image.thumbnail((side, side))
+    image = to_pillow(path, side=side)
+    image.thumbnail((side, side), Image.Resampling.BILINEAR)
     return image
 
 
-def heat_map(scores: NDArray[np.float32]) -> Image.Image:
+def heat_map(scores: NDArray[np.float32], size: tuple[int, int]) -> Image.Image:
     """A translucent layer, dark where every window was rejected."""
-    image = Image.fromarray(np.ceil(scores * 255).astype(np.uint8))
+    shown = np.asarray(Image.fromarray(scores).resize(size, Image.Resampling.NEAREST))
+    image = Image.fromarray(np.ceil(shown * 255).astype(np.uint8))
     ramps = [np.interp(range(256), _HEAT_STOPS, channel) for channel in zip(*_HEAT_COLOURS, _HOTTEST, strict=True)]
     image.putpalette(np.stack(ramps, axis=1).astype(np.uint8).tobytes(), "RGBA")
     return image
-
-
-def encoded(image: Image.Image, kind: str = "jpeg") -> bytes:
-    file = io.BytesIO()
-    image.save(file, kind, quality=92, compress_level=1)
-    return file.getvalue()
 
 
 def data_url(image: Image.Image, kind: str) -> str:

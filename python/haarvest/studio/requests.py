@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from haarvest.errors import HaarvestError, SettingError
+from haarvest.errors import HaarvestError, OutputError, SettingError
 from haarvest.models.options import number
 from haarvest.studio.label import Box
 from haarvest.studio.models import ExistsError
@@ -29,7 +29,7 @@ class TooLargeError(HaarvestError):
     """A request is over its size limit."""
 
 
-_STATUS: dict[type[Exception], int] = {ExistsError: 409, TooLargeError: 413}
+_STATUS: dict[type[Exception], int] = {ExistsError: 409, TooLargeError: 413, OutputError: 507}
 
 
 def route(method: str, path: str, handle: Callable[[Arguments], Any], upload_limit: int = 0) -> Route:

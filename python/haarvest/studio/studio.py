@@ -1,5 +1,6 @@
 """What the page can ask for. Each public method answers one route of `server.py`."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from starlette.responses import Response
 
 import haarvest as hv
+from haarvest.encoding import encoded
 from haarvest.errors import DataError, ModelError, SettingError
 from haarvest.models.loading import BUNDLED, MAX_MODEL_BYTES
 from haarvest.models.options import number
@@ -26,6 +28,7 @@ from haarvest.training.api import METHODS
 
 UPLOAD_LIMITS = {"picture": 128 << 20, "model": MAX_MODEL_BYTES, "video": 4 << 30}
 _MOST_PROBLEMS, _ROUNDS_AT_ONCE = 100, 2000
+_READ_ONLY = "this folder is read-only, so labels and models cannot be saved in it"
 _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 
 
@@ -66,13 +69,14 @@ class Studio:
         is_open, revision = store.is_open.is_set(), store.revision
         changed = {numbers[n]: store.labels.get(n) for n in store.changed_since(arguments["since"]) if n in numbers}
         outside = [f"{name} links outside the folder, so it is left out" for name in self._folder.links_outside]
+        notes = [*store.problems[:_MOST_PROBLEMS], *outside[:_MOST_PROBLEMS]]
         training, model = self._training, self._model
         return {
             "open": is_open,
             "revision": revision,
             "changed": {n: one and (one.finished, len(one.boxes), one.held_out) for n, one in changed.items()},
             "classes": store.classes,
-            "problems": [*store.problems[:_MOST_PROBLEMS], *outside[:_MOST_PROBLEMS]],
+            "problems": notes if os.access(self._folder.root, os.W_OK) else [_READ_ONLY, *notes],
             "learner": {
                 "version": learner.version,
                 "ready": learner.detector is not None,
@@ -228,7 +232,7 @@ class Studio:
 
     def _jpeg(self, arguments: Arguments, side: int) -> Response:
         image = pictures.fitted(self._folder.path(self._name(arguments)), side)
-        return Response(pictures.encoded(image), headers={"cache-control": "max-age=60"}, media_type="image/jpeg")
+        return Response(encoded(image), headers={"cache-control": "max-age=60"}, media_type="image/jpeg")
 
 
 def _described(label: Label) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 import haarvest as hv
-from haarvest.errors import DataError, SettingError
-from haarvest.studio.models import Model
+from haarvest.errors import DataError, HaarvestError, SettingError
+from haarvest.studio.models import LATEST, Model, save
 from haarvest.studio.notices import collecting, message_of
 from haarvest.studio.pictures import data_url
 from haarvest.studio.store import Store
@@ -54,11 +54,18 @@ class Training:
             self.facts = detector.facts()
             if self.is_stopped and self.rounds and "rounds" in settings_of(self._recipe["method"]):
                 self._recipe["rounds"] = max(one["number"] for one in self.rounds)
+            self._keep(detector)
             deliver(Model(detector, f"Trained with {detector.method}", self._recipe))
         except Exception as error:
             self.error = message_of(error)
         finally:
             self.is_running = False
+
+    def _keep(self, detector: hv.Detector) -> None:
+        try:
+            save(detector, self._store.folder, LATEST, True, detector.threshold)
+        except HaarvestError as error:
+            self.notices.append(f"the model ends with the studio unless you save it: {error}")
 
     def _note(self, progress: Round) -> bool:
         one = {

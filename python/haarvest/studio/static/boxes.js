@@ -24,6 +24,7 @@ export const onScreen = (xyxy, view) => xyxy.map((edge, i) => edge * view.scale 
 export const area = ([x1, y1, x2, y2]) => Math.max(x2 - x1, 0) * Math.max(y2 - y1, 0);
 
 export function overlap(a, b) {
+  if (a[0] >= b[2] || b[0] >= a[2] || a[1] >= b[3] || b[1] >= a[3]) return 0; // The usual case, and crowds have many.
   const shared = area(a.map((edge, i) => (i < 2 ? Math.max : Math.min)(edge, b[i])));
   return shared / (area(a) + area(b) - shared);
 }

@@ -202,7 +202,7 @@ function draw() {
   say("picture-name", known.names.get(current) ?? "");
   say("picture-state", shown?.boxes.length ? "Finished" : "No objects");
   say("hint", hint(shown));
-  say("saved", labels.isSaving() ? (known.isOnline ? "Saving…" : "Not saved") : labels.can("undo") ? "Labels saved" : "");
+  say("saved", labels.isSaving() ? (labels.isWaiting() ? "Not saved" : "Saving…") : labels.can("undo") ? "Labels saved" : "");
   $("picture-state").hidden = $("reopen").hidden = !shown?.finished;
   $("finish").disabled = $("nothing").disabled = !shown || !known.isOnline;
   for (const id of ["undo", "redo"]) $(id).disabled = !labels.can(id);

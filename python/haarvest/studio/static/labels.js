@@ -6,11 +6,14 @@ import { Unreachable, get, post, refresh } from "./server.js";
 const saved = new Map();
 const unsent = [];
 const history = { undo: [], redo: [] };
+const DISK_TROUBLE = 507;
 let editsSaved = 0;
+let isStuck = false;
 let notify;
 
 export const onChange = (listener) => (notify = listener);
 export const isSaving = () => unsent.length > 0;
+export const isWaiting = () => isStuck;
 export const can = (direction) => history[direction].length > 0;
 
 /** As `Store.edit` does on the server. */
@@ -64,13 +67,17 @@ async function flush() {
       saved.set(number, await post(`pictures/${number}/label`, change));
       editsSaved += 1;
     } catch (error) {
-      if (error instanceof Unreachable) {
+      const isDisk = error.status === DISK_TROUBLE;
+      if (isDisk && !isStuck) toast(`Not saved: ${error.message}. Keep this page open: it saves your work once it can.`, true);
+      if (isDisk || error instanceof Unreachable) {
+        isStuck = true;
         await refresh();
         await new Promise((resume) => setTimeout(resume, 500));
         continue;
       }
       toast(`Not saved: ${error.message}`, true);
     }
+    isStuck = false;
     unsent.shift();
     notify();
     refresh();

@@ -14,6 +14,7 @@ export class Stage {
   isLocked = false;
   #view = null;
   #drag = null;
+  #shapes = new Map();
   #isFitted = true;
   #isSpaceDown = false;
 
@@ -85,12 +86,24 @@ export class Stage {
   }
 
   draw() {
-    if (!this.size) return this.layer.replaceChildren();
+    if (!this.size) return this.#show([]);
     place(this.image, this.size, this.#view);
     const drag = this.#drag?.xyxy ? this.#drag : null;
     const items = this.items.map((item) => (item.id === drag?.item?.id ? { ...item, xyxy: drag.xyxy } : item));
     if (drag && !drag.item) items.push({ xyxy: drag.xyxy, colour: "#fff" });
-    this.layer.replaceChildren(...items.map((item) => drawn(item, this.#view)));
+    this.#show(items.map((item) => [JSON.stringify([item, this.#view]), item]));
+  }
+
+  /** Touches only the boxes that have changed, so that dragging one among thousands stays smooth. */
+  #show(keyed) {
+    const before = this.#shapes;
+    this.#shapes = new Map(keyed.map(([key, item]) => [key, before.get(key) ?? drawn(item, this.#view)]));
+    for (const [key, shape] of before) if (!this.#shapes.has(key)) shape.remove();
+    let next = this.layer.firstChild;
+    for (const shape of this.#shapes.values()) {
+      if (shape === next) next = next.nextSibling;
+      else this.layer.insertBefore(shape, next);
+    }
   }
 
   #look(view) {
