@@ -1,18 +1,35 @@
 """What the benchmarks share: the data, fair timing, the independent scorer and the verdicts."""
 
+import argparse
 import math
+import os
 import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import chdir
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import haarvest as hv
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared/data"
 _SCORER = runpy.run_path(str(DATA.parent / "score.py"))
 read_truth: Callable[..., list[dict[str, str]]] = _SCORER["read"]
+_judged: list[tuple[float, str]] = []
+_IMPORT_ALL = """
+import importlib, pkgutil, haarvest, PIL.Image, uvicorn.protocols.http.auto
+PIL.Image.init()
+for module in pkgutil.walk_packages(haarvest.__path__, "haarvest."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+"""
 
 
 def script(name: str) -> dict[str, Any]:
@@ -31,9 +48,28 @@ def race(jobs: Sequence[Callable[[], Any]], repeats: int) -> tuple[list[float], 
     return best, results
 
 
+def seconds(job: Callable[..., Any], *arguments: Any, repeats: int = 3) -> float:
+    return race([partial(job, *arguments)], repeats)[0][0]
+
+
+def folder_of(pictures: Sequence[Path], count: int) -> Path:
+    """A new folder in the current one, in which the pictures take turns."""
+    folder = Path(tempfile.mkdtemp(dir="."))
+    paths = [folder / f"{number:06}{picture.suffix}" for number, picture in enumerate(islice(cycle(pictures), count))]
+    for number, path in enumerate(paths):
+        if number % 30_000 < len(pictures):  # A file may have only so many hard links.
+            shutil.copyfile(pictures[number % len(pictures)], path)
+        else:
+            path.hardlink_to(paths[number - len(pictures)])
+    return folder
+
+
 def report(label: str, value: float, least: float = -math.inf, most: float = math.inf) -> None:
     target = f">= {least:.3g}" if least > -math.inf else f"<= {most:g}" if most < math.inf else ""
-    print(f"{label:72}{value:9.3f}  {target:9}{target and ('met' if least <= value <= most else 'MISSED')}", flush=True)
+    line = f"{label:72}{value:9.3f}  {target:9}{target and ('met' if least <= value <= most else 'MISSED')}"
+    if target:
+        _judged.append((least / max(value, 1e-9) if least > -math.inf else value / (most or 1e-9), line))
+    print(line, flush=True)
 
 
 def score(truth: Iterable[Mapping[str, Any]], found: Mapping[str, hv.Detections], iou: float) -> dict[str, float]:
@@ -48,3 +84,36 @@ def score(truth: Iterable[Mapping[str, Any]], found: Mapping[str, hv.Detections]
 
 def above(found: Mapping[str, hv.Detections], threshold: float) -> dict[str, hv.Detections]:
     return {name: boxes[boxes.confidence >= threshold] for name, boxes in found.items()}
+
+
+def print_worst(count: int = 20) -> None:
+    print(f"\nThe worst {min(count, len(_judged))} of {len(_judged)} rows, by how much of its target each takes:")
+    for share, line in sorted(_judged, reverse=True)[:count]:
+        print(f"{share:5.0%}  {line}")
+
+
+def python(*arguments: Any) -> str:
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return done.stdout
+
+
+def run_parts(about: str | None, *parts: Callable[[float], None]) -> None:
+    """Runs those that the command line names, or else all, in a scratch folder. Each takes a share of its input."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("parts", nargs="*", help=", ".join(named))
+    parser.add_argument("--scale", type=float, default=1, help="the share of the usual input, to try the script")
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(named):
+        parser.error(f"there is no part called {min(unknown)}; there are {', '.join(named)}")
+    # pip compiles what it installs. Without that, each command would be timed while it compiles its imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", str(ROOT / "target/pycache"))
+    python("-c", _IMPORT_ALL)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        for name in given.parts or named:
+            print(f"\n{name}", flush=True)
+            named[name](given.scale)
+    print_worst()

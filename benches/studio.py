@@ -1,47 +1,55 @@
-"""How long the studio keeps its user waiting, measured in Debian's Chromium.
-
-python benches/studio.py [--quick]
-"""
+"""How long the studio keeps its user waiting, measured in Debian's Chromium: python benches/studio.py [PART...]"""
 
 import shutil
 import sys
-import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from statistics import median
+from subprocess import DEVNULL
 
-ROOT = Path(__file__).parents[1]
-sys.path[0] = str(ROOT / "tests")  # This file's own name would hide the tests' package.
+from selenium.webdriver import Keys
 
-from selenium.webdriver import Keys  # noqa: E402
+from haarvest.datasets import read_dataset
+from harness import DATA, ROOT, folder_of, race, report, run_parts
 
-from haarvest.datasets import read_dataset  # noqa: E402
-from studio.driving import Page, Server, chromium, until  # noqa: E402
+sys.path.append(str(ROOT / "tests/studio"))
+import driving
+from driving import Page, chromium, until
 
-SIGNS = ROOT.parent / "shared/data/objects/stop_signs"
+Server = partial(driving.Server, messages=DEVNULL)
+SIGNS = DATA / "objects/stop_signs"
+SIGN = min((SIGNS / "train").iterdir())
 
 
-def opening(page: Page, folder: Path, pictures: int) -> None:
-    first = shutil.copyfile(next((SIGNS / "train").iterdir()), folder / "0.jpg")
-    for number in range(1, pictures):
-        (folder / f"{number}.jpg").hardlink_to(first)
-    start = time.perf_counter()
+def open_once(page: Page, folder: Path) -> None:
+    """From the command to the first picture."""
     with closing(Server(folder)) as server:
-        listening = time.perf_counter()
         page.open(server)
-        shown = time.perf_counter()
-    print(f"{pictures} pictures: {shown - start:.2f} s from the command to the first picture (target 1 s)")
-    print(f"  {listening - start:.2f} s to print the address, and {shown - listening:.2f} s in the browser")
+        painted(page)
 
 
-def labelling(page: Page, folder: Path, pictures: int) -> None:
+def painted(page: Page) -> None:
+    page.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+
+
+def opening(scale: float) -> None:
+    with chromium() as driver:
+        folder = folder_of([SIGN], count := round(10_000 * scale))
+        (seconds,), _ = race([partial(open_once, Page(driver), folder)], 2)
+    report(f"seconds from the command to the first of {count:,} pictures", seconds, most=1)
+
+
+def labelling(scale: float) -> None:
     truth = {Path(one.name).name: one.xyxy.tolist() for one in read_dataset(SIGNS / "training.xml").examples}
+    (folder := Path("signs")).mkdir()
     for name in truth:
         shutil.copyfile(SIGNS / "train" / name, folder / name)
-    with closing(Server(folder)) as server:
+    with chromium() as driver, closing(Server(folder)) as server:
+        page = Page(driver)
         name, waits = page.open(server), []
-        for done in range(1, pictures + 1):
+        for done in range(1, max(1, round(20 * scale)) + 1):
             for box in truth[name]:
                 page.drag(*box)
             start = time.perf_counter()
@@ -49,22 +57,14 @@ def labelling(page: Page, folder: Path, pictures: int) -> None:
             name = page.picture(after=name)
             page.proposed_from(done)
             waits.append(time.perf_counter() - start)
-        print(f"new proposals after each of {pictures} pictures: ", end="")
-        print(f"median {median(waits):.2f} s, worst {max(waits):.2f} s (target 2 s)")
+        report(f"most seconds until new proposals (the median is {median(waits):.2f})", max(waits), most=2)
 
         server.ask("train", {"settings": {"rounds": 10_000}})
         until(lambda: server.state()["training"]["rounds"])
-        saves = []
-        for x in range(20):
-            start = time.perf_counter()
-            server.label(len(truth) - 1, [x, 0, x + 20, 20], finished=False)
-            saves.append(1000 * (time.perf_counter() - start))
-        print(f"saving a box during training: median {median(saves):.0f} ms, worst {max(saves):.0f} ms")
+        save = partial(server.label, len(truth) - 1, finished=False)
+        saves, _ = race([partial(save, [x, 0, x + 20, 20]) for x in range(20)], 1)
+        report(f"most ms to save a box during training (the median is {1000 * median(saves):.0f})", 1000 * max(saves))
 
 
 if __name__ == "__main__":
-    is_quick = "--quick" in sys.argv
-    with chromium() as driver:
-        for measure, count in ((opening, 100 if is_quick else 10_000), (labelling, 1 if is_quick else 20)):
-            with tempfile.TemporaryDirectory() as scratch:
-                measure(Page(driver), Path(scratch), count)
+    run_parts(__doc__, opening, labelling)

@@ -23,9 +23,9 @@ def until(condition):
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, messages=None):
         command = [sys.executable, "-m", "haarvest", "studio", str(folder), "--no-browser"]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=messages, text=True)
         self.url = self.process.stdout.readline().strip()
         assert self.url, "the studio did not start"
         self.port, self.prefix = urlsplit(self.url).port, urlsplit(self.url).path
