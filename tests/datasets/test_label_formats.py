@@ -2,10 +2,13 @@ import base64
 import csv
 import io
 import json
+import multiprocessing
+import os
 import pickle
 import shutil
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -461,3 +464,40 @@ def test_many_unlabelled_pictures_are_counted(tmp_path):
 def test_labels_that_cannot_be_used_as_they_are_get_a_hint(tmp_path, file, hint):
     with pytest.raises(DataError, match=hint):
         read_dataset(write(tmp_path, {file: YOLO}, ()))
+
+
+def test_a_zip_from_macos_keeps_its_accents(tmp_path):
+    write(tmp_path / "set", {"boxes.csv": HEADER + "café.png,0,0,9,9,cat"}, ["cafXX.png"])
+    packed = Path(shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "set"))
+    packed.write_bytes(packed.read_bytes().replace(b"cafXX", "café".encode()))  # UTF-8, and no flag that says so.
+    assert list(boxes_of(read_dataset(packed))) == ["café.png"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forked_processes_read_one_zip_at_once(shared):
+    examples = read_dataset(shared / "data/people/inria_crops.zip").examples[:400]
+    expected = [example.image.content() for example in examples]
+
+    def check():
+        assert [example.image.content() for example in examples * 3] == expected * 3
+
+    workers = [multiprocessing.get_context("fork").Process(target=check) for _ in range(3)]
+    for worker in workers:
+        worker.start()
+    assert [worker.join() or worker.exitcode for worker in workers] == [0, 0, 0]
+
+
+def test_pipes_loops_and_forbidden_folders_do_not_spoil_the_rest(tmp_path, monkeypatch):
+    def scandir(folder, real=os.scandir):
+        if folder.endswith("private"):
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    write(tmp_path, FORMATS["csv"] | {"private/more.csv": TABLE})
+    os.mkfifo(tmp_path / "pipe.xml")
+    (tmp_path / "loop").symlink_to("loop")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        dataset = read_dataset(tmp_path)
+    assert boxes_of(dataset) == EXPECTED
+    assert dataset.problems == (f"{tmp_path}/private: cannot be listed: Permission denied",)

@@ -50,7 +50,7 @@ def discover(layout: Layout, split: str, unlabelled_is_background: bool = False)
                 notes += _unassigned(read(None))
                 if part != "train" and not layout.is_one_file:
                     notes.append(Entry(problems=[f"{layout.path}: it has no train part, so its {part} part is used"]))
-            return entries + notes, part
+            return [*entries, *notes, Entry(problems=layout.problems)], part
         # A part whose labels are broken is never replaced by another.
         if any(entry.part == part for entry in failures) and (part or split == "train"):
             break
@@ -59,7 +59,7 @@ def discover(layout: Layout, split: str, unlabelled_is_background: bool = False)
     if not failures and (crops := _bare_crops(layout)):
         return crops, None
     causes = [problem for entry in failures for problem in entry.problems] or list(passed_over.values())
-    raise DataError(_why_no_labels(layout, list(dict.fromkeys(causes))))
+    raise DataError(_why_no_labels(layout, list(dict.fromkeys(layout.problems + causes))))
 
 
 def locate(layout: Layout, entry: Entry) -> Entry:

@@ -63,7 +63,7 @@ def number(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError):
-        text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
+        text = unicodedata.normalize("NFKC", text_of(value)).strip().replace("−", "-")
     whole, comma, decimals = text.partition(",")
     if comma and len(decimals) == 3 and 0 < len(whole.lstrip("-0")) <= 2:
         raise ValueError(f"{text!r} may have a decimal comma or a thousands separator; write it without the comma")
@@ -73,8 +73,12 @@ def number(value: Any) -> float:
         raise ValueError(f"{text[:40]!r} is not a number" if text else "a coordinate is missing") from None
 
 
+def text_of(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
 def flag(value: Any) -> bool:
-    text = "" if value is None else str(value).strip().lower()
+    text = text_of(value).strip().lower()
     if text in ("", "0", "0.0", "0,0", "false", "no", "n", "f", "unspecified"):
         return False
     if text in ("1", "1.0", "1,0", "true", "yes", "y", "t", "x"):

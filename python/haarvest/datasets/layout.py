@@ -56,6 +56,7 @@ class Layout:
         if self.images and not storage.is_folder(self.images):
             raise DataError(f"images must be the folder or zip that holds the pictures, but {images} is a file")
         self.files = [self.path] if self.is_one_file else storage.walk(self.root)
+        self.problems = list(storage.problems)
         if not self.is_one_file and all(map(is_picture, self.files)):
             self.files += [
                 file for twin in self._twins(_PICTURE_FOLDERS, _LABEL_FOLDERS) for file in storage.walk(twin)

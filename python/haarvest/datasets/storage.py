@@ -1,22 +1,15 @@
 """Folders and zips as one tree of paths. Paths are strings with forward slashes, as Path objects cost too much."""
 
-import io
 import os
-import posixpath
-import threading
-import zipfile
-import zlib
-from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
+from haarvest.datasets.zips import ZipMember, members_of
 from haarvest.errors import DataError, cause_of
 from haarvest.files import FilePath
 from haarvest.images import PICTURE_SUFFIXES, ImageLike
 
 MAX_DEPTH = 12
-MAX_FILE_BYTES = 2 << 30
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError)
 
 
 def suffix_of(path: str) -> str:
@@ -40,46 +33,9 @@ def _is_litter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
-class ZipMember(io.RawIOBase):
-    """A file in a zip, unpacked when it is read. Each thread has its own position, and few members stay in memory."""
-
-    def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo, name: str) -> None:
-        self._archive, self._info, self.name = archive, info, name
-        self._positions: dict[int, int] = {}
-
-    def content(self) -> bytes:
-        if self._info.file_size > MAX_FILE_BYTES:
-            raise OSError(f"it unpacks to more than {MAX_FILE_BYTES >> 30} GB")
-        try:
-            return _unpacked(self._archive, self._info)
-        except _ZIP_ERRORS as error:
-            raise OSError("the zip needs a password" if self._info.flag_bits & 1 else cause_of(error)) from error
-
-    def read(self, size: int | None = -1) -> bytes:
-        start = self.tell()
-        piece = self.content()[start : None if size is None or size < 0 else start + size]
-        self.seek(start + len(piece))
-        return piece
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        position = self._positions[threading.get_ident()] = offset + (0, self.tell(), self._info.file_size)[whence]
-        return position
-
-    def tell(self) -> int:
-        return self._positions.get(threading.get_ident(), 0)
-
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return bytes, (self.content(),)
-
-
-@lru_cache(maxsize=16)
-def _unpacked(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
-    return archive.read(info)
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A link that loops or is forbidden must not spoil its folder's listing, as `is_dir` would."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
 
 
 class Storage:
@@ -88,6 +44,8 @@ class Storage:
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, bool]] = {}
         self._members: dict[str, ZipMember] = {}
+        self.problems: list[str] = []
+        """The folders that could not be listed."""
 
     def enter(self, given: FilePath) -> str:
         """The tree's path for a user's, which must exist and may lead into a zip."""
@@ -105,7 +63,12 @@ class Storage:
         if folder not in self._listings:
             try:
                 with os.scandir(folder or "/") as entries:
-                    self._listings[folder] = {e.name: e.is_dir() for e in entries if not _is_litter(e.name)}
+                    # Reading a pipe would wait for ever. A broken link stays, to be reported.
+                    usable = (e for e in entries if e.is_symlink() or e.is_file() or e.is_dir())
+                    self._listings[folder] = {e.name: _is_folder(e) for e in usable if not _is_litter(e.name)}
+            except PermissionError as error:
+                self.problems.append(f"{folder}: cannot be listed: {cause_of(error)}")
+                return {}
             except (OSError, ValueError):
                 return {}
         return self._listings[folder]
@@ -156,17 +119,12 @@ class Storage:
         return cast(IO[bytes], self._members[path]) if path in self._members else path
 
     def _open_zip(self, path: str) -> None:
-        try:
-            archive = zipfile.ZipFile(path)
-        except (OSError, ValueError, *_ZIP_ERRORS) as error:
-            raise DataError(f"cannot read {path}: {cause_of(error)}") from error
         self._listings[path] = {}
-        for info in archive.infolist():
-            names = posixpath.normpath(info.filename.replace("\\", "/")).strip("/").split("/")
-            if info.is_dir() or len(names) > MAX_DEPTH + 1 or any(map(_is_litter, names)):
+        for name_within, member in members_of(path):
+            names, folder = name_within.split("/"), path
+            if len(names) > MAX_DEPTH + 1 or any(map(_is_litter, names)):
                 continue
-            inner = path
             for number, name in enumerate(names, 1):
-                self._listings.setdefault(inner, {})[name] = number < len(names)
-                inner = f"{inner}/{name}"
-            self._members[inner] = ZipMember(archive, info, inner)
+                self._listings.setdefault(folder, {})[name] = number < len(names)
+                folder = f"{folder}/{name}"
+            self._members[member.name] = member

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry
+from haarvest.datasets.entries import Box, Entry, text_of
 from haarvest.datasets.formats.shapes import from_centre
 from haarvest.datasets.layout import Layout
 
@@ -20,5 +20,5 @@ def read_create_ml(layout: Layout, file: str, images: list[dict[str, Any]]) -> l
             where = f"{entry.where}, annotation {count}"
             with entry.reading_box(where):
                 xyxy = from_centre(note["coordinates"][key] for key in ("x", "y", "width", "height"))
-                entry.boxes.append(Box(xyxy, str(note.get("label", "")), where))
+                entry.boxes.append(Box(xyxy, text_of(note.get("label")), where))
     return entries

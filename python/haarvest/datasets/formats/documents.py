@@ -58,7 +58,9 @@ def _json_format(file: str, content: Any) -> tuple[str, Reader]:
             return "LabelMe", read_labelme
         case {"images": _, "annotations": _} if not file.rpartition("/")[2].startswith("captions_"):
             return "COCO", read_coco
-        case [{"data": dict(), "annotations": _} | {label_studio.SHORT_FORM_KEY: _}, *_]:
+        case [{"data": dict(), "annotations": _}, *_]:
+            return "Label Studio", label_studio.read_label_studio
+        case list() if any(isinstance(one, dict) and label_studio.SHORT_FORM_KEY in one for one in content):
             return "Label Studio", label_studio.read_label_studio
         case [{"image": _, "annotations": _} | {"imagefilename": _}, *_]:
             return "Create ML", read_create_ml

@@ -4,7 +4,7 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
-from haarvest.datasets.entries import Box, Entry, from_xywh, number
+from haarvest.datasets.entries import Box, Entry, from_xywh, number, text_of
 from haarvest.datasets.formats import shapes
 from haarvest.datasets.layout import Layout
 from haarvest.datasets.storage import is_picture
@@ -20,7 +20,7 @@ def read_label_studio(layout: Layout, file: str, tasks: list[Fields]) -> list[En
     entries: dict[str, Entry] = {}
     part = layout.part_of_file(file)
     for place, task in enumerate(tasks, 1):
-        is_short = SHORT_FORM_KEY in task
+        is_short = "annotations" not in task
         picture, regions = _picture(task if is_short else task["data"]), (_short if is_short else _full)(task)
         entry = Entry(picture, file, f"{file}, task {place}", part=part, fractions=True)
         if regions is None:
@@ -32,7 +32,7 @@ def read_label_studio(layout: Layout, file: str, tasks: list[Fields]) -> list[En
             where = f"{entry.where}, region {count}"
             with entry.reading_box(where):
                 names = next((value for key, value in region.items() if key.endswith("labels") and value), [""])
-                entry.boxes.append(Box(_corners(region), str(names[0]), where))
+                entry.boxes.append(Box(_corners(region), text_of(names[0]), where))
     return list(entries.values())
 
 
@@ -59,7 +59,7 @@ def _full(task: Fields) -> list[Fields] | None:
 
 
 def _short(task: Fields) -> list[Fields] | None:
-    if task[SHORT_FORM_KEY] in (None, "") or task.get("was_cancelled") in (True, "True"):
+    if task.get(SHORT_FORM_KEY) in (None, "") or task.get("was_cancelled") in (True, "True"):
         return None
     listed = (one for value in task.values() if isinstance(value, list) for one in value if isinstance(one, dict))
     regions: dict[str, Fields] = {}
@@ -71,7 +71,7 @@ def _short(task: Fields) -> list[Fields] | None:
 
 def _corners(region: Fields) -> shapes.Corners:
     """In fractions. A rotation only keeps a shape in pixels, so it needs the picture's proportions."""
-    rotation = region.get("rotation")
+    rotation = number(region.get("rotation") or 0)
     aspect = number(region["original_width"]) / number(region["original_height"]) if rotation else 1
 
     def unsquashed(*keys: str) -> list[float]:

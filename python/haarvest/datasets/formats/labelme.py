@@ -4,14 +4,14 @@ import base64
 import math
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry, flag, number, size_or_none
+from haarvest.datasets.entries import Box, Entry, flag, number, size_or_none, text_of
 from haarvest.datasets.formats import shapes
 from haarvest.datasets.layout import Layout
 from haarvest.errors import DataError
 
 
 def read_labelme(layout: Layout, file: str, content: dict[str, Any]) -> list[Entry]:
-    named = layout.own_picture(str(content.get("imagePath") or ""), file)
+    named = layout.own_picture(text_of(content.get("imagePath")), file)
     entry = Entry(named, file, file, labelled_size=size_or_none(content.get("imageWidth"), content.get("imageHeight")))
     if content.get("imageData"):
         try:
@@ -21,7 +21,7 @@ def read_labelme(layout: Layout, file: str, content: dict[str, Any]) -> list[Ent
     for place, shape in enumerate(content["shapes"], 1):
         where = f"{file}, shape {place}"
         with entry.reading_box(where):
-            name, flags = "" if shape.get("label") is None else str(shape["label"]), shape.get("flags") or {}
+            name, flags = text_of(shape.get("label")), shape.get("flags") or {}
             marks = flags.get("ignore"), flags.get("difficult"), shape.get("difficult")
             ignore = name == "__ignore__" or any(map(flag, marks))
             entry.boxes.append(Box(_corners(shape.get("shape_type"), shape["points"]), name, where, ignore))

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry, empty_as_background, from_xywh, number
+from haarvest.datasets.entries import Box, Entry, empty_as_background, from_xywh, number, text_of
 from haarvest.datasets.formats import shapes
 from haarvest.datasets.layout import Layout
 
@@ -49,7 +49,7 @@ def _entries(layout: Layout, file: str, regions_of: dict[str, list[Fields]]) -> 
                 name = region.get("region_attributes", {}).get(class_key, "")
                 if isinstance(name, dict):  # Checkboxes.
                     name = " ".join(sorted(option for option, is_ticked in name.items() if is_ticked))
-                entry.boxes.append(Box(_corners(region["shape_attributes"]), str(name), where))
+                entry.boxes.append(Box(_corners(region["shape_attributes"]), text_of(name), where))
     if len(keys) > 1:
         entries[0].problems.append(f"{file}: of the attributes {', '.join(keys)}, {class_key} is taken as the class")
     return empty_as_background(entries)
