@@ -30,6 +30,10 @@ class ProgressBar:
         self.done += steps
         self._advanced += steps
 
+    def restart_clock(self) -> None:
+        """Leave the time so far, which went into preparing, out of the rate."""
+        self._start = monotonic()
+
     def tell(self, message: str) -> None:
         """Print above the bar."""
         if self._bar:
@@ -66,7 +70,7 @@ class ProgressBar:
     def _text(self, total: int | None) -> str:
         if not self._advanced:
             return "preparing"
-        rate = self._advanced / (monotonic() - self._start)
+        rate = self._advanced / max(monotonic() - self._start, _REFRESH_SECONDS)
         text = f"{self.done:,}{f' of {total:,}' if total else ''} {self.unit}, {rate:,.1f}/s"
         if not total:
             return text

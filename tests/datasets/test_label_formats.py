@@ -110,6 +110,7 @@ FORMATS = {
         "labels.csv": "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name,image_width,image_height\n"
         "cat,10,20,40,40,a.png,200,100\ndog,100,10,50,80,a.png,200,100\n,,,,,b.png,200,100"
     },
+    "urls": {"boxes.csv": TABLE.replace("a.png", "%61.png").replace("source", "Frame")},
     "centres": {"boxes.csv": "file,class,x_center,y_center,w,h\na,cat,.15,.4,.2,.4\na,dog,.625,.5,.25,.8\nb,,,,,"},
     "voc": {"Annotations/a.xml": voc("old name.jpg", CAT, ("dog", 101, 11, 150, 90)), "Annotations/b.xml": voc("b")},
     "imglab": {
@@ -250,6 +251,8 @@ def test_selecting_classes_keeps_flags_and_the_other_boxes(tmp_path):
         | {"ImageSets/Main/trainval.txt": "a\nb", "ImageSets/Main/val.txt": "b"},
         {"Annotations/a.xml": voc("a.png", CAT), "Annotations/b.xml": voc("b.png", CAT)}
         | {"ImageSets/Main/train.txt": "a", "ImageSets/Main/test.txt": "b"},
+        {"Annotations/day 1/a.xml": voc("a.png", CAT), "Annotations/day 1/b.xml": voc("b.png", CAT)}
+        | {"ImageSets/Main/Train.txt": "day 1/a", "ImageSets/Main/Validation.txt": "day 1/b"},
         {"train_labels.csv": HEADER + "a.png,0,0,9,9,cat", "test_labels.csv": HEADER + "b.png,0,0,9,9,cat"},
         {"all.csv": HEADER + "a.png,0,0,9,9,cat\nb.png,0,0,9,9,cat", "valid.csv": HEADER + "b.png,0,0,9,9,cat"},
         {"all.csv": "file,x1,y1,x2,y2,split\na.png,0,0,9,9,TRAIN\nb.png,0,0,9,9,validation"},

@@ -20,7 +20,7 @@ _PARTS = {
 }
 _PICTURE_FOLDERS = ("images", "jpegimages", "img", "imgs", "pictures", "photos")
 _LABEL_FOLDERS = ("labels", "annotations", "annotation", "ann", "xml", "xmls")
-_IMAGE_SETS = {"trainval": "train", "train": "train", "val": "val", "test": "test"}  # Later lists overrule earlier.
+_LEVELS_TO_IMAGE_SETS = 4
 # Label Studio puts eight random digits before the names in all its exports. A date is part of the name.
 _UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)")
 
@@ -81,18 +81,25 @@ class Layout:
         return part_named(stem_of(file)) or self.part_of_folder(file)
 
     def part_in_image_sets(self, label_file: str) -> str | None:
-        """The part that VOC's lists in ImageSets give a file, beside it or one folder up."""
-        home = folder_of(label_file)
-        if home not in self._image_sets:
-            self._image_sets[home] = self._read_image_sets(home) or self._read_image_sets(folder_of(home))
-        return self._image_sets[home].get(stem_of(label_file))
+        """The part that VOC's lists give a file. They name it by its path within Annotations."""
+        top, between = folder_of(label_file), list[str]()
+        for _ in range(_LEVELS_TO_IMAGE_SETS):
+            if top not in self._image_sets:
+                self._image_sets[top] = self._read_image_sets(top)
+            if parts := self._image_sets[top]:
+                return parts.get("/".join([*between[1:], stem_of(label_file)]))
+            between.insert(0, top.rpartition("/")[2])
+            top = folder_of(top)
+        return None
 
     def _read_image_sets(self, top: str) -> dict[str, str]:
+        folders = f"{top}/ImageSets", f"{top}/ImageSets/Main"
+        lists = {f"{folder}/{name}": name.lower() for folder in folders for name in self.storage.listing(folder)}
         return {
             line: part
-            for name, part in _IMAGE_SETS.items()
-            for folder in ("ImageSets", "ImageSets/Main")
-            if self.storage.is_file(path := f"{top}/{folder}/{name}.txt")
+            for word, part in _PARTS.items()  # Val comes after trainval, and so overrules it.
+            for path, name in lists.items()
+            if name == f"{word}.txt"
             for _, line in self.storage.lines(path)
         }
 
@@ -164,7 +171,7 @@ class Layout:
     def _called(self, stem: str) -> list[str]:
         if _key(stem) not in self._by_stem and (prefix := _UPLOAD_PREFIX.match(stem)):
             return self._by_upload_stem.get(_upload_key(unquote(stem[prefix.end() :])), [])
-        return self._by_stem.get(_key(stem), [])
+        return self._by_stem.get(_key(stem)) or self._by_stem.get(_key(unquote(stem)), [])
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:

@@ -70,6 +70,8 @@ def train(
         backgrounds = () if negatives is None else read_backgrounds(negatives, order)
 
         def show(one: Round) -> None:
+            if not bar.done:
+                bar.restart_clock()
             bar.total = one.total
             bar.advance(one.done - bar.done)
 

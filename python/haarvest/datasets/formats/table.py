@@ -11,7 +11,7 @@ from haarvest.datasets.layout import Layout, part_named
 from haarvest.errors import DataError
 
 _HEADINGS = {
-    "picture": "source filename file imagepath filepath path image imagename imagefile img imageid",
+    "picture": "source filename file imagepath filepath path image imagename imagefile img imageid frame",
     "name": "classname class label labelname category categoryname name classid",
     "x1": "x1 xmin left",
     "y1": "y1 ymin top",
