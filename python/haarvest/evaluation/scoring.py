@@ -50,9 +50,9 @@ def score_boxes(
         )
         coco = [metrics.coco_average_precision(scores, row, objects) for row in by_overlap]
         pooled.append((scores[outcome != EXCUSED], outcome[outcome != EXCUSED] >= 0))
-        curve = Curve.of(*pooled[-1], objects)
+        ap, curve = metrics.average_precision(scores, outcome, objects), Curve.of(*pooled[-1], objects)
         per_class[names[ours]] = Figures(
-            ap=curve.ap, coco_ap50=coco[0], coco_ap=float(np.mean(coco)), threshold=threshold, curve=curve
+            ap=ap, coco_ap50=coco[0], coco_ap=float(np.mean(coco)), threshold=threshold, curve=curve
         )
         best = np.full(len(boxes), -1, np.float32)
         best[outcome[outcome >= 0]] = scores[outcome >= 0]
