@@ -159,6 +159,29 @@ def test_wrong_usage(run, photos, arguments):
     assert (status, out) == (2, "") and messages
 
 
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        ("--draw boxed.jpg", "takes a folder"),
+        ("--crops o.csv", "takes a folder"),
+        ("--out boxed.jpg", "--draw"),
+        ("--counts -", "name of a file"),
+        ("--counts photos", "it is a folder"),
+        ("--counts o.csv/c.csv", "not a writable folder"),
+    ],
+)
+def test_a_wrong_output_is_refused_before_any_other_is_emptied(run, photos, mistake, advice):
+    run("photos", "--out", "o.csv")
+    before = files_in(".")
+    status, _, messages = run("photos", "--out", "o.csv", *mistake.split())
+    assert status and advice in messages and files_in(".") == before
+
+
+def test_a_tilde_is_the_home_folder(run, photos, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert run(photos[0], "--out=~/o.csv", "--draw=~/d")[0] == 0 and list(files_in("home")) == ["d/a.jpg", "o.csv"]
+
+
 def test_a_terminal_shows_the_rate_and_the_time_left(photos):
     screen, terminal = pty.openpty()
     code = f"""

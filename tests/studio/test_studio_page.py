@@ -157,6 +157,14 @@ def test_moving_one_box_leaves_the_others_shapes_alone(rings, start, page):
     assert (page.count("#boxes .box"), page.count("#boxes .old")) == (3, 2)
 
 
+def test_tags_do_not_hide_a_crowd_of_small_boxes(rings, start, page):
+    server = start(rings[0])
+    server.label(0, *([x, 10, x + 4, 14] for x in range(0, 200, 5)), [10, 50, 90, 90], finished=False)
+    server.ask("classes", {"name": "other"})
+    page.open(server)
+    assert (page.count("#boxes .box"), page.count("#boxes .tag")) == (41, 1)
+
+
 def test_names_stay_text_and_a_broken_picture_is_a_message(tmp_path, start, page):
     markup = "<img src=x onerror=alert(1)>"
     Image.new("RGB", (90, 60)).save(tmp_path / f"{markup}.png")

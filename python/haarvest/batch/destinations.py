@@ -10,6 +10,7 @@ from haarvest.batch.folders import is_media, is_pattern, split_pattern
 from haarvest.batch.inputs import ARCHIVE_ENDINGS
 from haarvest.batch.sources import is_url
 from haarvest.errors import OutputError, SettingError, cause_of
+from haarvest.files import check_writable
 
 FORMATS = ("csv", "jsonl", "coco", "yolo")
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "coco", "": "yolo"}
@@ -26,7 +27,8 @@ def format_of(out: Path | None, asked: str | None) -> str:
         return "csv"
     if found := "yolo" if out.is_dir() else _FORMAT_OF_SUFFIX.get(out.suffix.lower()):
         return found
-    raise SettingError(f"--out {out} must end in .csv, .jsonl or .json (COCO), or be a folder (YOLO); or add --format")
+    other = "for pictures with boxes, use --draw FOLDER" if is_media(out.name) else "or add --format"
+    raise SettingError(f"--out {out} must end in .csv, .jsonl or .json (COCO), or be a folder (YOLO); {other}")
 
 
 def is_stream(path: Path) -> bool:
@@ -70,14 +72,7 @@ class Destinations(NamedTuple):
 
     def check(self, sources: Iterable[str], also_read: Iterable[str | Path | int]) -> str:
         """Refuse to write over anything that is read. Returns the deepest folder that holds every local source."""
-        real_files = [os.path.realpath(path) for path in self.files if not is_stream(path)]
-        if len(set(real_files)) < len(real_files):
-            raise SettingError("--out and --counts name the same file")
-        for name in real_files:
-            if is_media(name) or name.lower().endswith(ARCHIVE_ENDINGS):
-                raise SettingError(f"{name} is the name of a picture, video or archive; results are not written to it")
-        if self.labels and self.journal and not self.journal.exists() and any(self.labels.rglob("*.txt")):
-            raise SettingError(f"{self.labels} holds text files that haarvest did not write; give --out another folder")
+        real_files = self._checked_files()
         existing = {identity: name for name in real_files for identity in identities([name])}
         for identity in existing.keys() & set(identities(also_read)):
             raise SettingError(f"{existing[identity]} is an input, so it cannot be an output too")
@@ -93,6 +88,25 @@ class Destinations(NamedTuple):
             with suppress(ValueError):  # Windows drives have no folder in common.
                 root = os.path.commonpath([root or folder, folder])
         return root or os.getcwd()
+
+    def _checked_files(self) -> list[str]:
+        """The tables' real paths. What would fail is refused now, before any earlier output is emptied."""
+        if self.counts == Path("-"):
+            raise SettingError("--counts needs the name of a file")
+        files = [path for path in self.files if not is_stream(path)]
+        real_files = list(map(os.path.realpath, files))
+        if len(set(real_files)) < len(real_files):
+            raise SettingError("--out and --counts name the same file")
+        for path, name in zip(files, real_files, strict=True):
+            if is_media(name) or name.lower().endswith(ARCHIVE_ENDINGS):
+                raise SettingError(f"{name} is the name of a picture, video or archive; results are not written to it")
+            check_writable(path)
+        for option, folder in (("--draw", self.draw), ("--crops", self.crops)):
+            if folder and not folder.is_dir() and (folder.exists() or is_media(folder.name)):
+                raise SettingError(f"{option} takes a folder, such as {option} results, and {folder} is a file's name")
+        if self.labels and self.journal and not self.journal.exists() and any(self.labels.rglob("*.txt")):
+            raise SettingError(f"{self.labels} holds text files that haarvest did not write; give --out another folder")
+        return real_files
 
 
 @contextmanager

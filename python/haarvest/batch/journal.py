@@ -65,7 +65,7 @@ class Journal:
             for name, value in json.loads(json.dumps(self._settings)).items():
                 if (before := state["settings"].get(name)) != value:
                     raise SettingError(
-                        f"cannot resume: {name} was {before} in the earlier run and is {value} now; "
+                        f"cannot resume: {name} was {_shown(before)} in the earlier run and is {_shown(value)} now; "
                         "make them the same, or leave out --resume to start again"
                     )
             if "sizes" not in state:
@@ -162,3 +162,7 @@ class Journal:
             if code.startswith(_DISK_ERRORS):
                 raise OutputError(f"cannot write {name}: {error}") from error
             raise OutputError(f"cannot resume: {name} is damaged; leave out --resume to start again") from error
+
+
+def _shown(setting: Any) -> Any:
+    return "not given" if setting is None else setting

@@ -18,6 +18,7 @@ from haarvest.batch.outputs import Outputs
 from haarvest.batch.running import checked_options, run
 from haarvest.batch.sources import inputs_of
 from haarvest.cli import FAILED
+from haarvest.cli.arguments import Threads
 from haarvest.errors import SettingError
 from haarvest.progress import ProgressBar
 from haarvest.runtime import thread_count
@@ -43,14 +44,19 @@ def command(
     max_size: Annotated[float | None, typer.Option(help="The largest object's shorter side, in pixels.")] = None,
     angles: Annotated[str | None, typer.Option(help="Tilts to look for, in degrees, such as -30,0,30.")] = None,
     every: Annotated[int, typer.Option(help="Scan only every Nth frame of a video.")] = 1,
-    threads: Annotated[int | None, typer.Option(help="By default, every core.")] = None,
+    threads: Threads = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Finish an interrupted run to the same --out.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")] = False,
 ) -> None:
-    """Find objects in pictures and videos."""
+    """Find objects in pictures and videos.
+
+    For example: haarvest detect photos --out faces.csv --draw drawn
+    """
     warnings.filterwarnings("ignore", module="PIL")  # Its notes on odd metadata and large pictures name no file.
     out = None if out == Path("-") else out
+    # A shell leaves the ~ of --out=~/found.csv alone.
+    out, counts, draw, crops = (path and Path(os.path.expanduser(path)) for path in (out, counts, draw, crops))  # noqa: PTH111
     places = Destinations(format_of(out, form), out, counts, draw, crops)
     if coco_ids and places.format != "coco":
         raise SettingError("--coco-ids is for COCO results; add --out results.json")

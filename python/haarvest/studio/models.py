@@ -18,7 +18,7 @@ LATEST = "haarvest-latest.hv"
 """Each trained model is kept under this name, so that closing the studio loses none."""
 
 _HELD_OUT_EVERY = 4
-_SHOWN_SIDE, _MOST_BOXES = 4096, 1000
+_SHOWN_SIDE, _MOST_BOXES = 4096, 10_000
 
 
 class Model(NamedTuple):

@@ -4,6 +4,8 @@ import { svg } from "./dom.js";
 
 const COLOURS = ["#3ddc97", "#ffc53d", "#5ab8ff", "#ff8ac2", "#b79cff", "#ff9552", "#4fe0e6", "#c3e35a", "#e6b8a2", "#ff7b7b"];
 const MARGIN = 16;
+const CROWD = 30; // Among more boxes than this,
+const TAGGED_WIDTH = 48; // tags would hide those that are narrower than this on the screen.
 const ruler = Object.assign(document.createElement("canvas").getContext("2d"), {
   font: `600 12px ${getComputedStyle(document.body).fontFamily}`,
 });
@@ -29,12 +31,14 @@ export function overlap(a, b) {
   return shared / (area(a) + area(b) - shared);
 }
 
-export function drawn({ xyxy, colour, text, kind = "", hasHandles }, view) {
+export const isCrowd = (items) => items.length > CROWD;
+
+export function drawn({ xyxy, colour, text, kind = "", hasHandles, isChosen = hasHandles }, view, isInCrowd) {
   const [x1, y1, x2, y2] = onScreen(xyxy, view);
   const edges = { x: x1, y: y1, width: x2 - x1, height: y2 - y1 };
   const group = svg("g", { class: `box ${kind}`, style: { color: colour } });
   group.append(svg("rect", { ...edges, class: "shadow" }), svg("rect", { ...edges, class: "outline" }));
-  if (text) {
+  if (text && (!isInCrowd || isChosen || edges.width >= TAGGED_WIDTH)) {
     const y = y1 < 20 ? y1 : y1 - 18;
     group.append(svg("rect", { class: "tag", x: x1, y, width: ruler.measureText(text).width + 10, height: 17, rx: 2 }));
     group.append(svg("text", { x: x1 + 5, y: y + 13 }, text));

@@ -184,6 +184,7 @@ function drawBoxes(shown) {
   const proposed = pending().map((box) => ({
     ...box,
     isFixed: true, // It may appear just as the user starts to draw the same box.
+    isChosen: box === first,
     colour: box === first ? "#fff" : classes.colour(box.name),
     text: `${box === first ? `${box.name}? ` : ""}${sureness(box, "%")}`,
     kind: box === first ? "proposed dashed" : "proposed dashed waiting",

@@ -1,6 +1,6 @@
 // The picture being labelled: zoom, pan, and turning drags into boxes. It knows nothing of saving.
 
-import { area, drawn, fitted, onScreen, place } from "./boxes.js";
+import { area, drawn, fitted, isCrowd, onScreen, place } from "./boxes.js";
 import { clamp } from "./dom.js";
 
 const REACH = 6; // Screen pixels within which the pointer holds an edge,
@@ -91,13 +91,17 @@ export class Stage {
     const drag = this.#drag?.xyxy ? this.#drag : null;
     const items = this.items.map((item) => (item.id === drag?.item?.id ? { ...item, xyxy: drag.xyxy } : item));
     if (drag && !drag.item) items.push({ xyxy: drag.xyxy, colour: "#fff" });
-    this.#show(items.map((item) => [JSON.stringify([item, this.#view]), item]));
+    this.#show(items.map((item) => [item, this.#view, isCrowd(items)]));
   }
 
   /** Touches only the boxes that have changed, so that dragging one among thousands stays smooth. */
-  #show(keyed) {
+  #show(wanted) {
     const before = this.#shapes;
-    this.#shapes = new Map(keyed.map(([key, item]) => [key, before.get(key) ?? drawn(item, this.#view)]));
+    this.#shapes = new Map();
+    for (const parts of wanted) {
+      const key = JSON.stringify(parts);
+      this.#shapes.set(key, before.get(key) ?? drawn(...parts));
+    }
     for (const [key, shape] of before) if (!this.#shapes.has(key)) shape.remove();
     let next = this.layer.firstChild;
     for (const shape of this.#shapes.values()) {

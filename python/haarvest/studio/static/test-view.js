@@ -1,6 +1,6 @@
 // The Test view: a model on any picture, its report, and saving it.
 
-import { colourOf, drawn, fitted, place } from "./boxes.js";
+import { colourOf, drawn, fitted, isCrowd, place } from "./boxes.js";
 import { $, busy, clamp, counted, explain, fill, html, say, sentence, toast } from "./dom.js";
 import { openPicture } from "./label-view.js";
 import { known, onNews, post, readFolder, refresh, upload } from "./server.js";
@@ -44,7 +44,7 @@ function draw() {
     colour: colourOf(classes.indexOf(name)),
     text: `${classes.length > 1 || boxes.length < 10 ? `${name} ` : ""}${confidence.toFixed(2)}`,
   }));
-  $("found").replaceChildren(...items.reverse().map((item) => drawn(item, view)));
+  $("found").replaceChildren(...items.reverse().map((item) => drawn(item, view, isCrowd(items))));
 }
 
 function turn(by) {
@@ -85,6 +85,7 @@ onNews(({ model }) => {
   if (!model) return explain("test-message", "No model yet", "Go to Train and press Start, or open a saved model or an OpenCV cascade.");
   if (model.version === version) return;
   version = model.version;
+  readFolder(); // A trained model has been saved there.
   $("threshold").value = model.threshold;
   $("facts").replaceChildren(...Object.entries(model.facts).flatMap(([name, fact]) => [html("dt", {}, name), html("dd", {}, fact)]));
   explain("test-message");
