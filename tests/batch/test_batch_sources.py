@@ -17,6 +17,7 @@ from PIL import Image
 
 import haarvest as hv
 from batch.material import assert_finds_face, encoded, files_in, scene, write_video
+from haarvest.batch.threads import Threads
 
 
 def names(results):
@@ -126,6 +127,20 @@ def test_pictures_in_memory(detector):
     assert [len(list(detector.batch(one))) for one in (array, array[..., 0], np.stack([array] * 2), [])] == [1, 1, 2, 0]
 
 
+def test_a_slow_sources_pictures_do_not_wait_for_a_chunk_to_fill(detector, photos, monkeypatch):
+    sizes, submit = [], Threads.submit
+    monkeypatch.setattr("haarvest.batch.chunks.monotonic", count().__next__)  # A second passes at each look.
+    monkeypatch.setattr(Threads, "submit", lambda workers, chunk: sizes.append(len(chunk)) or submit(workers, chunk))
+    assert len(list(detector.batch(photos * 10))) == 60 and set(sizes) <= {1}
+
+
+def test_a_batch_that_is_dropped_closes_its_video(detector):
+    results = detector.batch(write_video("dropped.mp4", [scene()] * 300))
+    next(results)
+    del results
+    assert not any("dropped.mp4" in os.path.realpath(link) for link in Path("/proc/self/fd").iterdir())
+
+
 def test_an_endless_source_is_read_only_a_little_ahead(detector):
     taken, array = count(), np.asarray(scene())
     assert len(list(islice(detector.batch((array for _ in taken), threads=2), 50))) == 50
@@ -138,10 +153,10 @@ def test_a_wrong_option_is_refused_at_once(detector, options):
         detector.batch("photos", **options)
 
 
-@pytest.mark.parametrize("kind", ["threads", "processes"])
+@pytest.mark.parametrize("kind", ["threads", "fork", "spawn"])
 def test_executors(detector, photos, kind):
     sources = ["photos", write_video("a.mp4", [scene(0), scene(1)]), np.asarray(scene()), "gone.jpg"] * 3
-    pool = ThreadPoolExecutor(2) if kind == "threads" else ProcessPoolExecutor(2, get_context("spawn"))
+    pool = ThreadPoolExecutor(2) if kind == "threads" else ProcessPoolExecutor(2, get_context(kind))
     with pool:
         for options in ({}, {"threshold": 1}):
             there, here = detector.batch(sources, pool, **options), detector.batch(sources, **options)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from time import monotonic
 from typing import Any, Protocol, TypeVar
 
 from PIL import Image
@@ -37,6 +38,7 @@ def in_order(items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, An
     pending: deque[tuple[Any, list[Item], int]] = deque()
     chunk: list[Item] = []
     size, weight, taken = 1, 0, 0
+    due = monotonic() + workers.chunk_seconds  # A slow source's items do not wait for a chunk to fill.
 
     def oldest() -> Iterator[tuple[Item, Any]]:
         nonlocal size, taken
@@ -51,12 +53,13 @@ def in_order(items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, An
         for item in items:
             chunk.append(item)
             weight += workers.weight(item)
-            if len(chunk) >= size or weight >= workers.chunk_bytes:
+            if len(chunk) >= size or weight >= workers.chunk_bytes or monotonic() > due:
                 slots = 1 + weight // _SLOT_BYTES
                 pending.append((workers.submit(chunk), chunk, slots))
                 chunk, weight, taken = [], 0, taken + slots
                 while pending and (taken >= workers.window() or pending[0][0].done()):
                     yield from oldest()
+                due = monotonic() + workers.chunk_seconds
         if chunk:
             pending.append((workers.submit(chunk), chunk, 0))
         while pending:
