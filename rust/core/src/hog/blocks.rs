@@ -16,7 +16,7 @@ use crate::{Result, require};
 pub const UNIT: f32 = 1024.0;
 
 const MAX_CELL: usize = 64;
-const HALF_TURN: usize = 9;
+pub(super) const HALF_TURN: usize = 9;
 /// Bins, and room for the votes that pass the last one.
 const SLOTS: usize = 2 * HALF_TURN + 2;
 /// Cells that take votes together: enough that no addition waits for the one before, and few enough for the L1 cache.
@@ -39,7 +39,7 @@ struct Block([f32; 80]);
 pub struct Grid {
     cell: usize,
     /// Whether an edge from dark to light differs from its opposite.
-    signed: bool,
+    pub(super) signed: bool,
     /// For each pixel of a cell.
     shares: Vec<Shares>,
 }
@@ -69,6 +69,12 @@ impl Grid {
         4 * HALF_TURN * if self.signed { 2 } else { 1 }
     }
 
+    /// In a row, each block starts on a cache line, since a load that spans two costs as much as two.
+    #[inline(always)]
+    pub fn block_stride(&self) -> usize {
+        self.block_len().next_multiple_of(MAX_LANES)
+    }
+
     /// The blocks across and down a patch, within a margin.
     pub fn blocks_in(&self, size: [usize; 2], margin: usize) -> [usize; 2] {
         size.map(|side| (side.saturating_sub(margin.saturating_mul(2)) / self.cell).saturating_sub(1))
@@ -89,7 +95,7 @@ impl Grid {
         require!(out.len() == patches.len() / area * len, "the output is not one row of {len} for each patch");
         let items = patches.chunks(PATCHES_PER_ITEM * area).zip(out.chunks_mut(PATCHES_PER_ITEM * len));
         workers.map(items, |(patches, out)| {
-            let mut rows = BlockRows::default();
+            let (mut rows, mut row) = (BlockRows::default(), vec![0; across * self.block_stride()]);
             for (patch, out) in patches.chunks(area).zip(out.chunks_mut(len)) {
                 let mut plane = Plane::zeroed(width, height);
                 let stride = plane.stride();
@@ -99,7 +105,10 @@ impl Grid {
                 let picture = Octaves::single(plane);
                 let plane = rows.aim(self, &picture, 1.0, (margin as i64, margin as i64), across);
                 for out in out.chunks_mut(across * self.block_len()) {
-                    rows.next(self, plane, out);
+                    rows.next(self, plane, &mut row);
+                    for (out, block) in out.chunks_mut(self.block_len()).zip(row.chunks(self.block_stride())) {
+                        out.copy_from_slice(&block[..out.len()]);
+                    }
                 }
             }
         })?;
@@ -180,7 +189,7 @@ impl BlockRows {
                 }
             }
             if !out.is_empty() {
-                normalise::<BINS>(&mut blocks[..columns.len()], &mut out[4 * BINS * columns.start..]);
+                normalise::<BINS>(&mut blocks[..columns.len()], &mut out[grid.block_stride() * columns.start..]);
             }
             self.tallies.copy_within(count..=count, 0);
         }
@@ -234,7 +243,10 @@ impl BlockRows {
                 (&self.bins[start..][..len], &self.votes[0][start..][..len], &self.votes[1][start..][..len]);
             for (mut x, &shares) in shares.iter().enumerate() {
                 for tally in tallies.iter_mut() {
-                    let (bin, low, high) = ((bins[x] as usize).min(BINS), lower[x], higher[x]);
+                    // SAFETY: `x` starts within the first of `count` cells, and moves on by one for each tally.
+                    let (&bin, &low, &high) =
+                        unsafe { (bins.get_unchecked(x), lower.get_unchecked(x), higher.get_unchecked(x)) };
+                    let bin = (bin as usize).min(BINS);
                     tally[bin].add(shares, low);
                     tally[bin + 1].add(shares, high);
                     x += cell;
@@ -302,13 +314,12 @@ fn normalise<const BINS: usize>(blocks: &mut [Block], out: &mut [u16]) {
     }
     let clipped = norms::<BINS>(blocks);
     let gains: [f32; CHUNK] = from_fn(|i| UNIT / (clipped[i] + 1e-3 / CLIP * ceilings[i]));
-    for ((block, gain), out) in blocks.iter().zip(gains).zip(out.chunks_exact_mut(4 * BINS)) {
+    let rows = out.chunks_exact_mut((4 * BINS).next_multiple_of(MAX_LANES));
+    for ((block, gain), out) in blocks.iter().zip(gains).zip(rows) {
         // Adding 2²³ leaves the rounded number in the low bits.
-        let mut rounded = [0; 80];
-        for (rounded, value) in rounded.iter_mut().zip(&block.0) {
-            *rounded = (value * gain + 8_388_608.0).to_bits() as u16;
+        for (out, value) in out.iter_mut().zip(&block.0[..(4 * BINS).next_multiple_of(16)]) {
+            *out = (value * gain + 8_388_608.0).to_bits() as u16;
         }
-        out.copy_from_slice(&rounded[..4 * BINS]);
         black_box(());
     }
 }

@@ -3,6 +3,8 @@
 mod blocks;
 mod scanner;
 pub mod svm;
+mod template;
 
 pub use blocks::{Grid, UNIT};
-pub use scanner::{Scanner, Template};
+pub use scanner::Scanner;
+pub use template::Template;

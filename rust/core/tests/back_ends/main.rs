@@ -1,5 +1,6 @@
 //! Every back end that this CPU has must give exactly what the plain one gives.
 
+mod classic;
 mod operations;
 mod scans;
 

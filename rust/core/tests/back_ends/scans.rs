@@ -15,21 +15,21 @@ const WIDTH: usize = 211;
 const HEIGHT: usize = 157;
 
 /// Noisy blocks of colour.
-fn picture() -> Vec<u8> {
+pub fn picture() -> Vec<u8> {
     let mut random = Random(5);
     let blocks: Vec<[i32; 3]> = (0..WIDTH * HEIGHT).map(|_| from_fn(|_| random.below(224))).collect();
     let colours = (0..HEIGHT).flat_map(|y| (0..WIDTH).map(move |x| y / 7 * WIDTH + x / 9)).flat_map(|at| blocks[at]);
     colours.map(|value| (value + random.below(32)) as u8).collect()
 }
 
-fn view(pixels: &[u8]) -> View<'_> {
+pub fn view(pixels: &[u8]) -> View<'_> {
     assert_eq!(pixels.len(), 3 * WIDTH * HEIGHT);
     // SAFETY: the length was just checked.
     unsafe { View::new(pixels.as_ptr(), [HEIGHT, WIDTH, 3], [3 * WIDTH as isize, 3, 1]) }.unwrap()
 }
 
 /// Agreement would prove little if a model let everything through, or nothing.
-fn some_of<T>(name: String, hits: Vec<T>) -> (String, Vec<T>) {
+pub fn some_of<T>(name: String, hits: Vec<T>) -> (String, Vec<T>) {
     assert!((20..20_000).contains(&hits.len()), "{name} lets {} windows through", hits.len());
     (name, hits)
 }
