@@ -8,7 +8,6 @@ It needs the data in ../shared.
 """
 
 import re
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,7 @@ from haarvest import _core
 from haarvest.datasets import read_dataset
 from haarvest.images import read_picture
 from haarvest.models.hog import HogDetector
-from harness import DATA, report
+from harness import DATA, race, report
 from methods import SMALLEST_FACE, apart, backgrounds, ms_per_megapixel, parser_of, photos, some, train_on_faces
 
 TIMED_SHARE = 0.25  # Of the photos, for races with slow peers.
@@ -41,7 +40,7 @@ def hog(share: float, threads: int | None, cell_size: int = 6) -> None:
     ours = ms_per_megapixel(lambda photo: outcome.detector(photo, min_size=40, threads=1), pictures)
     report(f"{name}: ms per megapixel, faces from 40 px", ours)
     theirs = ms_per_megapixel(lambda photo: peer(photo, 1), pictures)
-    report(f"{name}: times as fast as dlib", theirs / ours, 4 if cell_size == 6 else -np.inf)
+    report(f"{name}: times as fast as dlib", theirs / ours, 4)
 
 
 def fine_hog(share: float, threads: int | None) -> None:
@@ -74,7 +73,14 @@ def people(share: float, threads: int | None) -> None:
     header = detector.info
     header["templates"][0]["floor"] = -1e6
     every_window = HogDetector(header, detector._arrays)._windows
-    empty = [every_window(np.asarray(Image.open(path).convert("L")), 64, None, 1)[:, 4] for path in scenery[::5]]
+
+    def inside(path: Path) -> np.ndarray:
+        """As in the paper, windows that hang over the border do not count. They are easy, and half of all."""
+        picture = Image.open(path).convert("L")
+        rows = every_window(np.asarray(picture), 64, None, 1)
+        return rows[((rows[:, :2] > -0.5) & (rows[:, 2:4] < np.add(picture.size, 0.5))).all(axis=1), 4]
+
+    empty = [inside(path) for path in scenery[::5]]
     threshold = np.quantile(np.concatenate(empty), 1 - 1e-4)
     crops = [read_picture(one.image, "rgb", grey=True).pixels for one in examples if photo_of.get(one.name) in held]
     windows = np.vstack([every_window(crop, 64, 64, 1) for crop in crops])
@@ -105,20 +111,19 @@ def forest(share: float, threads: int | None) -> None:
     unsparing = replace(trees, floors=np.zeros_like(trees.floors))
     features = np.empty((photo.size, len(trees.features)), np.uint16)
     quarry = (_core.Pyramid(photo, False), SMALLEST_FACE, np.inf, np.empty((0, 6), np.float32))
-    windows = _core.forest_scanner([unsparing], levels, True).mine([quarry], (1 << 60, 0, -np.inf), features, 1)[0]
+    windows = _core.forest_scanner([unsparing], levels).mine([quarry], (1 << 60, 0, -np.inf), features, 1)[0]
     samples = features[windows[:, 0].astype(int)].astype(np.float32)
-    start = time.perf_counter()
-    scores = peer.predict_proba(samples)[:, 1]
-    theirs = 1e9 * (time.perf_counter() - start) / photo.size
+    (seconds,), (scores,) = race([lambda: peer.predict_proba(samples)[:, 1]], 1)
+    theirs = 1e9 * seconds / photo.size
     difference = 1e6 * np.abs(scores - windows[:, 6]).max()
     report(f"forest: largest difference from predict_proba in {len(scores)}, in millionths", difference, most=2)
 
     def speed_up(scanner: _core.Scanner) -> float:
         return theirs / ms_per_megapixel(lambda one: scanner.detect(one, SMALLEST_FACE, None, 1), [photo] * 5)
 
-    report("forest: times as fast, pixels to boxes", speed_up(_core.forest_scanner([trees], levels, False)), 20)
+    report("forest: times as fast, pixels to boxes", speed_up(_core.forest_scanner([trees], levels)), 20)
     unsparing.floors[-1] = trees.floors[-1]
-    report("    with every tree run on every window", speed_up(_core.forest_scanner([unsparing], levels, False)))
+    report("    with every tree run on every window", speed_up(_core.forest_scanner([unsparing], levels)))
 
 
 def ranking(share: float, threads: int | None) -> None:
@@ -131,10 +136,6 @@ def ranking(share: float, threads: int | None) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (hog, fine_hog, people, forest, ranking)}
-    parser = parser_of(__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"there is no part {', '.join(unknown)}")
+    options = parser_of(__doc__, parts).parse_args()
     for name in options.parts or parts:
         parts[name](options.share, options.threads)

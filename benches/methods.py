@@ -11,7 +11,7 @@ import argparse
 import resource
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -25,7 +25,7 @@ from PIL import Image
 import haarvest as hv
 from haarvest.datasets import read_dataset
 from haarvest.training.api import METHODS
-from harness import DATA
+from harness import DATA, race
 
 SMALLEST_FACE = 36
 Item = TypeVar("Item")
@@ -56,10 +56,8 @@ def photos(share: float) -> list[np.ndarray]:
 
 def ms_per_megapixel(scan: Callable[[np.ndarray], Any], pictures: Sequence[np.ndarray]) -> float:
     scan(pictures[0])
-    start = time.perf_counter()
-    for picture in pictures:
-        scan(picture)
-    return 1e9 * (time.perf_counter() - start) / sum(picture.size for picture in pictures)
+    (seconds,), _ = race([lambda: [scan(picture) for picture in pictures]], 1)
+    return 1e9 * seconds / sum(picture.size for picture in pictures)
 
 
 def train_on_faces(method: str, share: float, threads: int | None, **settings: Any) -> Outcome:
@@ -89,22 +87,24 @@ def row(method: str, share: float, threads: int | None) -> str:
     return f"| `{method}` | {figures} | {len(detector.to_bytes()) / 1000:.0f} |"
 
 
-def parser_of(description: str) -> argparse.ArgumentParser:
+def parser_of(description: str, parts: Collection[str]) -> argparse.ArgumentParser:
+    def part(name: str) -> str:
+        if name not in parts:
+            raise argparse.ArgumentTypeError(f"there is no {name}")
+        return name
+
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", type=part, help=", ".join(parts))
     parser.add_argument("--share", type=float, default=1.0, help="of the training and test pictures")
     parser.add_argument("--threads", type=int, help="for training; scans are timed on one")
     return parser
 
 
 if __name__ == "__main__":
-    parser = parser_of(__doc__)
-    parser.add_argument("methods", nargs="*", help=", ".join(METHODS))
-    options = parser.parse_args()
-    if unknown := set(options.methods) - set(METHODS):
-        parser.error(f"there is no method {', '.join(unknown)}")
+    options = parser_of(__doc__, METHODS).parse_args()
     print(
         "| method | AP | recall at 10 false alarms | at 50 | training, s | peak memory, GB "
         f"| scan from {SMALLEST_FACE} px, ms per megapixel | model, kB |\n{'|---' * 8}|"
     )
-    for name in options.methods or METHODS:
+    for name in options.parts or METHODS:
         print(row(name, options.share, options.threads), flush=True)

@@ -12,26 +12,19 @@ import struct
 import subprocess
 import tempfile
 import zipfile
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from time import perf_counter
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import haarvest as hv
-from haarvest.datasets import read_dataset
-from harness import DATA, report
+from harness import DATA, race, report
+from methods import parser_of, train_on_faces
 
 FACES, BACKGROUNDS = DATA / "faces/caltech_crops.zip", DATA / "backgrounds"
 SIDE = 24
-
-
-def timed(data: Any, options: argparse.Namespace, **arguments: Any) -> tuple[hv.Detector, float]:
-    """The whole call counts: reading, mining, learning and calibration."""
-    start = perf_counter()
-    return hv.train(data, threads=options.threads, progress=False, **arguments), perf_counter() - start
+train = partial(hv.train, progress=False)
 
 
 def some_backgrounds(count: int) -> list[Path]:
@@ -58,30 +51,25 @@ def write_crops(folder: Path, faces: int, others: int) -> list[np.ndarray]:
     return written
 
 
-def on_cmu_mit(detector: hv.Detector) -> hv.Report:
-    test = read_dataset(DATA / "faces/cmu_mit/truth.csv")
-    return hv.evaluate(detector, replace(test, classes=detector.classes), iou=0.3)
-
-
 def ten(folder: Path, options: argparse.Namespace) -> None:
-    write_crops(folder, round(1000 * options.scale), round(9000 * options.scale))
-    _, seconds = timed(folder, options, method="evolve-classic", rounds=10)
+    write_crops(folder, round(1000 * options.share), round(9000 * options.share))
+    (seconds,), _ = race([partial(train, folder, method="evolve-classic", threads=options.threads, rounds=10)], 1)
     report("evolve-classic: seconds for ten detectors", seconds, most=2)
 
 
 def solve(folder: Path, options: argparse.Namespace) -> None:
-    write_crops(folder, round(1000 * options.scale), round(9000 * options.scale))
-    detector, seconds = timed(folder, options, method="evolve-classic", mining=False)
+    write_crops(folder, round(1000 * options.share), round(9000 * options.share))
+    detector = train(folder, method="evolve-classic", threads=options.threads, mining=False)
     errors = detector.info["training"][detector.classes[0]]["error"]
-    report(f"evolve-classic: training error after {len(errors)} rounds, {seconds:.0f} s", errors[-1], most=0)
+    report(f"evolve-classic: training error after {len(errors)} rounds", errors[-1], most=0)
 
 
 def stages(folder: Path, options: argparse.Namespace) -> None:
-    count, backgrounds = round(5000 * options.scale), some_backgrounds(100)
+    count, backgrounds = round(5000 * options.share), some_backgrounds(100)
     # opencv_traincascade needs spare faces for its later stages.
     faces = write_crops(folder / "crops", round(1.1 * count), 0)
-    sizes = {"stages": options.stages, "positive_count": count, "negative_count": count}
-    _, ours = timed(folder / "crops", options, negatives=backgrounds, method="viola-jones", **sizes)
+    sizes = {"stages": options.stages, "positive_count": count, "negative_count": count, "threads": options.threads}
+    (ours,), _ = race([partial(train, folder / "crops", negatives=backgrounds, method="viola-jones", **sizes)], 1)
     print(f"viola-jones: {options.stages} stage(s) on {count} + {count} samples take {ours:.2f} s", flush=True)
     if not options.traincascade:
         return
@@ -91,39 +79,30 @@ def stages(folder: Path, options: argparse.Namespace) -> None:
     arguments = (
         f"-data . -vec faces.vec -bg backgrounds.txt -numPos {count} -numNeg {count} -numStages {options.stages}"
     )
-    start = perf_counter()
-    subprocess.run(
-        [options.traincascade.absolute(), *arguments.split(), "-numThreads", str(options.threads)],
-        cwd=folder,
-        check=True,
-        capture_output=True,
-    )
-    theirs = perf_counter() - start
+    command = [options.traincascade.absolute(), *arguments.split(), "-numThreads", str(options.threads)]
+    (theirs,), _ = race([partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)], 1)
     report(f"viola-jones: times as fast as opencv_traincascade's {theirs:.0f} s", theirs / ours, 25)
 
 
 def mined(_: Path, options: argparse.Namespace) -> None:
-    detector, seconds = timed(FACES, options, negatives=BACKGROUNDS, method="evolve-classic")
-    report(f"evolve-classic: AP with mining, trained in {seconds:.0f} s", on_cmu_mit(detector).ap, 0.3)
+    outcome = train_on_faces("evolve-classic", options.share, options.threads)
+    report(f"evolve-classic: AP with mining, trained in {outcome.seconds:.0f} s", outcome.ap, 0.3)
 
 
 def cascade(_: Path, options: argparse.Namespace) -> None:
-    detector, seconds = timed(FACES, options, negatives=BACKGROUNDS, method="viola-jones")
-    report("viola-jones: minutes for the whole cascade", seconds / 60, most=15)
-    curve = on_cmu_mit(detector).curve
-    for false_alarms, target in ((10, 0.8), (50, 0.914)):
-        report(f"viola-jones: recall at {false_alarms} false positives", curve.recall_at(false_alarms), target)
+    outcome = train_on_faces("viola-jones", options.share, options.threads)
+    report("viola-jones: minutes for the whole cascade", outcome.seconds / 60, most=15)
+    for false_alarms, recall, target in zip((10, 50), outcome.recalls, (0.8, 0.914), strict=True):
+        report(f"viola-jones: recall at {false_alarms} false positives", recall, target)
 
 
 if __name__ == "__main__":
-    known = {part.__name__: part for part in (ten, solve, stages, mined, cascade)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["ten", "solve", "stages"], help=", ".join(known))
-    parser.add_argument("--threads", type=int, default=1)
+    parts = {part.__name__: part for part in (ten, solve, stages, mined, cascade)}
+    parser = parser_of(__doc__, parts)
+    parser.set_defaults(threads=1)
     parser.add_argument("--stages", type=int, default=1)
     parser.add_argument("--traincascade", type=Path, help="the program opencv_traincascade")
-    parser.add_argument("--scale", type=float, default=1.0, help="a share of the crops, for a quick look")
     chosen = parser.parse_args()
-    for name in chosen.parts:
+    for name in chosen.parts or ("ten", "solve", "stages"):
         with tempfile.TemporaryDirectory() as scratch:
-            known[name](Path(scratch), chosen)
+            parts[name](Path(scratch), chosen)
