@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from haarvest import _core
-from haarvest.models.haar import all_features, in_pixels
+from haarvest.models.haar_rows import all_features, in_pixels
 from haarvest.models.viola_jones import cascade_arrays
 from haarvest.models.vote import Vote
 from haarvest.training.classic.species import HaarSpecies

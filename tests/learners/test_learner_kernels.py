@@ -1,12 +1,14 @@
 """The scans and the SVM, against NumPy and scikit-learn."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import LinearSVC
 
+import haarvest as hv
 from haarvest import _core
 from haarvest.models.forest import Forest
 from haarvest.models.hog import Template, hog
@@ -16,7 +18,7 @@ from haarvest.training.patches import Cutter
 from haarvest.training.scenes import Scene
 from haarvest.training.trees.conversion import converted
 from haarvest.training.trees.features import means_of, squares_in
-from learners.shapes import texture
+from learners.shapes import scene, texture
 
 WINDOW = Window(7, 12, signed=True, colour=True)
 BOX = (0, 0, 14, 24)
@@ -49,6 +51,23 @@ def test_a_scan_scores_the_blocks_of_the_descriptor(backend, cell, signed, shape
     np.testing.assert_array_equal(features[is_inside], expected.reshape(-1, weights.size))
 
 
+@pytest.mark.parametrize("class_id", [0, 1])
+def test_the_sketch_changes_no_score_and_keeps_the_likely_windows(backend, class_id):
+    detector = hv.load(Path(__file__).with_name("hog_v1.hv"))
+    header, template = detector.info, detector._templates[class_id]
+    pixels, size = np.hstack([scene(seed)[0] for seed in range(100, 104)]), template.min_size
+
+    def scores(floor):
+        scanner = _core.hog_scanner([replace(template, floor=floor)], header["cell_size"], header["signed"], 6)
+        return {tuple(row[:4]): row[4] for row in scanner.windows(pixels, size, None, 1).tolist()}
+
+    every, kept = scores(-1e6), scores(template.floor)
+    assert kept.items() < every.items()
+    likely = {box for box, confidence in every.items() if confidence > 1.5 * min(kept.values())}
+    assert len(likely) > 20
+    assert likely <= kept.keys()
+
+
 @pytest.mark.parametrize("cost", [1e-6, 1e-4])
 def test_the_svm_is_liblinears(backend, cost):
     rng = np.random.default_rng(0)
@@ -67,7 +86,7 @@ def planted():
     pixels, rects = np.dstack([texture(220, 660, seed) for seed in range(3)]), squares_in(WINDOW)
     zero = np.zeros(1, np.float32)
     bare = Forest(WINDOW, BOX, 14, rects, np.empty((0, 3), np.int32), zero, np.ones(1, np.int32), zero)
-    features = every_window(_core.forest_scanner([bare], 4, True), pixels, 14, len(rects))[2][::7]
+    features = every_window(_core.forest_scanner([bare], 4), pixels, 14, len(rects))[2][::7]
     strength = features[:, ::50].sum(axis=1)
     peer = RandomForestClassifier(16, max_leaf_nodes=_core.MAX_LEAVES, random_state=0)
     peer.fit(features, strength > np.quantile(strength, 0.8))
@@ -78,14 +97,14 @@ def planted():
 
 def test_a_forest_scores_as_scikit_learn_does(backend, planted):
     pixels, forest, peer = planted
-    scanner = _core.forest_scanner([replace(forest, floors=0 * forest.floors)], 4, True)
+    scanner = _core.forest_scanner([replace(forest, floors=0 * forest.floors)], 4)
     _, scores, features = every_window(scanner, pixels, 14, len(forest.features))
     np.testing.assert_allclose(scores, peer.predict_proba(features)[:, 1], atol=1e-6)
 
 
 def test_early_rejection_changes_no_score_and_keeps_the_likely_windows(backend, planted):
     pixels, forest, peer = planted
-    scanners = [_core.forest_scanner([replace(forest, floors=k * forest.floors)], 4, True) for k in (0, 1)]
+    scanners = [_core.forest_scanner([replace(forest, floors=k * forest.floors)], 4) for k in (0, 1)]
     (boxes, scores, features), (kept, kept_scores, _) = (
         every_window(one, pixels, 14, len(forest.features)) for one in scanners
     )
@@ -100,7 +119,7 @@ def test_training_sees_the_features_that_a_scan_does(planted):
     pixels, forest, _ = planted
     window = WINDOW._replace(colour=False)
     grey = replace(forest, window=window, features=squares_in(window), splits=forest.splits * np.int32((0, 1, 1)))
-    scanner = _core.forest_scanner([replace(grey, floors=0 * grey.floors)], 4, True)
+    scanner = _core.forest_scanner([replace(grey, floors=0 * grey.floors)], 4)
     boxes, _, features = every_window(scanner, pixels[..., 0], 14, len(grey.features))
     chosen = np.flatnonzero((boxes[:, :2] > 12).all(axis=1) & (boxes[:, 2:] < (640, 200)).all(axis=1))[::500]
     objects = Objects([Scene(_core.Pyramid(pixels[..., 0], False))], [boxes[chosen]], [], False)

@@ -45,7 +45,7 @@ class ForestDetector(ScanningDetector):
         super().__init__(header, arrays)
         forests = self._restore(Forest, lambda one: one.window.pixel_shape)
         self._set(
-            _scanner=_core.forest_scanner(forests, header["levels_per_octave"], False),
+            _scanner=_core.forest_scanner(forests, header["levels_per_octave"]),
             _forests=forests,
             uses_colour=forests[0].window.colour,
         )

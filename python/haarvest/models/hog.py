@@ -11,8 +11,9 @@ from PIL import Image
 
 from haarvest import _core
 from haarvest.errors import SettingError
-from haarvest.images import ImageLike, read_picture
+from haarvest.images import ImageLike
 from haarvest.models.container import Arrays
+from haarvest.models.haar import grey_pixels
 from haarvest.models.scanning import Decision, ScanningDetector, StoredByField
 
 CELL_SIZES = (2, 64)
@@ -35,13 +36,11 @@ def hog(image: ImageLike, cell_size: int = 8, signed: bool = False, order: str =
     least, most = CELL_SIZES
     if not isinstance(cell_size, Integral) or not least <= cell_size <= most:
         raise SettingError(f"cell_size must be a whole number from {least} to {most}, not {cell_size!r}")
-    pixels = read_picture(image, order, grey=True).pixels
-    if pixels.ndim == 3:
-        pixels = np.asarray(Image.fromarray(pixels).convert("L"))
+    pixels = grey_pixels(image, order)
     down, across = (max(side // cell_size - 1, 0) for side in pixels.shape)
     blocks = np.empty((down, across, bin_count(signed), 2, 2), np.uint16)
     if blocks.size:
-        _core.hog_describe(np.ascontiguousarray(pixels)[None], cell_size, bool(signed), 0, blocks.reshape(1, -1), 1)
+        _core.hog_describe(pixels[None], cell_size, bool(signed), 0, blocks.reshape(1, -1), 1)
     return np.ascontiguousarray(blocks.transpose(0, 1, 3, 4, 2), np.float32) / np.float32(_core.HOG_UNIT)
 
 

@@ -14,7 +14,7 @@ from haarvest.models.cascade import EVEN_ODDS, CascadeDetector
 from haarvest.models.container import Arrays
 from haarvest.models.detector import Detector
 from haarvest.models.feature_sheet import Panel, draw_sheet
-from haarvest.models.haar import cells_of
+from haarvest.models.haar_rows import cells_of
 from haarvest.models.turning import Rows
 from haarvest.models.vote import Vote
 

@@ -11,7 +11,7 @@ from PIL import Image
 from haarvest import _core
 from haarvest.models.container import Arrays
 from haarvest.models.feature_sheet import Panel, draw_sheet
-from haarvest.models.haar import Features, outlines_of
+from haarvest.models.haar_rows import Features, outlines_of
 from haarvest.models.scanning import Decision, ScanningDetector, StoredByField
 
 LEVELS_PER_OCTAVE = 4

@@ -40,11 +40,10 @@ impl Class<'_> {
     }
 }
 
-/// If it `describes`, the scanner can mine: it gives each window's features.
 #[pyfunction]
-fn forest_scanner(classes: Vec<Class>, levels_per_octave: u32, describes: bool) -> PyResult<Scanner> {
+fn forest_scanner(classes: Vec<Class>, levels_per_octave: u32) -> PyResult<Scanner> {
     let forests = classes.iter().map(Class::forest).collect::<PyResult<Vec<_>>>()?;
-    let scanner = forest::Scanner::new(&forests, levels_per_octave, describes).map_err(to_python)?;
+    let scanner = forest::Scanner::new(&forests, levels_per_octave).map_err(to_python)?;
     let uses_colour = scanner.uses_colour();
     Scanner::new(scanner, uses_colour, classes.iter().map(|one| one.decision).collect())
 }

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest.models.haar import Features, in_pixels, outlines_of
+from haarvest.models.haar_rows import Features, in_pixels, outlines_of
 from haarvest.models.scanning import Decision
 from haarvest.models.vote import LEVELS_PER_OCTAVE, Vote, VoteDetector
 from haarvest.training.boosting import Floats

@@ -117,7 +117,7 @@ class Planter(Bootstrapper):
     def mining_scanner(self) -> _core.Scanner:
         gain = np.float32(MINING_GAIN)
         keen = replace(self.forest, leaves=gain * self.forest.leaves, floors=gain * self.forest.floors)
-        return _core.forest_scanner([keen], LEVELS_PER_OCTAVE, True)
+        return _core.forest_scanner([keen], LEVELS_PER_OCTAVE)
 
     def finder(self) -> Finder:
-        return finder_of(_core.forest_scanner([self.forest], LEVELS_PER_OCTAVE, False))
+        return finder_of(_core.forest_scanner([self.forest], LEVELS_PER_OCTAVE))

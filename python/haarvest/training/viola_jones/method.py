@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest.errors import DataError, HaarvestWarning
-from haarvest.models.haar import all_features, cells_of
+from haarvest.models.haar_rows import all_features, cells_of
 from haarvest.models.viola_jones import ViolaJonesDetector, cascade_arrays, cascade_of, confidence_of, support_of
 from haarvest.models.vote import Vote
 from haarvest.training.augment import Objects

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest.models.haar import Features
+from haarvest.models.haar_rows import Features
 from haarvest.training.boosting import Floats
 from haarvest.training.discrete import adaboost
 from haarvest.training.grey_windows import Windows

@@ -43,8 +43,7 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// Only mining needs windows to be described.
-    pub fn new(forests: &[Forest], levels_per_octave: u32, describes: bool) -> Result<Self> {
+    pub fn new(forests: &[Forest], levels_per_octave: u32) -> Result<Self> {
         let shapes = forests.iter().map(|&Forest { frame, object, min_size, .. }| Shape {
             width: frame.width(),
             height: frame.height(),
@@ -55,7 +54,7 @@ impl Scanner {
         let channels = forests[0].frame.channels();
         require!(forests.iter().all(|one| one.frame.channels() == channels), "the classes differ in their channels");
         let planes = Planes::new(channels, forests.iter().flat_map(|forest| forest.features))?;
-        let forests = forests.iter().map(|forest| forest.place(&planes, describes)).collect::<Result<_>>()?;
+        let forests = forests.iter().map(|forest| forest.place(&planes)).collect::<Result<_>>()?;
         Ok(Self { forests, planes, geometry })
     }
 
@@ -65,7 +64,7 @@ impl Scanner {
 }
 
 impl Forest<'_> {
-    fn place(&self, planes: &Planes, describes: bool) -> Result<Placed> {
+    fn place(&self, planes: &Planes) -> Result<Placed> {
         let offsets = self.features.iter().map(|&rect| planes.offset(rect, &self.frame)).collect::<Result<Vec<_>>>()?;
         require!(!offsets.is_empty() && !self.floors.is_empty(), "a forest has no features or no trees");
         require!(self.floors.len() == self.leaf_counts.len(), "a forest has not one floor for each tree");
@@ -77,7 +76,7 @@ impl Forest<'_> {
             trees.push((Tree::new(&splits[..count - 1], &leaves[..count], &offsets)?, floor));
             (splits, leaves) = (&splits[count - 1..], &leaves[count..]);
         }
-        Ok(Placed { trees, described: if describes { offsets } else { Vec::new() } })
+        Ok(Placed { trees, described: offsets })
     }
 }
 
@@ -183,7 +182,8 @@ impl Placed {
         }
     }
 
-    fn finish(&self, run: &Run, done: usize, band: &[u8], sink: &mut impl Sink) {
+    fn finish<S: Sink>(&self, run: &Run, done: usize, band: &[u8], sink: &mut S) {
+        let described = if S::READS_DESCRIPTIONS { &self.described[..] } else { &[] };
         for (lane, &score) in run.scores.iter().enumerate().filter(|(_, score)| **score != REJECTED) {
             let band = &band[run.start + lane..];
             let add = |score: f32, (tree, floor): &(Tree, f32)| {
@@ -193,7 +193,7 @@ impl Placed {
             let window =
                 Window { place: Place { x: run.first.place.x + lane as i32, ..run.first.place }, score, ..run.first };
             if sink.wants(&window) {
-                let description: Vec<u16> = self.described.iter().map(|&offset| band[offset as usize].into()).collect();
+                let description: Vec<u16> = described.iter().map(|&offset| band[offset as usize].into()).collect();
                 sink.take(window, &description);
             }
         }

@@ -179,7 +179,8 @@ impl<S: Sink> Kernel for Scan<'_, S> {
                         let window = Window { place, scale: tile.scale as f32, score, nudge: [0.0; 4] };
                         if sink.wants(&window) {
                             description.clear();
-                            for row in pixels[y * width + STEP * x..].chunks(width).take(vote.frame.height) {
+                            let rows = if S::READS_DESCRIPTIONS { vote.frame.height } else { 0 };
+                            for row in pixels[y * width + STEP * x..].chunks(width).take(rows) {
                                 description.extend_from_slice(&row[..vote.frame.width]);
                             }
                             sink.take(window, &description);

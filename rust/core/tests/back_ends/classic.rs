@@ -58,10 +58,7 @@ fn forest_scans() {
             object: OBJECT.into(),
             min_size: MIN_SIZE,
         };
-        windows_of(
-            format!("the forest on {} channels", channels.count()),
-            &forest::Scanner::new(&[forest], 4, false).unwrap(),
-        )
+        windows_of(format!("the forest on {} channels", channels.count()), &forest::Scanner::new(&[forest], 4).unwrap())
     };
     assert_back_ends_agree(|| [(false, false), (true, true)].map(scan).into());
 }
