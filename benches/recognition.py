@@ -10,8 +10,8 @@ It needs the data in ../shared.
 import argparse
 import resource
 import sys
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import haarvest as hv
-from harness import report
+from harness import race, report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/recognition"))
 from face_sets import Faces, hit_rate, in_photos, landmark_errors, orl, yale
@@ -29,12 +29,6 @@ SHARED = Path(__file__).parents[2] / "shared"
 RANK1 = {"auto": (0.98, 0.95), "eigen": (0.92, 0.85), "fisher": (0.95, 0.85), "ftc": (0.90, 0.85)}
 PEERS = {"eigen": cv2.face.EigenFaceRecognizer_create, "fisher": cv2.face.FisherFaceRecognizer_create}
 Sets = dict[str, tuple[Faces, Faces]]
-
-
-def timed(job: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = job(*arguments)
-    return time.perf_counter() - start, result
 
 
 def accuracy(sets: Sets) -> None:
@@ -73,23 +67,27 @@ def photos(sets: Sets) -> None:
     report("rank-1, ORL as portraits with background", hit_rate(given, probes.names), 0.95)
 
 
+def each(job: Callable[[Any], Any], pictures: list[Any]) -> list[Any]:
+    return [job(picture) for picture in pictures]
+
+
 def speed(sets: Sets) -> None:
     for name, (gallery, probes) in sets.items():
         probes = Faces(*(part[:: len(part) // 200 or 1] for part in probes))
         people, labels = np.unique(gallery.names, return_inverse=True)
         for method, create in PEERS.items():
             peer, who = create(), hv.Recognizer(method).fit(*gallery.of(people[0]))
-            fits = timed(peer.train, gallery.pictures, labels)[0], timed(who.fit, *gallery)[0]
-            theirs, given = timed(list, map(peer.predict, probes.pictures))
-            ours = min(timed(who.predict, probes.pictures)[0] for _ in range(3))
+            fits, _ = race([partial(peer.train, gallery.pictures, labels), partial(who.fit, *gallery)], 2)
+            jobs = [partial(each, peer.predict, probes.pictures), partial(who.predict, probes.pictures)]
+            (theirs, ours), (given, _) = race(jobs, 3)
             rate = hit_rate([people[label] for label, _ in given], probes.names)
             report(f"{name} {method}: cv2.face's rank-1 on the {len(given)} timed probes", rate)
             report(f"    fit, {fits[0]:.3f} s against our {fits[1]:.3f} s", fits[0] / fits[1], 2)
             report(f"    predict, {theirs:.3f} s against our {ours:.3f} s", theirs / ours, 2)
             report("    both", (fits[0] + theirs) / (fits[1] + ours), 2)
         who = hv.Recognizer().fit(*gallery)
-        each = [timed(who.identify, picture)[0] for picture in probes.pictures]
-        report(f"{name} auto: median ms to identify one face", 1000 * np.median(each), most=1)
+        seconds, _ = race([partial(who.identify, picture) for picture in probes.pictures], 1)
+        report(f"{name} auto: median ms to identify one face", 1000 * np.median(seconds), most=1)
 
 
 def scale(sets: Sets) -> None:
@@ -98,10 +96,12 @@ def scale(sets: Sets) -> None:
     real = np.reshape(gallery.pictures, (-1, 5, *gallery.pictures[0].shape))
     pairs = rng.integers(len(real), size=(25 * len(real), 2))
     pictures = np.concatenate([real[a] // 2 + real[b, :, :, ::-1] // 2 for a, b in pairs])
-    seconds, who = timed(hv.Recognizer().fit, pictures, np.arange(len(pictures)) // 5)
-    report(f"{len(pairs)} people: seconds to fit", seconds, most=30)
-    report("    and to calibrate, at the first identify or save", timed(who.identify, pictures[0])[0])
-    report("    ms to identify one face", 1000 * min(timed(who.identify, one)[0] for one in pictures[:20]))
+    who = hv.Recognizer()
+    jobs = [partial(who.fit, pictures, np.arange(len(pictures)) // 5), *[partial(who.identify, pictures[0])] * 20]
+    (fitting, calibrating, *identifying), _ = race(jobs, 1)
+    report(f"{len(pairs)} people: seconds to fit", fitting, most=30)
+    report("    and to calibrate, at the first identify or save", calibrating)
+    report("    ms to identify one face", 1000 * min(identifying))
     report("    peak GB of this process", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, most=2)
 
 

@@ -4,6 +4,7 @@ import csv
 import sys
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -13,18 +14,38 @@ from haarvest import _core
 from haarvest.files import write_atomically
 from haarvest.images import read_picture
 from haarvest.models import container, landmarks
-from haarvest.models.landmarks import Points, Similarity
+from haarvest.models.landmarks import Points, Similarity, Window
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "faces" / "fairface"
 CREDIT = "Trained on FairFace (Kärkkäinen and Joo, CC BY 4.0), with landmarks model-labelled by YuNet."
 PARTS = ("eye1", "eye2", "nose", "mouth1", "mouth2")
 MIRRORED = [1, 0, 2, 4, 3]
 CROP = 64
-BATCH, RIDGE = 4000, 0.05
-STAGES = ((0.5, 1), (0.3, 1), (0.15, 0.6), (0.05, 0.3), (0.05, 0.15))
-"""The weight of turned faces, and the share of windows that is varied. Early stages are robust, late ones exact."""
+BATCH = 2000
+OUTLYING = 0.05
+"""A label pulls no harder beyond this share of the distance between the eyes, since many are simply wrong."""
 SHIFT, SCALE, DEGREES = 0.18, 0.14, 13
 """Standard deviations of a first guess's error; the shift is in distances between the eyes."""
+
+
+class Stage(NamedTuple):
+    cells: int
+    turned_weight: float
+    varied_share: float
+    ridge: float
+    rounds: int
+    mirrors: bool = True
+
+
+STAGES = (
+    Stage(12, 0.5, 1, 0.002, 1),
+    Stage(12, 0.3, 1, 0.002, 1),
+    Stage(24, 0.15, 0.6, 0.01, 1),
+    Stage(26, 0.05, 0.3, 0.03, 2),
+    Stage(26, 0.05, 0.15, 0.05, 3),
+    Stage(26, 0.05, 0.05, 0.3, 4, mirrors=False),
+)
+"""Early stages are robust and cheap, late ones exact. The labels are not quite symmetric, and the last follows them."""
 
 
 def fairface(split: str) -> tuple[list[_core.Pyramid], Points, NDArray[np.bool_]]:
@@ -63,40 +84,48 @@ def varied(
     return np.where(rng.random((count, 1)) < share, fields, plain)
 
 
-def train(seed: int = 0) -> NDArray[np.float32]:
-    rng = np.random.default_rng(seed)
-    pictures, truth, frontal = fairface("train")
+def train(pictures: list[_core.Pyramid], truth: Points, frontal: NDArray[np.bool_]) -> list[NDArray[np.float16]]:
+    rng = np.random.default_rng(0)
     chosen, mirrored = np.tile(np.arange(len(truth)), 2), np.repeat([False, True], len(truth))
     truth = np.vstack([truth, CROP - truth[:, MIRRORED].conj()])
-    batches = np.array_split(np.arange(len(truth)), len(truth) // BATCH)
-    shapes, stages = first_guesses(truth, rng), []
-    for turned_weight, share in STAGES:
-        windows = landmarks.windows_on(shapes)
-        fields = varied(windows, chosen, mirrored, share, rng)
-        features = np.vstack([landmarks.window_features(pictures, fields[batch]) for batch in batches])
-        targets = windows.undo(truth).astype(np.complex64).view(np.float32)
-        # Faces that earlier stages lost, and wrong labels, must not pull the fit.
-        lost = abs(windows.undo(truth) - windows.undo(shapes)).mean(axis=1, keepdims=True)
-        emphasis = np.sqrt(np.where(frontal[chosen], 1, turned_weight), dtype=np.float32)[:, None]
-        weight = emphasis / np.sqrt(np.maximum(lost / np.median(lost), 1), dtype=np.float32)
-        stages.append(ridge(features, targets, weight, batches))
-        shapes = windows.apply(landmarks.regress(features, stages[-1]))
-    return np.array(stages)
+    shapes, weights = first_guesses(truth, rng), []
+    for stage in STAGES:
+        if not stage.mirrors:
+            chosen, truth, shapes, mirrored = (rows[~mirrored] for rows in (chosen, truth, shapes, mirrored))
+        window = Window(stage.cells)
+        place = window.on(shapes)
+        fields = varied(place, chosen, mirrored, stage.varied_share, rng)
+        features = np.vstack([window.features(pictures, some) for some in np.array_split(fields, len(fields) // BATCH)])
+        targets = place.undo(truth)
+        # Faces that earlier stages lost must not pull the fit.
+        lost = abs(targets - place.undo(shapes)).mean(axis=1)
+        weight = np.where(frontal[chosen], 1, stage.turned_weight) / np.maximum(lost / np.median(lost), 1)
+        weights.append(robust_ridge(features, targets, weight.astype(np.float32), stage))
+        shapes = place.apply(landmarks.regress(features, weights[-1].astype(np.float32)))
+    return weights
 
 
-def ridge(features: NDArray, targets: NDArray, weight: NDArray, batches: list[NDArray]) -> NDArray[np.float32]:
-    """One row for each target; the last column is the intercept."""
-    both = np.hstack([features[:, :-1], targets])
-    mean = (weight[:, 0] ** 2 @ both) / (weight**2).sum()
-    both -= mean
-    both *= weight
-    products = sum(((part := both[batch]).T @ part).astype(np.float64) for batch in batches)
-    size = features.shape[1] - 1
-    gram = products[:size, :size]
-    slopes = np.linalg.solve(gram + RIDGE * gram.diagonal().mean() * np.eye(size), products[:size, size:])
-    return np.vstack([slopes, mean[size:] - mean[:size] @ slopes]).T.astype(np.float32)
+def robust_ridge(features: NDArray, targets: Points, weight: NDArray, stage: Stage) -> NDArray[np.float16]:
+    """One row for each coordinate; the last column is the intercept. Each round moves outliers towards the fit."""
+    weight = weight / weight.sum()
+    mean, root = weight @ features[:, :-1], np.sqrt(weight)[:, None]
+    centred = features[:, :-1] - mean
+    centred *= root
+    gram = (centred.T @ centred).astype(np.float64)
+    inverse = np.linalg.inv(gram + stage.ridge * gram.diagonal().mean() * np.eye(len(gram)))
+    most, wanted = OUTLYING * np.median(abs(targets[:, 0] - targets[:, 1])), targets
+    for _ in range(stage.rounds):
+        rows = wanted.astype(np.complex64).view(np.float32)
+        centre = weight @ rows
+        slopes = (inverse @ (centred.T @ ((rows - centre) * root))).astype(np.float16)
+        weights = np.vstack([slopes, centre - mean @ slopes])
+        fitted = (features @ weights).view(np.complex64)
+        wanted = fitted + (targets - fitted) / np.maximum(abs(targets - fitted) / most, 1)
+    return np.ascontiguousarray(weights.T, np.float16)
 
 
 if __name__ == "__main__":
     out = sys.argv[1] if sys.argv[1:] else landmarks.MODEL_PATH
-    write_atomically(out, container.pack({"kind": "landmarks", "credit": CREDIT}, {"stages": train()}))
+    header = {"kind": "landmarks", "credit": CREDIT, "cells": [stage.cells for stage in STAGES]}
+    weights = {f"stage/{place}": own for place, own in enumerate(train(*fairface("train")))}
+    write_atomically(out, container.pack(header, weights))

@@ -23,8 +23,9 @@ def test_trait_code_rank1(orl):
     assert hit_rate(hv.Recognizer("ftc").fit(*gallery).predict(probes.pictures), probes.names) >= 0.9
 
 
-def test_strangers_are_not_named(orl):
-    result = hv.Recognizer().fit(*orl[0].without(*(f"s{n}" for n in range(31, 41)))).evaluate(*orl[1])
+@pytest.mark.parametrize("first", [1, 11, 21, 31])
+def test_strangers_are_not_named(orl, first):
+    result = hv.Recognizer().fit(*orl[0].without(*(f"s{n}" for n in range(first, first + 10)))).evaluate(*orl[1])
     assert (result.probes, result.strangers) == (150, 50)
     assert result.known_named >= 0.9
     assert result.strangers_named <= 0.03
@@ -89,5 +90,5 @@ def test_crops_of_any_size(dozen):
 @pytest.mark.parametrize("box", [(4.4, -6.4, 59.6, 61.4), (0, 0, 64, 64), (10, 2, 60, 60), (-6, -12, 62, 66)])
 def test_landmarks_whatever_the_box(shared, box):
     errors = landmark_errors(shared, 400, box)
-    assert errors.mean() < 0.08
-    assert np.median(errors) < 0.065
+    assert errors.mean() < 0.077
+    assert np.median(errors) < 0.06

@@ -36,6 +36,17 @@ def test_principal_axes(rng, shape):
     assert variances == pytest.approx(theirs.explained_variance_ * (len(rows) - 1) / len(rows))
 
 
+@pytest.mark.parametrize("shape", [(6, 50), (50, 20)])
+def test_mirrored_principal_axes(rng, shape):
+    rows, mirror = rng.normal(size=shape) + rng.normal(size=shape[1]), np.arange(shape[1])[::-1]
+    mean, axes, variances, signs = algebra.mirrored_principal_axes(rows, mirror, 8)
+    theirs = PCA(8).fit(np.vstack([rows, rows[:, mirror]]))
+    assert mean == pytest.approx(theirs.mean_)
+    assert abs(axes @ theirs.components_.T) == pytest.approx(np.eye(8), abs=1e-6)
+    assert variances == pytest.approx(theirs.explained_variance_ * (1 - 0.5 / len(rows)))
+    assert axes[:, mirror] == pytest.approx(axes * signs[:, None])
+
+
 def test_discriminants(rng):
     person = rng.integers(5, size=200)
     rows = (rng.normal(size=(200, 9)) + rng.normal(size=(5, 9))[person]) @ rng.normal(size=(9, 9))
@@ -46,11 +57,11 @@ def test_discriminants(rng):
 
 @pytest.mark.parametrize(("distance", "metric"), [("cosine",) * 2, ("euclidean", "sqeuclidean"), ("mahalanobis",) * 2])
 def test_distances(patches, distance, metric):
-    gallery = Gallery.of_each(patches)
-    space = Eigenfaces.learn(gallery, Settings(lighting="none", components=5, distance=distance))
+    faces = lighting.unchanged(patches)
+    space = Eigenfaces.learn(Gallery.of_each(faces), Settings(components=5, distance=distance))
     points = PCA(5, svd_solver="full").fit_transform(np.vstack([patches, patches[:, :, ::-1]]).reshape(24, -1) / 255)
     theirs = cdist(points, points, metric) ** (2 if metric == "mahalanobis" else 1)
-    ours = space.embed(patches)[0] @ space._comparable(space._project(lighting.unchanged(patches)), False).T
+    ours = space.embed(faces)[0] @ space._comparable(space._project(faces), False).T
     assert np.corrcoef(ours.ravel(), theirs[:12, :12].ravel())[0, 1] == pytest.approx(-1, abs=1e-5)
 
 
@@ -69,7 +80,7 @@ def test_tan_triggs(patches):
 
 def test_mirroring_a_description(patches):
     plain, mirror = (gradients.coarse(gradients.edges(some)) for some in (patches, patches[:, :, ::-1]))
-    assert gradients.mirrored(plain) == pytest.approx(mirror, abs=1e-4)
+    assert plain[:, gradients.MIRROR] == pytest.approx(mirror, abs=1e-4)
 
 
 def test_the_mixture_finds_its_own_number_of_patterns(rng):
@@ -81,7 +92,8 @@ def test_the_mixture_finds_its_own_number_of_patterns(rng):
         assert len(set(zip(cluster, chances.argmax(axis=1), strict=True))) == len(set(chances.argmax(axis=1))) == 4
 
 
-def test_the_bar_lets_about_one_percent_through(rng):
-    best_of_many = rng.normal(size=(20000, 30)).max(axis=1)
-    passed = Bar.above(best_of_many[:1000]).confidence(best_of_many) >= 0.5
+@pytest.mark.parametrize("bar", [Bar.from_tail, Bar.from_quartiles])
+def test_the_bar_lets_about_one_percent_through(rng, bar):
+    best_of_many = rng.logistic(size=(20000, 30)).max(axis=1)
+    passed = bar(best_of_many[:1000]).confidence(best_of_many) >= 0.5
     assert 0.003 < passed.mean() < 0.015

@@ -68,11 +68,13 @@ def test_one_picture_of_one_person_then_another(orl, method):
 @each_method
 @pytest.mark.filterwarnings("error")
 def test_blank_pictures_break_nothing(method):
-    who = hv.Recognizer(method, **SMALL[method]).fit([BLANK, BLANK[:1, :1], BLANK], ["a", "b", "b"])
-    assert 0 <= who.identify(BLANK).confidence <= 1
+    crop = BLANK[:90, :80]
+    who = hv.Recognizer(method, **SMALL[method]).fit([crop, crop[:1, :1], crop], ["a", "b", "b"])
+    assert 0 <= who.identify(crop).confidence <= 1
 
 
 @pytest.mark.parametrize("method", ["auto", "eigen", "fisher"])
+@pytest.mark.filterwarnings("ignore:no face was found")
 def test_what_is_no_face_gets_no_name(dozen, method):
     who, noise = hv.Recognizer(method).fit(*dozen[0]), np.random.default_rng(0).integers(256, size=(112, 92))
     assert [who.identify(picture).name for picture in (BLANK, noise)] == [None, None]
@@ -144,7 +146,7 @@ def test_folders_and_zips(dozen, tmp_path):
         (lambda: who.enroll("x", [BLANK, None]), "picture 1"),
         (lambda: who.fit([BLANK[:20]], ["a"]), "no face was found in picture 0"),
         (lambda: who.enroll(None, BLANK), "a name is"),
-        (lambda: who.forget("Bob"), "Bob"),
+        (lambda: who.forget("al B"), "did you mean 'Al B'"),
         (lambda: who.identify(BLANK, 2), "threshold"),
         (lambda: hv.Recognizer().predict([BLANK]), "empty"),
     ):
@@ -164,6 +166,15 @@ def test_portraits_with_no_face_or_several(dozen, tmp_path):
         assert who.identify(wall).name is None
     with pytest.warns(hv.HaarvestWarning, match="several faces"):
         assert who.identify(np.hstack([gallery.pictures[0]] * 2)).name == "s1"
+
+
+def test_a_photo_is_never_quietly_taken_for_a_crop(dozen):
+    who = hv.Recognizer().fit(*dozen[0])
+    tilted = [in_photo(face, np.random.default_rng(0), 40) for face in dozen[0].pictures[::5]]
+    assert hit_rate(who.predict(tilted), dozen[0].names[::5]) >= 0.9
+    for call in (who.identify, lambda wall: who.enroll("a", wall), lambda wall: hv.Recognizer().enroll("a", wall)):
+        with pytest.warns(hv.HaarvestWarning, match="no face was found"):
+            call(BLANK)
 
 
 def test_the_report_agrees_with_single_calls(dozen, orl):

@@ -23,10 +23,11 @@ MODEL_PATH = Path(__file__).with_name("bundled") / "landmarks.hv"
 MEAN_SHAPE: Points = np.array([-0.5, 0.5, 0.56j, -0.43 + 1.01j, 0.43 + 1.01j])
 """Eyes, nose and mouth corners, each pair from the picture's left. The unit is the distance between the eyes."""
 
-_CELLS, _POOL = 26, 2
-_FRAME = _core.Frame(_CELLS, _CELLS, True, False)
-_POOLS = (_CELLS // _POOL) ** 2 * _FRAME.channels
-_IN_WINDOW = (MEAN_SHAPE - 0.45j) * 25 + _core.CELL * (_CELLS / 2 + _core.REACH) * (1 + 1j)
+QUICK, ALIGNING = 4, 5
+"""How many stages to run. The rest move single points rather than the face, and differently on its left and right."""
+
+_POOL = 2
+_EYES_APART = 0.48  # Of a window's side.
 _IN_BOX = (MEAN_SHAPE - 0.35j) / 2.58  # About a box's centre, in units of its mean side.
 _WHOLE_PICTURE_UNCHANGED = np.array([0, 0, 1e8, 1e8, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 1], np.float32)
 
@@ -67,22 +68,30 @@ def shapes_in(xyxy: ArrayLike) -> Points:
     return shapes
 
 
-def windows_on(shapes: Points) -> Similarity:
-    return Similarity.between(_IN_WINDOW, shapes)
+class Window:
+    """A square of cells around a face. Its cost goes with its area, so only the last stages have large ones."""
 
+    def __init__(self, cells: int) -> None:
+        self._cells, self._frame = cells, _core.Frame(cells, cells, True, False)
+        self._shape = _EYES_APART * cells * _core.CELL * (MEAN_SHAPE - 0.45j)
+        self._shape += _core.CELL * (cells / 2 + _core.REACH) * (1 + 1j)
 
-def window_features(pictures: Sequence[_core.Pyramid], fields: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The root of each channel's sum in each pool of each window, and a constant."""
-    count, corners = len(fields), _CELLS + 1
-    rows = np.empty((count, _FRAME.description_len), np.uint16)
-    _FRAME.describe(pictures, fields, rows, 1)
-    integrals = rows[:, : corners * _FRAME.channels * corners].reshape(count, corners, _FRAME.channels, corners)
-    grid = integrals[:, ::_POOL, :, ::_POOL]
-    bands = grid[:, 1:] - grid[:, :-1]
-    features = np.empty((count, _POOLS + 1), np.float32)
-    features[:, :-1], features[:, -1] = (bands[..., 1:] - bands[..., :-1]).reshape(count, _POOLS), 1
-    np.sqrt(features, out=features)
-    return features
+    def on(self, shapes: Points) -> Similarity:
+        return Similarity.between(self._shape, shapes)
+
+    def features(self, pictures: Sequence[_core.Pyramid], fields: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The root of each channel's sum in each pool of each window, and a constant."""
+        count, corners, channels = len(fields), self._cells + 1, self._frame.channels
+        rows = np.empty((count, self._frame.description_len), np.uint16)
+        self._frame.describe(pictures, fields, rows, 1)
+        integrals = rows[:, : corners * channels * corners].reshape(count, corners, channels, corners)
+        grid = integrals[:, ::_POOL, :, ::_POOL]
+        bands = grid[:, 1:] - grid[:, :-1]
+        pools = (self._cells // _POOL) ** 2 * channels
+        features = np.empty((count, pools + 1), np.float32)
+        features[:, :-1], features[:, -1] = (bands[..., 1:] - bands[..., :-1]).reshape(count, pools), 1
+        np.sqrt(features, out=features)
+        return features
 
 
 def regress(features: NDArray[np.float32], weights: NDArray[np.float32]) -> Points:
@@ -91,11 +100,11 @@ def regress(features: NDArray[np.float32], weights: NDArray[np.float32]) -> Poin
     return points
 
 
-def refine(pictures: Sequence[_core.Pyramid], shapes: Points) -> Points:
+def refine(pictures: Sequence[_core.Pyramid], shapes: Points, stages: int | None = None) -> Points:
     """The landmarks of the face that lies roughly at each shape, in that shape's picture."""
-    for weights in _stages():
-        windows = windows_on(shapes)
-        shapes = windows.apply(regress(window_features(pictures, windows.fields()), weights))
+    for window, weights in _stages()[:stages]:
+        place = window.on(shapes)
+        shapes = place.apply(regress(window.features(pictures, place.fields()), weights))
     return shapes
 
 
@@ -112,5 +121,6 @@ def as_xy(shapes: Points, picture: Picture) -> NDArray[np.float32]:
 
 
 @cache
-def _stages() -> NDArray[np.float32]:
-    return container.unpack(MODEL_PATH.read_bytes(), "the landmark model")[1]["stages"]
+def _stages() -> list[tuple[Window, NDArray[np.float32]]]:
+    header, weights = container.unpack(MODEL_PATH.read_bytes(), "the landmark model")
+    return [(Window(n), own.astype(np.float32)) for n, own in zip(header["cells"], weights.values(), strict=True)]

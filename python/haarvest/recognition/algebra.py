@@ -22,6 +22,27 @@ def principal_axes(centred: Floats, most: int) -> tuple[Floats, Floats]:
     return unit(axes @ centred) if few else axes, np.maximum(sums[::-1][:count] / len(centred), _TINY)
 
 
+def mirrored_principal_axes(rows: Floats, mirror: Indexes, most: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """The mean, axes and variances of rows together with `rows[:, mirror]`, and the sign that mirroring gives each.
+
+    Each such axis is either even or odd, so this takes two problems of half the size, which is a quarter of the work.
+    """
+    near = np.flatnonzero(np.arange(len(mirror)) < mirror)
+    left, right = rows.take(near, axis=1), rows.take(mirror[near], axis=1)
+    odd, even = left - right, np.add(left, right, out=left)
+    centre = even.mean(axis=0)
+    even -= centre
+    halves, variances = zip(principal_axes(even, most), principal_axes(odd, most), strict=True)
+    signs, both = (
+        np.repeat(np.array([1, -1], rows.dtype), [len(half) for half in halves]),
+        np.concatenate(variances) / 2,
+    )
+    kept = np.argsort(-both, kind="stable")[: min(most, np.count_nonzero(both >= _NEGLIGIBLE * both.max()))]
+    half, whole = np.concatenate(halves)[kept] * 0.5**0.5, np.argsort(np.concatenate([near, mirror[near]]))
+    axes = np.hstack([half, half * signs[kept, None]]).take(whole, axis=1)
+    return np.tile(centre / 2, 2)[whole], axes, both[kept], signs[kept]
+
+
 def group_means(rows: Floats, group: Indexes) -> Floats:
     """The mean row of each group that occurs, in order."""
     order = np.argsort(group, kind="stable")
@@ -36,17 +57,17 @@ def within_scatter(rows: Floats, person: Indexes) -> Floats:
     return scatter
 
 
-def inverse_root(covariance: Floats) -> Floats:
-    variances, axes = np.linalg.eigh(covariance)
-    floor = max(_NEGLIGIBLE * variances[-1], _TINY)
-    root: Floats = axes / np.sqrt(np.maximum(variances, floor)) @ axes.T
-    return root
+def whitening(covariance: Floats) -> Floats:
+    """The matrix that gives rows of this covariance a spherical one. It is triangular, so its first columns do too."""
+    floor = 10 * np.finfo(covariance.dtype).eps * covariance.trace() + _TINY
+    root = np.linalg.cholesky(covariance + floor * np.eye(len(covariance), dtype=covariance.dtype), upper=True)
+    return np.linalg.inv(root)
 
 
 def discriminants(centred: Floats, person: Indexes, shrinkage: float, most: int) -> Floats:
     """Fisher's directions as rows, best first, scaled so that the shrunk scatter within people is 1 along each."""
     scatter = within_scatter(centred, person)
     sphere = np.eye(len(scatter), dtype=scatter.dtype) * scatter.diagonal().mean()
-    whiten = inverse_root((1 - shrinkage) * scatter + shrinkage * sphere)
+    whiten = whitening((1 - shrinkage) * scatter + shrinkage * sphere)
     means = group_means(centred, person) * np.sqrt(np.bincount(person), dtype=centred.dtype)[:, None]
-    return principal_axes(means @ whiten, most)[0] @ whiten
+    return principal_axes(means @ whiten, most)[0] @ whiten.T

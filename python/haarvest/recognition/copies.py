@@ -1,34 +1,29 @@
 """Shifted and mirrored copies of gallery faces, which stand in for the poses that the gallery lacks."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, Indexes, batches
-from haarvest.recognition.lighting import CORRECTIONS
+from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Indexes
 
-Move = tuple[int, int, bool]
-"""Pixels across, pixels down, and whether mirrored."""
+MIRROR = np.arange(HEIGHT * WIDTH).reshape(HEIGHT, WIDTH)[:, ::-1].ravel()
+"""Where each pixel of a flattened patch lies in its mirror image."""
+SHIFTS = ((1, 0), (-1, 0), (2, 0), (-2, 0), (0, 1), (0, -1))
+"""Pixels across and down."""
 
-STILL: Move = (0, 0, False)
-_MOVES: tuple[Move, ...] = (
-    *((across, 0, False) for across in (0, 1, -1, 2, -2)),
-    *((across, 0, True) for across in (0, 1, -1)),
-    *((0, down, False) for down in (1, -1)),
-)
+_REACH = 2
 
 
-def moved(images: Floats, move: Move) -> Floats:
-    across, down, mirror = move
-    rows, columns = (np.arange(HEIGHT) + down).clip(0, HEIGHT - 1), (np.arange(WIDTH) + across).clip(0, WIDTH - 1)
-    return images.take(rows, axis=1).take(columns[::-1] if mirror else columns, axis=2)
+def shifted(images: Floats) -> list[Floats]:
+    """A view of the images for each shift."""
+    padded = np.pad(images, ((0, 0), (_REACH, _REACH), (_REACH, _REACH)), "edge")
+    return [padded[:, _REACH + down :, _REACH + across :][:, :HEIGHT, :WIDTH] for across, down in SHIFTS]
 
 
-def described_copies(gallery: Gallery, lighting: str, describe: Callable[[Floats], Floats]) -> tuple[Floats, Indexes]:
-    """A description of each copy of each view, and the view that it came from."""
-    descriptions, views = [], []
-    for some in batches(np.arange(len(gallery.patches))):
-        images = CORRECTIONS[lighting](gallery.patches[some])
-        descriptions.append(describe(np.concatenate([moved(images, move) for move in _MOVES])))
-        views.append(np.tile(some, len(_MOVES)))
-    return np.concatenate(descriptions), np.concatenate(views)
+def copies(images: Floats) -> Floats:
+    """Shape (faces, copies, rows, columns). The least shifted ones are also mirrored."""
+    plain = [images, *shifted(images)]
+    return np.stack(plain + [one[..., ::-1] for one in plain[:3]], axis=1)
+
+
+def flattened(each_copy: Floats, person: Indexes) -> tuple[Floats, Indexes]:
+    """From shape (faces, copies, ...) to one row for each copy, and its person."""
+    return each_copy.reshape(-1, *each_copy.shape[2:]), person.repeat(each_copy.shape[1])

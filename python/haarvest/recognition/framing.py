@@ -1,45 +1,22 @@
 """From crops, portraits and photos to patches in which faces lie alike."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from haarvest import _core
 from haarvest.arrays import Pixels
-from haarvest.boxes import area
-from haarvest.errors import HaarvestWarning
-from haarvest.models.landmarks import MEAN_SHAPE, Points, Similarity, refine, shapes_in
-from haarvest.models.loading import detect
+from haarvest.models.landmarks import ALIGNING, MEAN_SHAPE, QUICK, Points, Similarity, refine, shapes_in
 from haarvest.recognition.algebra import unit
 from haarvest.recognition.gallery import HEIGHT, WIDTH, Indexes, Patches
 from haarvest.recognition.lighting import tan_triggs
+from haarvest.recognition.people import Portrayal, warn
+from haarvest.recognition.sighting import Sighting, is_small, main_face
 
-TILTS = (-20, 0, 20)
-_CROP_FILL = 0.75  # A face whose box has this share of the picture's mean side, or more, has no background to speak of.
 _LONGEST_CROP = 2.5  # In lengths of its shorter side.
-_SMALLEST_FACE = 1 / 16  # Of a portrait's shorter side.
-_RIVAL = 0.7  # A second face is worth a warning from this share of the first one's prominence.
 _CLEAR_GAIN = 1.3  # Aligning crops must raise their agreement this much; it adds a little even to aligned ones.
-_DOUBTFUL = 0.2  # The confidence that is enough where a face is expected.
-
-
-class Portrayal(NamedTuple):
-    """A picture of one person."""
-
-    pixels: Pixels
-    name: str
-    """What to call the picture in a message."""
-
-
-class Sighting(NamedTuple):
-    shape: Points
-    """Roughly where the landmarks are."""
-    fills_picture: bool
-    has_rival: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,28 +31,31 @@ class Framing:
     """The rows and columns that most of the gallery's crops have, if they agree. Such pictures need no detector."""
     trusts_crops: bool = False
     """Whether crops are compared as they are. Harsh light misleads landmarks, so crops that are aligned stay so."""
+    is_quick: bool = False
+    """Whether faces are aligned and drawn with less than half the work, for a method that sees no fine detail."""
 
     @classmethod
-    def suiting(cls, sample: Iterable[Iterable[Pixels]]) -> "Framing":
+    def suiting(cls, sample: Iterable[Iterable[Pixels]], is_quick: bool) -> "Framing":
         """`sample` has a few pictures of each of a few people."""
         crops, sampled = [], 0
         for person, pixels in ((person, pixels) for person, own in enumerate(sample) for pixels in own):
             sampled += 1
-            face, sides = main_face(pixels), pixels.shape[:2]
+            face, sides = main_face(pixels, may_be_crop=True), pixels.shape[:2]
             if face.fills_picture if face else max(sides) <= _LONGEST_CROP * min(sides):
                 crops.append((person, pixels, face))
         if 2 * len(crops) <= sampled:
             return PORTRAITS
         pictures = [_core.Pyramid(pixels, False) for _, pixels, _ in crops]
         guesses = [face.shape if face else _filling(pixels) for _, pixels, face in crops]
-        shapes = refine(pictures, np.concatenate(guesses))
+        shapes = refine(pictures, np.concatenate(guesses), QUICK if is_quick else ALIGNING)
         heights, widths = np.array([pixels.shape[:2] for _, pixels, _ in crops]).T[..., None]
         aspect = float(np.median(heights / widths))
         usual = np.median(shapes.real / widths, axis=0) + 1j * aspect * np.median(shapes.imag / heights, axis=0)
-        size, count = Counter(pixels.shape[:2] for _, pixels, _ in crops).most_common(1)[0]
-        framing = cls(WIDTH * usual, aspect * WIDTH / HEIGHT, True, size if 2 * count > sampled else ())
+        sizes = Counter(pixels.shape[:2] for _, pixels, face in crops if face or is_small(pixels))
+        size = next((size for size, count in sizes.items() if 2 * count > sampled), ())
+        framing = cls(WIDTH * usual, aspect * WIDTH / HEIGHT, True, size, is_quick=is_quick)
         persons = np.array([person for person, *_ in crops])
-        as_given, aligned = np.concatenate([_whole(one) for one in pictures]), framing.aligned(pictures, shapes)
+        as_given, aligned = np.concatenate([framing._whole(one) for one in pictures]), framing.aligned(pictures, shapes)
         return replace(
             framing, trusts_crops=_CLEAR_GAIN * _agreement(as_given, persons) >= _agreement(aligned, persons)
         )
@@ -85,33 +65,32 @@ class Framing:
         pictures = [_core.Pyramid(pixels, False) for pixels, _ in portrayals]
         patches, guesses = np.empty((len(pictures), HEIGHT, WIDTH), np.uint8), {}
         for place, (pixels, name) in enumerate(portrayals):
-            if face := self._look(pixels, name):
+            if face := self._look(pixels, name, is_needed=True):
                 guesses[place] = face.shape
             elif self.trusts_crops:
-                patches[place] = _whole(pictures[place])
+                patches[place] = self._whole(pictures[place])
             elif self.of_crops:
                 guesses[place] = self.usual_shape(*pixels.shape[:2])
             else:
-                warn(f"no face was found in {name}, so all of it is taken as one")
                 guesses[place] = _filling(pixels)
         if guesses:
             pictures = [pictures[place] for place in guesses]
-            patches[list(guesses)] = self.aligned(pictures, refine(pictures, np.concatenate([*guesses.values()])))
+            patches[list(guesses)] = self.aligned(pictures, self.refined(pictures, np.concatenate([*guesses.values()])))
         return patches
 
     def views(self, portrayals: Sequence[Portrayal]) -> list[list[Patches]]:
         """Each gallery picture's patches. A portrait with no face has none."""
         pictures = [_core.Pyramid(pixels, False) for pixels, _ in portrayals]
-        faces = [self._look(*portrayal) for portrayal in portrayals]
+        faces = [self._look(*portrayal, is_needed=self.of_crops) for portrayal in portrayals]
         guesses = [
             face.shape if face else self.usual_shape(*pixels.shape[:2])
             for face, (pixels, _) in zip(faces, portrayals, strict=True)
         ]
-        aligned = self.aligned(pictures, refine(pictures, np.concatenate(guesses)))
+        aligned = self.aligned(pictures, self.refined(pictures, np.concatenate(guesses)))
         views = []
         for picture, face, patch in zip(pictures, faces, aligned[:, None], strict=True):
             if self.trusts_crops and (not face or face.fills_picture):
-                views.append([_whole(picture), patch])
+                views.append([self._whole(picture), patch])
             else:
                 views.append([patch] if face or self.of_crops else [])
         return views
@@ -121,13 +100,31 @@ class Framing:
         x, y = self.shape.real * width / WIDTH, self.shape.imag * height / (HEIGHT * self.stretch)
         return np.array([x + 1j * y])
 
-    def aligned(self, pictures: Sequence[_core.Pyramid], shapes: Points) -> Patches:
-        return _drawn(pictures, Similarity.between(self.shape, shapes), 1, self.stretch)
+    def refined(self, pictures: Sequence[_core.Pyramid], guesses: Points) -> Points:
+        return refine(pictures, guesses, QUICK if self.is_quick else ALIGNING)
 
-    def _look(self, pixels: Pixels, name: str) -> Sighting | None:
+    def aligned(self, pictures: Sequence[_core.Pyramid], shapes: Points) -> Patches:
+        return self._drawn(pictures, Similarity.between(self.shape, shapes), 1, self.stretch)
+
+    def _whole(self, picture: _core.Pyramid) -> Patches:
+        unmoved = Similarity(np.ones((1, 1), complex), np.zeros((1, 1), complex))
+        return self._drawn([picture], unmoved, picture.width / WIDTH, picture.height / HEIGHT)
+
+    def _drawn(self, pictures: Sequence[_core.Pyramid], place: Similarity, across: float, down: float) -> Patches:
+        if self.is_quick:
+            return _core.draw(pictures, place.fields((across, down)), WIDTH, HEIGHT)
+        # Four samples a pixel, so that a patch's sharpness hardly depends on the picture's size.
+        fine = _core.draw(pictures, place.fields((across / 2, down / 2)), 2 * WIDTH, 2 * HEIGHT)
+        rows = np.add(fine[:, ::2], fine[:, 1::2], dtype=np.uint16)
+        return np.asarray((rows[..., ::2] + rows[..., 1::2] + 2) >> 2, np.uint8)
+
+    def _look(self, pixels: Pixels, name: str, is_needed: bool) -> Sighting | None:
+        """`is_needed` says that the picture will be used even if it shows no face."""
         if pixels.shape[:2] == self.crop_size:
             return None
-        face = main_face(pixels) or (None if self.of_crops else _doubtful_face(pixels))
+        face = main_face(pixels, self.of_crops)
+        if not face and is_needed and not (self.of_crops and is_small(pixels)):
+            warn(f"no face was found in {name}, so all of it is taken as one")
         if face and face.has_rival:
             warn(f"{name} shows several faces; the most prominent one is used")
         return face
@@ -135,32 +132,6 @@ class Framing:
 
 PORTRAITS = Framing(MEAN_SHAPE * 24 + complex(WIDTH / 2, 25))
 """From hairline to chin and from cheek to cheek, which leaves the background out."""
-
-
-def main_face(pixels: Pixels, threshold: float | None = None, angles: Sequence[float] = (0,)) -> Sighting | None:
-    """The face that is largest and surest."""
-    height, width = pixels.shape[:2]
-    smallest = max(24, _SMALLEST_FACE * min(height, width))
-    found = detect(pixels, threshold=threshold, min_size=smallest, angles=angles, threads=1)
-    if not len(found):
-        return None
-    sides = np.sqrt(area(found.xyxy))
-    prominence = sides * found.confidence
-    best = prominence.argmax()
-    rivals = int(np.count_nonzero(prominence >= _RIVAL * prominence[best])) - 1
-    return Sighting(shapes_in(found.xyxy[best]), sides[best] >= _CROP_FILL * np.sqrt(width * height), rivals > 0)
-
-
-def _doubtful_face(pixels: Pixels) -> Sighting | None:
-    """A face that is tilted, faint, or cut off by the border."""
-    margin = min(pixels.shape[:2]) // 4
-    padded = np.pad(pixels, [(margin, margin)] * 2 + [(0, 0)] * (pixels.ndim - 2), "edge")
-    seen = main_face(padded, _DOUBTFUL, TILTS)
-    return seen and seen._replace(shape=seen.shape - complex(margin, margin))
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, HaarvestWarning, stacklevel=2)
 
 
 def _agreement(patches: Patches, person: Indexes) -> float:
@@ -172,15 +143,3 @@ def _agreement(patches: Patches, person: Indexes) -> float:
 def _filling(pixels: Pixels) -> Points:
     height, width = pixels.shape[:2]
     return shapes_in((0, -0.1 * height, width, height))
-
-
-def _whole(picture: _core.Pyramid) -> Patches:
-    unmoved = Similarity(np.ones((1, 1), complex), np.zeros((1, 1), complex))
-    return _drawn([picture], unmoved, picture.width / WIDTH, picture.height / HEIGHT)
-
-
-def _drawn(pictures: Sequence[_core.Pyramid], place: Similarity, across: float, down: float) -> Patches:
-    # Four samples a pixel, so that a patch's sharpness hardly depends on the picture's size.
-    fine = _core.draw(pictures, place.fields((across / 2, down / 2)), 2 * WIDTH, 2 * HEIGHT)
-    rows = np.add(fine[:, ::2], fine[:, 1::2], dtype=np.uint16)
-    return np.asarray((rows[..., ::2] + rows[..., 1::2] + 2) >> 2, np.uint8)

@@ -9,20 +9,20 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from haarvest.recognition import gradients
-from haarvest.recognition.algebra import inverse_root, principal_axes, unit, within_scatter
-from haarvest.recognition.copies import STILL
-from haarvest.recognition.gallery import Floats, Gallery, Indexes, Patches, batches
+from haarvest.recognition.algebra import group_means, mirrored_principal_axes, unit, whitening, within_scatter
+from haarvest.recognition.gallery import Floats, Gallery, Patches, in_batches
+from haarvest.recognition.gradients import COARSE_LENGTH, FINE_LENGTH, MIRROR
 from haarvest.recognition.settings import Settings
 from haarvest.recognition.space import Space, Templates
 
 _COMPONENTS = 300
-_MOST_DECOMPOSED = 8000
-_DAMPED_FROM = 0.003  # Of all the variance within people: a direction with more than this is damped.
+_MOST_DECOMPOSED = 1500
+_DAMPED_FROM = 0.0004  # Of all the variance within people: a direction with more than this is damped.
 _FINE_WEIGHT = 0.8
-_ALIGNED_MOVES = (STILL, (0, 0, True))
-_MOVES = (*_ALIGNED_MOVES, (2, 1, False), (-2, -1, False), (1, -2, True), (-1, 2, True))
+_SHIFTS = ((0, 0), (2, 1), (-1, -2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,46 +32,45 @@ class Fusion(Space):
     damping: Floats
     fine_mean: Floats
 
+    has_long_tail = True
+
+    @classmethod
+    def describe(cls, patches: Patches, settings: Settings, as_probes: bool = False) -> Floats:
+        """The fine description, then the coarse one of each shifted copy."""
+        split = gradients.edges(patches)
+        shaded = gradients.with_shading(split, patches)
+        coarse = [gradients.coarse(shaded, *shift) for shift in _SHIFTS[: 1 if as_probes else None]]
+        return np.hstack([gradients.fine(split), *coarse])
+
     @classmethod
     def learn(cls, gallery: Gallery, settings: Settings) -> Self:
-        rows, person, fine_total = [], [], np.float32(0)
-        for some in batches(np.arange(len(gallery.patches))):
-            split = gradients.edges(gallery.patches[some])
-            copies, view = _coarse_copies(split, gallery, some)
-            rows.append(copies)
-            person.append(gallery.person[some[view]])
-            fine_total = fine_total + gradients.fine(split).sum(axis=0)
-        centred = np.concatenate(rows)
-        del rows
-        mean = centred.mean(axis=0)
-        centred -= mean
-        sample = np.random.default_rng(0).permutation(len(centred))[:_MOST_DECOMPOSED]
-        axes, _ = principal_axes(centred[sample], _COMPONENTS)
-        scatter = within_scatter(centred @ axes.T, np.concatenate(person))
-        damping = inverse_root(np.eye(len(axes), dtype=np.float32) + scatter / (_DAMPED_FROM * scatter.trace() + 1e-9))
-        return cls(settings, mean, axes, damping, np.asarray(fine_total / len(gallery.patches)))
+        coarse, used = _coarse(gallery.faces), _used(gallery)
+        sample = np.random.default_rng(0).permutation(len(coarse))[:_MOST_DECOMPOSED]
+        mean, axes, _, signs = mirrored_principal_axes(coarse[sample][used[sample]], MIRROR, _COMPONENTS)
+        points = in_batches(lambda some: _along(axes, some - mean), coarse)[used]
+        scatter = within_scatter(np.vstack([points, points * signs]), np.tile(gallery.person[used.nonzero()[0]], 2))
+        damping = whitening(np.eye(len(axes), dtype=np.float32) + scatter / (_DAMPED_FROM * scatter.trace() + 1e-9))
+        return cls(settings, mean, axes, damping, _fine(gallery.faces).mean(axis=0))
 
-    def embed(self, patches: Patches) -> list[Floats]:
-        split = gradients.edges(patches)
-        coarse = gradients.coarse(gradients.with_shading(split, patches))
-        return [self._damped(coarse), _FINE_WEIGHT * unit(gradients.fine(split) - self.fine_mean)]
+    def embed(self, faces: Floats) -> list[Floats]:
+        return [self._damped(_coarse(faces)[:, 0]), _FINE_WEIGHT * unit(_fine(faces) - self.fine_mean)]
 
     def templates(self, gallery: Gallery) -> list[Templates]:
-        vectors, person = [], []
-        kinds, kind = np.unique(2 * gallery.person + gallery.is_second, return_inverse=True)
-        totals = np.zeros((len(kinds), len(self.fine_mean)), np.float32)
-        for some in batches(np.arange(len(gallery.patches))):
-            split = gradients.edges(gallery.patches[some])
-            copies, view = _coarse_copies(split, gallery, some)
-            vectors.append(self._damped(copies))
-            person.append(gallery.person[some[view]])
-            for own, row in zip(kind[some], gradients.fine(split) - self.fine_mean, strict=True):
-                totals[own] += row
-        return [Templates.sorted(np.concatenate(vectors), np.concatenate(person)), Templates(unit(totals), kinds // 2)]
+        used = np.tile(_used(gallery), 2)
+        copies = in_batches(lambda some: self._damped(np.hstack([some, some.take(MIRROR, 2)])), _coarse(gallery.faces))
+        kind = 2 * gallery.person + gallery.is_second
+        means = unit(group_means(_fine(gallery.faces), kind) - self.fine_mean)
+        return [
+            Templates.sorted(copies[used], gallery.person[used.nonzero()[0]]),
+            Templates(means, np.unique(kind) // 2),
+        ]
 
     @property
     def size(self) -> int:
         return len(self.axes)
+
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [(COARSE_LENGTH,), (self.size, COARSE_LENGTH), (self.size, self.size), (FINE_LENGTH,)]
 
     def first(self, size: int) -> Self:
         return replace(self, axes=self.axes[:size], damping=self.damping[:size, :size])
@@ -85,17 +84,28 @@ class Fusion(Space):
     def _damped(self, rows: Floats) -> Floats:
         """What lies outside the axes counts in the length, so that an unfamiliar face is far from everyone."""
         centred = rows - self.coarse_mean
-        inside = centred @ self.axes.T
-        damped = inside @ self.damping
+        inside = _along(self.axes, centred)
+        damped = _along(self.damping.T, inside)
         outside = np.maximum(np.vecdot(centred, centred) - np.vecdot(inside, inside), 1e-9)
-        vectors: Floats = damped / np.sqrt(np.vecdot(damped, damped) + outside)[:, None]
+        vectors: Floats = damped / np.sqrt(np.vecdot(damped, damped) + outside)[..., None]
         return vectors
 
 
-def _coarse_copies(split: Floats, gallery: Gallery, some: Indexes) -> tuple[Floats, Indexes]:
-    """Each copy's description, and the view that it came from."""
-    split, is_second = gradients.with_shading(split, gallery.patches[some]), gallery.is_second[some]
-    views = [np.flatnonzero(~is_second | (move in _ALIGNED_MOVES)) for move in _MOVES]
-    firsts = split[~is_second]
-    copies = [gradients.coarse(split if move in _ALIGNED_MOVES else firsts, move) for move in _MOVES]
-    return np.concatenate(copies), np.concatenate(views)
+def _fine(faces: Floats) -> Floats:
+    return faces[:, :FINE_LENGTH]
+
+
+def _coarse(faces: Floats) -> Floats:
+    """Shape (faces, shifts, length)."""
+    return faces[:, FINE_LENGTH:].reshape(len(faces), -1, COARSE_LENGTH)
+
+
+def _used(gallery: Gallery) -> NDArray[np.bool_]:
+    """Which shifts of each view count. A picture's second view is aligned, so it needs no shifted copies."""
+    used: NDArray[np.bool_] = ~gallery.is_second[:, None] | (np.arange(len(_SHIFTS)) == 0)
+    return used
+
+
+def _along(axes: Floats, rows: Floats) -> Floats:
+    """One large product, where `@` would make a small one for each face."""
+    return np.tensordot(rows, axes.T, 1)

@@ -5,14 +5,16 @@ import math
 import numpy as np
 
 from haarvest.recognition.algebra import unit
-from haarvest.recognition.copies import STILL, Move
 from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Patches
 from haarvest.recognition.lighting import blurred, gaussian, tan_triggs
 
 ORIENTATIONS, COARSE_CELL = 8, 4
 COARSE_SHAPE = (ORIENTATIONS, HEIGHT // COARSE_CELL, WIDTH // COARSE_CELL)
+COARSE_LENGTH, FINE_LENGTH = math.prod(COARSE_SHAPE), ORIENTATIONS * HEIGHT * WIDTH // 4
+MIRROR = np.arange(COARSE_LENGTH).reshape(COARSE_SHAPE)[[4, 3, 2, 1, 0, 7, 6, 5], :, ::-1].ravel()
+"""Where each value of a coarse description lies in that of the face's mirror image."""
+
 _SHADING, _DARK, _CONTRAST_REACH = 0.4, 4, 3
-_MIRRORED = [4, 3, 2, 1, 0, 7, 6, 5]
 
 
 def edges(patches: Patches) -> Floats:
@@ -55,15 +57,8 @@ def fine(split: Floats) -> Floats:
     return unit(np.sqrt(rows[..., ::2] + rows[..., 1::2]).reshape(len(split), -1))
 
 
-def coarse(split: Floats, move: Move = STILL) -> Floats:
+def coarse(split: Floats, across: int = 0, down: int = 0) -> Floats:
     """Pooled softly over larger cells, which forgives changes of pose and expression."""
-    across, down, mirror = move
     sigma = 0.44 * COARSE_CELL
     pooled = gaussian(HEIGHT, sigma, COARSE_CELL, down) @ split @ gaussian(WIDTH, sigma, COARSE_CELL, across).T
-    rows = unit(np.sqrt(pooled).reshape(len(split), math.prod(COARSE_SHAPE)))
-    return mirrored(rows) if mirror else rows
-
-
-def mirrored(rows: Floats) -> Floats:
-    """The coarse descriptions of the faces' mirror images."""
-    return rows.reshape(len(rows), *COARSE_SHAPE)[:, _MIRRORED, :, ::-1].reshape(rows.shape)
+    return unit(np.sqrt(pooled).reshape(len(split), COARSE_LENGTH))

@@ -44,8 +44,9 @@ class Model:
 
     def learned(self) -> Learned:
         if self.known is None:
-            space = SPACES[self.method].learn(self.gallery, self.settings)
-            self.known = Learned(space, space.templates(self.gallery), len(self.gallery.person))
+            described = SPACES[self.method].described(self.gallery, self.settings)
+            space = SPACES[self.method].learn(described, self.settings)
+            self.known = Learned(space, space.templates(described), len(described.person))
         return self.known
 
     def bars(self) -> Bars:
@@ -60,7 +61,7 @@ class Model:
     def scores(self, patches: Patches) -> Floats:
         """How much each patch is like each person."""
         learned = self.learned()
-        return learned.space.scores(patches, learned.templates)
+        return learned.space.patch_scores(patches, learned.templates)
 
     def confidences(self, patches: Patches) -> tuple[Floats, Floats]:
         """The scores, and the confidence that each patch shows each person."""
@@ -81,7 +82,8 @@ class Model:
         if self._has_few_people:
             score = np.vecdot(*strangers.inner_faces(pair, self.framing))
         else:
-            score = self.learned().space.likeness(pair)[0, 1]
+            space = self.learned().space
+            score = space.likeness(space.describe(pair, self.settings))[0, 1]
         return float(self.bars().verify.confidence(score))
 
     def with_person(self, name: Name, views: Gallery) -> "Model":
@@ -91,7 +93,7 @@ class Model:
         gallery = self.gallery.joined(replace(views, person=views.person + person))
         known = self.known
         if known and len(self.names) >= _GENERAL_FROM and len(gallery.person) <= _GROWTH * known.views:
-            own = known.space.templates(gallery.where(gallery.person == person))
+            own = known.space.templates(known.space.described(gallery.where(gallery.person == person), self.settings))
             parts = [part.replacing(person, new.vectors) for part, new in zip(known.templates, own, strict=True)]
             return replace(self, names=names, gallery=gallery, known=replace(known, templates=parts))
         return replace(self, names=names, gallery=gallery, known=None)
@@ -107,7 +109,7 @@ class Model:
 
     @cached_property
     def _inner_faces(self) -> Floats:
-        return strangers.inner_faces(self.gallery.firsts().patches, self.framing)
+        return strangers.inner_faces(self.gallery.firsts().faces, self.framing)
 
     @cached_property
     def _inner_templates(self) -> Templates:

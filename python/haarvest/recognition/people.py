@@ -2,21 +2,34 @@
 
 import os
 import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from haarvest.errors import DataError, PictureError, SettingError
+from haarvest.arrays import Pixels
+from haarvest.errors import DataError, HaarvestWarning, PictureError, SettingError
 from haarvest.images import ImageLike, name_of, read_picture
-from haarvest.recognition.framing import Portrayal, warn
 from haarvest.recognition.gallery import BATCH
 
 Name = str | int
 
 _PIXELS_AT_ONCE = 20_000_000
+
+
+class Portrayal(NamedTuple):
+    """A picture of one person."""
+
+    pixels: Pixels
+    name: str
+    """What to call the picture in a message."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, HaarvestWarning, stacklevel=2)
 
 
 def checked_name(name: Any) -> Name:
@@ -56,12 +69,13 @@ def labelled(faces: Any, names: Iterable[Any] | None) -> tuple[list[ImageLike], 
 
 def portrayal(picture: ImageLike, order: str, place: int | None = None) -> Portrayal:
     name = name_of(picture)
-    if name != name_of(None) or place is None:
-        return Portrayal(read_picture(picture, order).pixels, name)
+    is_nameless = name == name_of(None) and place is not None
     try:
-        return Portrayal(read_picture(picture, order).pixels, f"picture {place}")
+        return Portrayal(read_picture(picture, order, grey=True).pixels, f"picture {place}" if is_nameless else name)
     except PictureError as error:
-        raise PictureError(f"picture {place}: {error}") from error
+        if is_nameless:
+            raise PictureError(f"picture {place}: {error}") from error
+        raise
 
 
 def portrayals(pictures: Sequence[ImageLike], order: str) -> Iterator[list[Portrayal]]:

@@ -1,8 +1,9 @@
 """The public recogniser."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -10,25 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest.errors import DataError, ModelError, PictureError, SettingError, cause_of
+from haarvest.errors import DataError, ModelError, SettingError, cause_of
 from haarvest.files import FilePath, write_atomically
 from haarvest.images import ImageLike, read_picture
 from haarvest.models.landmarks import as_xy, refine, shapes_in
 from haarvest.models.loading import detect
 from haarvest.models.options import number
 from haarvest.recognition import people, storing
-from haarvest.recognition.framing import TILTS, Framing, warn
-from haarvest.recognition.gallery import Gallery, Patches
+from haarvest.recognition.enrolling import enrolled, new_model
+from haarvest.recognition.gallery import Patches
 from haarvest.recognition.model import Model
 from haarvest.recognition.people import Name
 from haarvest.recognition.settings import checked
+from haarvest.recognition.sighting import TILTS
 
 if TYPE_CHECKING:
     from haarvest.recognition.report import RecognitionReport
 
-MAX_PICTURES = 20_000
 DEFAULT_THRESHOLD = 0.5
-_SAMPLED_PICTURES, _SAMPLED_EACH = 48, 3
 
 
 class Identity(NamedTuple):
@@ -70,6 +70,7 @@ class Recognizer:
         self._settings = checked(method, settings)
         self._method = method
         self._model: Model | None = None
+        self._changing = threading.Lock()  # Asking needs none, since a model never changes.
 
     @property
     def method(self) -> str:
@@ -82,9 +83,10 @@ class Recognizer:
 
     def fit(self, faces: Any, names: Iterable[Name] | None = None, *, order: str = "rgb") -> Self:
         """Replace the gallery with faces and their names, or with a folder or zip that has a folder for each person."""
-        model = self._new_model(*people.labelled(faces, names), order)
+        model = new_model(self._method, self._settings, *people.labelled(faces, names), order)
         model.learned()
-        self._model = model
+        with self._changing:
+            self._model = model
         return self
 
     def enroll(self, name: Name, faces: Any, *, order: str = "rgb") -> Self:
@@ -92,20 +94,22 @@ class Recognizer:
         name, pictures = people.checked_name(name), people.listed(faces)
         if not pictures:
             raise DataError(f"there are no pictures of {name}; pass at least one")
-        if self._model is None:
-            self._model = self._new_model(pictures, [name] * len(pictures), order)
-        else:
-            _check_size(self._model.gallery.pictures + len(pictures))
-            views = _gallery(self._model.framing, pictures, [name] * len(pictures), order)
-            self._model = self._model.with_person(name, views)
+        with self._changing:
+            if self._model is None:
+                self._model = new_model(self._method, self._settings, pictures, [name] * len(pictures), order)
+            else:
+                self._model = enrolled(self._model, name, pictures, order)
         return self
 
     def forget(self, name: Name) -> Self:
         """Remove a person's pictures, and all that was learned from them."""
         name = people.checked_name(name)
-        if self._model is None or name not in self.names:
-            raise SettingError(f"there is nobody called {name!r} in the gallery")
-        self._model = self._model.without(name) if len(self.names) > 1 else None
+        with self._changing:
+            if self._model is None or name not in self.names:
+                close = get_close_matches(str(name), [known for known in self.names if isinstance(known, str)], 1)
+                hint = f"; did you mean {close[0]!r}?" if close else ""
+                raise SettingError(f"there is nobody called {name!r} in the gallery{hint}")
+            self._model = self._model.without(name) if len(self.names) > 1 else None
         return self
 
     def predict(self, faces: Any, *, order: str = "rgb") -> list[Name]:
@@ -131,15 +135,15 @@ class Recognizer:
         self, photo: ImageLike, threshold: float | None = None, *, min_size: float | None = None, order: str = "rgb"
     ) -> list[Face]:
         """Detect, align and name every face in a photo, the surest detection first."""
-        model, threshold, picture = self._fitted(), _threshold(threshold), read_picture(photo, order)
+        model, threshold, picture = self._fitted(), _threshold(threshold), read_picture(photo, order, grey=True)
         boxes = detect(picture.pixels, min_size=min_size, angles=TILTS).xyxy
         if not len(boxes):
             return []
         pictures = [_core.Pyramid(picture.pixels, False)] * len(boxes)
-        shapes = refine(pictures, shapes_in(boxes))
-        identities = _identities(model, model.framing.aligned(pictures, shapes), threshold)
+        patches = model.framing.aligned(pictures, model.framing.refined(pictures, shapes_in(boxes)))
+        identities, points = _identities(model, patches, threshold), as_xy(refine(pictures, shapes_in(boxes)), picture)
         boxes = picture.own_orientation.undo(boxes, picture.width, picture.height)
-        return [Face(*who, *where) for who, *where in zip(identities, boxes, as_xy(shapes, picture), strict=True)]
+        return [Face(*who, *where) for who, *where in zip(identities, boxes, points, strict=True)]
 
     def evaluate(
         self, faces: Any, names: Iterable[Name] | None = None, threshold: float | None = None, *, order: str = "rgb"
@@ -153,7 +157,8 @@ class Recognizer:
 
     def save(self, path: FilePath) -> None:
         """Write the gallery, which holds a small copy of each face. If that fails, an older file stays whole."""
-        write_atomically(path, storing.to_bytes(self._method, self._settings, self._model))
+        with self._changing:  # Or a slow save could replace a later one.
+            write_atomically(path, storing.to_bytes(self._method, self._settings, self._model))
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -163,9 +168,17 @@ class Recognizer:
             content = Path(path).read_bytes()
         except (OSError, ValueError) as error:
             raise ModelError(f"cannot load {path}: {cause_of(error)}") from error
+        return cls._from_bytes(content, os.fsdecode(path))
+
+    @classmethod
+    def _from_bytes(cls, content: bytes, name: str) -> Self:
         loaded = cls()
-        loaded._method, loaded._settings, loaded._model = storing.from_bytes(content, os.fsdecode(path))
+        loaded._method, loaded._settings, loaded._model = storing.from_bytes(content, name)
         return loaded
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As it is stored, so that a pool's workers do not each set the threshold again."""
+        return self._from_bytes, (storing.to_bytes(self._method, self._settings, self._model), "a pickled gallery")
 
     def __repr__(self) -> str:
         pictures = self._model.gallery.pictures if self._model else 0
@@ -176,50 +189,9 @@ class Recognizer:
             raise DataError("the gallery is empty; fit it, or enroll someone, first")
         return self._model
 
-    def _new_model(self, pictures: list[ImageLike], names: list[Name], order: str) -> Model:
-        _check_size(len(pictures))
-        places = defaultdict(list)
-        for place, name in enumerate(names):
-            places[name].append(place)
-        each = max(_SAMPLED_EACH, _SAMPLED_PICTURES // len(places))
-        sampled = [_spread(own, each) for own in _spread([*places.values()], _SAMPLED_PICTURES // _SAMPLED_EACH)]
-        framing = Framing.suiting((people.portrayal(pictures[i], order, i).pixels for i in own) for own in sampled)
-        return Model(self._method, self._settings, framing, tuple(places), _gallery(framing, pictures, names, order))
-
-
-def _spread(items: Sequence[Any], most: int) -> Sequence[Any]:
-    return items[:: -(-len(items) // most)]
-
 
 def _threshold(given: float | None) -> float:
     return DEFAULT_THRESHOLD if given is None else number("threshold", given, 0, 1)
-
-
-def _check_size(pictures: int) -> None:
-    if pictures > MAX_PICTURES:
-        raise DataError(f"a gallery holds up to {MAX_PICTURES:,} pictures, not {pictures:,}; use fewer of each person")
-
-
-def _gallery(framing: Framing, pictures: list[ImageLike], names: list[Name], order: str) -> Gallery:
-    """People are numbered in the order in which they first occur."""
-    numbers = {name: place for place, name in enumerate(dict.fromkeys(names))}
-    found = (
-        (one.name, views)
-        for some in people.portrayals(pictures, order)
-        for one, views in zip(some, framing.views(some), strict=True)
-    )
-    rows, faceless = [], {}
-    for name, (source, views) in zip(names, found, strict=True):
-        rows += [(patch, numbers[name], place > 0) for place, patch in enumerate(views)]
-        if not views:
-            faceless[source] = name
-    seen = {person for _, person, _ in rows}
-    for source, name in faceless.items():
-        if numbers[name] not in seen:
-            raise PictureError(f"no face was found in {source} or any other picture of {name}; use a clearer one")
-        warn(f"no face was found in {source}, so it is left out")
-    patches, person, is_second = zip(*rows, strict=True)
-    return Gallery(np.concatenate(patches), np.array(person), np.array(is_second))
 
 
 def _identities(model: Model, patches: Patches, threshold: float) -> list[Identity]:

@@ -58,9 +58,10 @@ class RecognitionReport:
     def by_components(self) -> dict[int, float]:
         """The rank-1 rate with only so many components."""
         space, rates = self.model.learned().space, {}
+        gallery = space.described(self.model.gallery, space.settings)
         for size in ladder(space.size):
             smaller = space.first(size)
-            nearest = smaller.scores(self.patches, smaller.templates(self.model.gallery)).argmax(axis=1)
+            nearest = smaller.patch_scores(self.patches, smaller.templates(gallery)).argmax(axis=1)
             rates[size] = float(np.mean(nearest == self.truth))
         return rates
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haarvest import _core
-from haarvest.models.landmarks import MEAN_SHAPE, refine
+from haarvest.models.landmarks import ALIGNING, MEAN_SHAPE, refine
 from haarvest.recognition import gradients
 from haarvest.recognition.algebra import unit
 from haarvest.recognition.framing import Framing
@@ -17,8 +17,10 @@ STRANGERS_NAMED = 0.01
 ENOUGH_PEOPLE = 10
 """From here on, a gallery's own people can play the strangers."""
 
-_FOLDS, _ENOUGH_STRANGERS, _MOST_PAIRED = 5, 400, 200
+_FOLDS, _ENOUGH_STRANGERS, _MOST_STRANGERS, _MOST_PAIRED = 5, 400, 800, 200
 _TAIL = 0.2
+_LOOK_ALIKES = STRANGERS_NAMED / 3  # The share that is set aside for them, where the law does not foresee them.
+_VARIANCE = 40  # Of a bar, in squared spreads, times the number of scores that it came from.
 _RUNNERS_UP = 10
 
 _INNER_FACE = Framing(MEAN_SHAPE * 26 + complex(WIDTH / 2, 21))
@@ -36,16 +38,34 @@ class Bar(NamedTuple):
     """Strangers become e times rarer with each such step up."""
 
     @classmethod
-    def above(cls, strangers: Floats) -> "Bar":
+    def from_tail(cls, strangers: Floats) -> "Bar":
         """From an exponential tail, which needs far fewer scores than their own 99th percentile would."""
         start = float(np.quantile(strangers, 1 - _TAIL))
-        spread = max(float(np.mean(strangers[strangers >= start])) - start, 1e-4)
-        return cls(start + spread * math.log(_TAIL / STRANGERS_NAMED), spread)
+        spread = float(np.mean(strangers[strangers >= start])) - start
+        return cls._above(start, spread, math.log(_TAIL / STRANGERS_NAMED), len(strangers))
+
+    @classmethod
+    def from_quartiles(cls, strangers: Floats) -> "Bar":
+        """From Gumbel's law for the best of many scores. Unlike the tail, the quartiles do not depend on the one or two
+        pairs of look-alikes that a gallery happens to have."""
+        low, median, high = np.quantile(strangers, (0.25, 0.5, 0.75)).tolist()
+        spread = (high - low) / (_gumbel(0.75) - _gumbel(0.25))
+        return cls._above(median, spread, _gumbel(1 - STRANGERS_NAMED + _LOOK_ALIKES) - _gumbel(0.5), len(strangers))
+
+    @classmethod
+    def _above(cls, start: float, spread: float, steps: float, scores: int) -> "Bar":
+        """A guess that is too low costs more than one that is too high saves, so it rises by half its own variance."""
+        spread = max(spread, 1e-4)
+        return cls(start + spread * (steps + _VARIANCE / scores / 2), spread)
 
     def confidence(self, scores: Floats) -> Floats:
         """It is 0.5 at the bar."""
         confidences: Floats = 0.5 + 0.5 * np.tanh((np.asarray(scores, np.float64) - self.score) / (4 * self.spread))
         return confidences
+
+
+def _gumbel(share: float) -> float:
+    return -math.log(-math.log(share))
 
 
 class Bars(NamedTuple):
@@ -61,18 +81,24 @@ def leads(scores: Floats) -> Floats:
 
 def from_left_out_people(gallery: Gallery, space: Space) -> Bars:
     """Learns anew without some of the people, and sees what they score as strangers."""
+    gallery = space.described(gallery, space.settings)
     fold = np.random.default_rng(0).permutation(gallery.people)[gallery.person] % _FOLDS
     best: list[Floats] = []
     pairs = []
     for number in range(_FOLDS):
         known, unknown = gallery.where(fold != number), gallery.where(fold == number).firsts()
-        smaller = space.learn(known, space.settings)
-        best.append(leads(smaller.scores(unknown.patches, smaller.templates(known))).max(axis=1))
-        some = np.random.default_rng(0).permutation(len(unknown.person))[:_MOST_PAIRED]
-        pairs.append(smaller.likeness(unknown.patches[some])[unknown.person[some, None] < unknown.person[some]])
+        smaller, shuffled = (
+            space.learn(known, space.settings),
+            np.random.default_rng(0).permutation(len(unknown.person)),
+        )
+        scores = smaller.scores(unknown.faces[shuffled[:_MOST_STRANGERS]], smaller.templates(known))
+        best.append(leads(scores).max(axis=1))
+        some = shuffled[:_MOST_PAIRED]
+        pairs.append(smaller.likeness(unknown.faces[some])[unknown.person[some, None] < unknown.person[some]])
         if sum(map(len, best)) >= _ENOUGH_STRANGERS and unknown.people >= ENOUGH_PEOPLE:
             break
-    return Bars(Bar.above(np.concatenate(best)), Bar.above(np.concatenate(pairs)))
+    for_best = Bar.from_quartiles if space.has_long_tail else Bar.from_tail
+    return Bars(for_best(np.concatenate(best)), Bar.from_tail(np.concatenate(pairs)))
 
 
 def inner_faces(patches: Patches, framing: Framing) -> Floats:
@@ -80,7 +106,7 @@ def inner_faces(patches: Patches, framing: Framing) -> Floats:
     vectors = []
     for some in batches(patches):
         pictures = [_core.Pyramid(patch, False) for patch in some]
-        shapes = refine(pictures, framing.usual_shape(HEIGHT, WIDTH).repeat(len(some), axis=0))
+        shapes = refine(pictures, framing.usual_shape(HEIGHT, WIDTH).repeat(len(some), axis=0), ALIGNING)
         vectors.append(gradients.coarse(gradients.edges(_INNER_FACE.aligned(pictures, shapes))))
     rows = np.concatenate(vectors)
     return unit(rows - rows.mean(axis=1, keepdims=True))
@@ -94,7 +120,7 @@ def for_few_people(faces: Floats, gallery: Gallery) -> Bars:
     """
     scores = []
     for own in (faces[gallery.person == person][:_MOST_PAIRED] for person in range(gallery.people)):
-        by_mirror = min(np.median(np.vecdot(own, gradients.mirrored(own))) - _BELOW_MIRROR, _HIGHEST_FROM_MIRROR)
+        by_mirror = min(np.median(np.vecdot(own, own[:, gradients.MIRROR])) - _BELOW_MIRROR, _HIGHEST_FROM_MIRROR)
         nearest = (own @ own.T - 2 * np.eye(len(own))).max(axis=1)
         scores.append(max(by_mirror, 1 - _OWN_DISTANCES * (1 - np.median(nearest))))
     score = float(np.clip(scores, _LOWEST_BAR, _HIGHEST_BAR).mean())

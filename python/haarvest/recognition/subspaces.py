@@ -5,19 +5,20 @@ shrink the scatter within people, which those copies are part of, towards a sphe
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
-from haarvest.recognition.algebra import discriminants, group_means, principal_axes, unit
-from haarvest.recognition.copies import described_copies
-from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, Patches, batches
-from haarvest.recognition.lighting import CORRECTIONS
+from haarvest.recognition.algebra import discriminants, group_means, mirrored_principal_axes, unit
+from haarvest.recognition.copies import MIRROR, SHIFTS, copies, flattened, shifted
+from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, in_batches
 from haarvest.recognition.settings import Settings
 from haarvest.recognition.space import Space, Templates, ladder
 
 _MOST_COMPONENTS = 300
 _MOST_VALIDATED = 500
+_SHIFTED_EACH_WAY = 40
 _SHOWN = 8
 
 
@@ -30,12 +31,11 @@ class Subspace(Space):
 
     title: ClassVar[str]
 
-    def embed(self, patches: Patches) -> list[Floats]:
-        return [self._comparable(self._project(CORRECTIONS[self.settings.lighting](patches)), is_probe=True)]
+    def embed(self, faces: Floats) -> list[Floats]:
+        return [self._comparable(self._project(faces), is_probe=True)]
 
     def templates(self, gallery: Gallery) -> list[Templates]:
-        points, view = described_copies(gallery, self.settings.lighting, self._project)
-        person = gallery.person[view]
+        points, person = flattened(in_batches(lambda some: self._project(copies(some)), gallery.faces), gallery.person)
         if self.settings.match == "means":
             points, person = group_means(points, person), np.arange(gallery.people)
         return [Templates.sorted(self._comparable(points, is_probe=False), person)]
@@ -43,6 +43,9 @@ class Subspace(Space):
     @property
     def size(self) -> int:
         return len(self.axes)
+
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [(HEIGHT * WIDTH,), (self.size, HEIGHT * WIDTH), (self.size,)]
 
     def first(self, size: int) -> Self:
         return replace(self, axes=self.axes[:size], spread=self.spread[:size])
@@ -52,7 +55,12 @@ class Subspace(Space):
         return self.title, "The mean face, then the leading components.", [faces[:_SHOWN], faces[_SHOWN:]]
 
     def _project(self, images: Floats) -> Floats:
-        return (images.reshape(len(images), -1) - self.mean) @ self.axes.T
+        points = images.reshape(-1, len(self.mean)) @ self.axes.T - self._origin
+        return points.reshape(*images.shape[:-2], self.size)
+
+    @cached_property
+    def _origin(self) -> Floats:
+        return self.axes @ self.mean
 
     def _comparable(self, points: Floats, is_probe: bool) -> Floats:
         """Vectors whose dot product is the cosine, or minus half the mean squared distance."""
@@ -67,13 +75,10 @@ class Subspace(Space):
 
     @classmethod
     def _principal(cls, gallery: Gallery, settings: Settings) -> tuple[Self, Floats]:
-        """The principal components of the views and their mirror images, and each view's coordinates."""
-        rows = np.concatenate([CORRECTIONS[settings.lighting](some) for some in batches(gallery.patches)])
-        rows = np.concatenate([rows, rows[:, :, ::-1]]).reshape(2 * len(rows), -1)
-        mean = rows.mean(axis=0)
-        rows -= mean
-        axes, variances = principal_axes(rows, settings.components or _MOST_COMPONENTS)
-        return cls(settings, mean, axes, np.sqrt(variances)), rows[: len(gallery.patches)] @ axes.T
+        """The principal components of the views and their mirror images, and the sign that mirroring gives each."""
+        rows = gallery.faces.reshape(len(gallery.faces), -1)
+        mean, axes, variances, signs = mirrored_principal_axes(rows, MIRROR, settings.components or _MOST_COMPONENTS)
+        return cls(settings, mean, axes, np.sqrt(variances)), signs
 
 
 class Eigenfaces(Subspace):
@@ -82,12 +87,13 @@ class Eigenfaces(Subspace):
     @classmethod
     def learn(cls, gallery: Gallery, settings: Settings) -> Self:
         gallery = gallery.firsts()
-        space, points = cls._principal(gallery, settings)
-        return space if settings.components else space.first(space._validated_size(gallery, points))
+        space, _ = cls._principal(gallery, settings)
+        return space if settings.components else space.first(space._validated_size(gallery))
 
-    def _validated_size(self, gallery: Gallery, points: Floats) -> int:
+    def _validated_size(self, gallery: Gallery) -> int:
         """Leaves one picture out at a time. Of the sizes within two standard errors of the best, the largest wins,
         since a gallery is easier than the faces to come."""
+        points = self._project(gallery.faces)
         asked = np.arange(0, len(points), -(-len(points) // _MOST_VALIDATED))
         sizes, rates = np.array(ladder(self.size)), []
         for size in sizes:
@@ -101,14 +107,21 @@ class Eigenfaces(Subspace):
 
 class Fisherfaces(Subspace):
     title = "Fisherfaces"
+    needs_fine_detail = False
 
     @classmethod
     def learn(cls, gallery: Gallery, settings: Settings) -> Self:
         gallery = gallery.firsts()
-        principal, _ = cls._principal(gallery, settings)
-        points, view = described_copies(gallery, settings.lighting, principal._project)
+        principal, signs = cls._principal(gallery, settings)
+        # Projecting is most of the work, and a few faces show what a shift does, so in a large gallery they take turns.
+        turns = min(len(SHIFTS), 1 + len(gallery.faces) // _SHIFTED_EACH_WAY)
+        takers = [slice(place % turns, None, turns) for place in range(len(SHIFTS))]
+        moved = np.concatenate([every[own] for every, own in zip(shifted(gallery.faces), takers, strict=True)])
+        still = principal._project(gallery.faces)
+        points = np.vstack([still, still * signs, principal._project(moved)])
+        person = np.concatenate([gallery.person, gallery.person, *(gallery.person[own] for own in takers)])
         centre = points.mean(axis=0)
         points -= centre
-        directions = discriminants(points, gallery.person[view], settings.shrinkage, max(1, gallery.people - 1))
+        directions = discriminants(points, person, settings.shrinkage, max(1, gallery.people - 1))
         spread = np.maximum((points @ directions.T).std(axis=0), 1e-6)
         return cls(settings, principal.mean + centre @ principal.axes, directions @ principal.axes, spread)

@@ -21,9 +21,8 @@ import numpy as np
 
 from haarvest.extras import needing
 from haarvest.recognition.algebra import discriminants, group_means
-from haarvest.recognition.copies import described_copies
-from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, Indexes, Patches
-from haarvest.recognition.lighting import CORRECTIONS
+from haarvest.recognition.copies import copies, flattened
+from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, Indexes, in_batches
 from haarvest.recognition.settings import Settings
 from haarvest.recognition.space import Space, Templates
 
@@ -64,8 +63,8 @@ class TraitCode(Space):
         sample = gallery.firsts()
         sample = sample.where(rng.permutation(sample.people)[sample.person] < _MOST_PEOPLE)
         sample = sample.where(rng.permutation(len(sample.person)) < _MOST_VIEWS)
-        images, view = described_copies(sample, settings.lighting, np.asarray)
-        person, clustered = sample.person[view], rng.permutation(len(view))[:_MOST_CLUSTERED]
+        images, person = flattened(copies(sample.faces), sample.person)
+        clustered = rng.permutation(len(person))[:_MOST_CLUSTERED]
         candidates = [
             _reduced(images, person, rectangle, clustered)
             for rectangle in _rectangles(_CANDIDATES_PER_TRAIT * settings.patches, rng)
@@ -84,16 +83,19 @@ class TraitCode(Space):
         rectangles = np.array([trait.rectangle for trait in traits])
         return cls(settings, rectangles, axes.reshape(len(traits), _LDA, -1), centres, np.array(weights))
 
-    def embed(self, patches: Patches) -> list[Floats]:
-        return [self._codewords(CORRECTIONS[self.settings.lighting](patches))]
+    def embed(self, faces: Floats) -> list[Floats]:
+        return [self._codewords(faces)]
 
     def templates(self, gallery: Gallery) -> list[Templates]:
-        codewords, view = described_copies(gallery, self.settings.lighting, self._codewords)
-        return [Templates.sorted(codewords, gallery.person[view])]
+        codewords = in_batches(lambda some: self._codewords(copies(some)), gallery.faces)
+        return [Templates.sorted(*flattened(codewords, gallery.person))]
 
     @property
     def size(self) -> int:
         return len(self.axes)
+
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [(self.size, *each) for each in ((4,), (_LDA, HEIGHT * WIDTH), (_LDA,), _no_patterns().shape)]
 
     def first(self, size: int) -> Self:
         return replace(
@@ -101,8 +103,8 @@ class TraitCode(Space):
         )
 
     def illustration(self, gallery: Gallery) -> tuple[str, str, list[list[Floats]]]:
-        patches = gallery.patches[:: -(-len(gallery.patches) // _MOST_VIEWS)]
-        patterns = self._logits(CORRECTIONS[self.settings.lighting](patches)).argmax(axis=2)
+        patches = gallery.faces[:: -(-len(gallery.faces) // _MOST_VIEWS)]
+        patterns = self._logits(self.describe(patches, self.settings)).argmax(axis=2)
         faded, rows = 96 + patches.mean(axis=0) / 4, []
         for (left, top, right, bottom), pattern in zip(self.rectangles[:6], patterns, strict=False):
             commonest = np.argsort(-np.bincount(pattern), kind="stable")[: min(8, len(set(pattern)))]
@@ -113,14 +115,14 @@ class TraitCode(Space):
 
     def _logits(self, images: Floats) -> Floats:
         """Shape (traits, faces, patterns)."""
-        points = images.reshape(len(images), -1) @ self.axes.reshape(-1, HEIGHT * WIDTH).T
-        return _terms((points.reshape(len(images), self.size, _LDA) - self.centres).swapaxes(0, 1)) @ self.weights
+        points = images.reshape(-1, HEIGHT * WIDTH) @ self.axes.reshape(-1, HEIGHT * WIDTH).T
+        return _terms((points.reshape(-1, self.size, _LDA) - self.centres).swapaxes(0, 1)) @ self.weights
 
     def _codewords(self, images: Floats) -> Floats:
         logits = self._logits(images)
         hard = self.settings.code == "hard"
         chances = np.eye(_MOST_PATTERNS, dtype=np.float32)[logits.argmax(axis=2)] if hard else _softmax(logits)
-        return np.sqrt(chances / self.size).swapaxes(0, 1).reshape(len(images), -1)
+        return np.sqrt(chances / self.size).swapaxes(0, 1).reshape(*images.shape[:-2], -1)
 
 
 def _rectangles(count: int, rng: np.random.Generator) -> Indexes:
