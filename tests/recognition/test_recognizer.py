@@ -14,6 +14,7 @@ from sklearn.metrics import roc_curve
 
 import haarvest as hv
 from haarvest.models import container
+from haarvest.recognition import strangers
 from recognition.face_sets import hit_rate, in_photo, in_photos
 
 SMALL = {"auto": {}, "eigen": {}, "fisher": {}, "ftc": {"patches": 4}}
@@ -118,6 +119,13 @@ def test_a_large_gallery_enrols_without_learning_again(orl):
     assert who._model.learned().space is space
 
 
+def test_a_large_gallery_sets_the_same_threshold(dozen, monkeypatch):
+    face = dozen[1].pictures[0]
+    expected = hv.Recognizer().fit(*dozen[0]).identify(face)
+    monkeypatch.setattr(strangers, "_MOST_SHARED", 0)
+    assert hv.Recognizer().fit(*dozen[0]).identify(face) == pytest.approx(expected, abs=1e-3)
+
+
 def test_damaged_files(dozen, tmp_path):
     path = tmp_path / "g.hv"
     hv.Recognizer().fit(*dozen[0].of("s1", "s2")).save(path)
@@ -131,6 +139,7 @@ def test_damaged_files(dozen, tmp_path):
             hv.Recognizer.load(path)
 
 
+@pytest.mark.filterwarnings("ignore:no face was found")
 def test_folders_and_zips(dozen, tmp_path):
     folder = write(tmp_path / "people", dozen[0].of("s1", "s2"), {"s1": "Zoe\u0308", "s2": "Al B"}.get)
     (folder / "Al B/Thumbs.db").write_text("litter")
@@ -168,6 +177,7 @@ def test_portraits_with_no_face_or_several(dozen, tmp_path):
         assert who.identify(np.hstack([gallery.pictures[0]] * 2)).name == "s1"
 
 
+@pytest.mark.filterwarnings("ignore:.*several faces")
 def test_a_photo_is_never_quietly_taken_for_a_crop(dozen):
     who = hv.Recognizer().fit(*dozen[0])
     tilted = [in_photo(face, np.random.default_rng(0), 40) for face in dozen[0].pictures[::5]]

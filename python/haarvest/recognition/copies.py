@@ -7,7 +7,7 @@ from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Indexes
 MIRROR = np.arange(HEIGHT * WIDTH).reshape(HEIGHT, WIDTH)[:, ::-1].ravel()
 """Where each pixel of a flattened patch lies in its mirror image."""
 SHIFTS = ((1, 0), (-1, 0), (2, 0), (-2, 0), (0, 1), (0, -1))
-"""Pixels across and down."""
+"""Pixels across and down, in opposite pairs."""
 
 _REACH = 2
 

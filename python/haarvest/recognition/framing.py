@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -32,11 +33,11 @@ class Framing:
     trusts_crops: bool = False
     """Whether crops are compared as they are. Harsh light misleads landmarks, so crops that are aligned stay so."""
     is_quick: bool = False
-    """Whether faces are aligned and drawn with less than half the work, for a method that sees no fine detail."""
+    """Whether faces are aligned and drawn with half the work. Beside detection that is nothing, so only crops ask it."""
 
     @classmethod
     def suiting(cls, sample: Iterable[Iterable[Pixels]], is_quick: bool) -> "Framing":
-        """`sample` has a few pictures of each of a few people."""
+        """`sample` has a few pictures of each of a few people. `is_quick` suits a method that sees no fine detail."""
         crops, sampled = [], 0
         for person, pixels in ((person, pixels) for person, own in enumerate(sample) for pixels in own):
             sampled += 1
@@ -64,13 +65,14 @@ class Framing:
         """One patch of each picture's main face."""
         pictures = [_core.Pyramid(pixels, False) for pixels, _ in portrayals]
         patches, guesses = np.empty((len(pictures), HEIGHT, WIDTH), np.uint8), {}
+        usual_shape = cache(self.usual_shape)
         for place, (pixels, name) in enumerate(portrayals):
             if face := self._look(pixels, name, is_needed=True):
                 guesses[place] = face.shape
             elif self.trusts_crops:
                 patches[place] = self._whole(pictures[place])
             elif self.of_crops:
-                guesses[place] = self.usual_shape(*pixels.shape[:2])
+                guesses[place] = usual_shape(*pixels.shape[:2])
             else:
                 guesses[place] = _filling(pixels)
         if guesses:

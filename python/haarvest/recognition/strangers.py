@@ -18,6 +18,7 @@ ENOUGH_PEOPLE = 10
 """From here on, a gallery's own people can play the strangers."""
 
 _FOLDS, _ENOUGH_STRANGERS, _MOST_STRANGERS, _MOST_PAIRED = 5, 400, 800, 200
+_MOST_SHARED = 2000
 _TAIL = 0.2
 _LOOK_ALIKES = STRANGERS_NAMED / 3  # The share that is set aside for them, where the law does not foresee them.
 _VARIANCE = 40  # Of a bar, in squared spreads, times the number of scores that it came from.
@@ -81,16 +82,18 @@ def leads(scores: Floats) -> Floats:
 
 def from_left_out_people(gallery: Gallery, space: Space) -> Bars:
     """Learns anew without some of the people, and sees what they score as strangers."""
-    gallery = space.described(gallery, space.settings)
+    # The folds share a small gallery's descriptions. A large one has no room for that, and seldom needs two folds.
+    is_shared = len(gallery.faces) <= _MOST_SHARED
+    gallery = space.described(gallery, space.settings) if is_shared else gallery
     fold = np.random.default_rng(0).permutation(gallery.people)[gallery.person] % _FOLDS
     best: list[Floats] = []
     pairs = []
     for number in range(_FOLDS):
         known, unknown = gallery.where(fold != number), gallery.where(fold == number).firsts()
-        smaller, shuffled = (
-            space.learn(known, space.settings),
-            np.random.default_rng(0).permutation(len(unknown.person)),
-        )
+        if not is_shared:
+            known, unknown = (space.described(part, space.settings) for part in (known, unknown))
+        smaller = space.learn(known, space.settings)
+        shuffled = np.random.default_rng(0).permutation(len(unknown.person))
         scores = smaller.scores(unknown.faces[shuffled[:_MOST_STRANGERS]], smaller.templates(known))
         best.append(leads(scores).max(axis=1))
         some = shuffled[:_MOST_PAIRED]

@@ -18,7 +18,7 @@ from haarvest.recognition.space import Space, Templates, ladder
 
 _MOST_COMPONENTS = 300
 _MOST_VALIDATED = 500
-_SHIFTED_EACH_WAY = 40
+_SHIFTED_EACH_WAY = 80
 _SHOWN = 8
 
 
@@ -114,8 +114,8 @@ class Fisherfaces(Subspace):
         gallery = gallery.firsts()
         principal, signs = cls._principal(gallery, settings)
         # Projecting is most of the work, and a few faces show what a shift does, so in a large gallery they take turns.
-        turns = min(len(SHIFTS), 1 + len(gallery.faces) // _SHIFTED_EACH_WAY)
-        takers = [slice(place % turns, None, turns) for place in range(len(SHIFTS))]
+        turns = min(len(SHIFTS) // 2, 1 + len(gallery.faces) // _SHIFTED_EACH_WAY)
+        takers = [slice(place // 2 % turns, None, turns) for place in range(len(SHIFTS))]
         moved = np.concatenate([every[own] for every, own in zip(shifted(gallery.faces), takers, strict=True)])
         still = principal._project(gallery.faces)
         points = np.vstack([still, still * signs, principal._project(moved)])
