@@ -33,7 +33,7 @@ class Framing:
     trusts_crops: bool = False
     """Whether crops are compared as they are. Harsh light misleads landmarks, so crops that are aligned stay so."""
     is_quick: bool = False
-    """Whether faces are aligned and drawn with half the work. Beside detection that is nothing, so only crops ask it."""
+    """Whether faces are aligned and drawn with half the work. That counts only where nothing is detected."""
 
     @classmethod
     def suiting(cls, sample: Iterable[Iterable[Pixels]], is_quick: bool) -> "Framing":
