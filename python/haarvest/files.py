@@ -10,6 +10,11 @@ from haarvest.errors import OutputError, cause_of
 FilePath = str | os.PathLike[str]
 
 
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder of this name is the system's, and no data."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
 def write_atomically(path: FilePath, content: bytes) -> None:
     """Replace the file with `content`, or else leave it whole. Missing folders are made; permissions are kept."""
     with _writing(path) as given:

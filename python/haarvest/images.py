@@ -102,13 +102,13 @@ def picture_size(image: ImageLike) -> tuple[int, int]:
     with _opened(image) as opened:
         if opened.format == "TIFF":  # Pillow turns these itself, while it loads them.
             opened.load()
-        return (opened.height, opened.width) if _orientation_of(opened).swap else opened.size
+        return (opened.height, opened.width) if orientation_of(opened).swap else opened.size
 
 
 def stored_orientation(image: ImageLike) -> Orientation:
     """How a file is turned, for labels from a tool that took no notice of EXIF."""
     with _opened(image) as opened:
-        return _orientation_of(opened)
+        return orientation_of(opened)
 
 
 def page_count(image: ImageLike) -> int:
@@ -162,6 +162,7 @@ def _opened(image: Any) -> Iterator[Image.Image]:
         image = io.BytesIO(image)
     elif not isinstance(image, str | os.PathLike) and not hasattr(image, "read"):
         hint = " (cv2.imread gives None for a file that it cannot read)" if image is None else ""
+        hint = "; for many pictures, use detector.batch" if isinstance(image, list | tuple) else hint
         raise PictureError(
             f"a picture is a path, bytes, a file, a Pillow image or an array, not {type(image).__name__}{hint}"
         )
@@ -207,7 +208,7 @@ def _explaining(name: str) -> Iterator[None]:
         raise PictureError(f"cannot read {name}: {cause_of(error).strip()}") from error
 
 
-def _orientation_of(image: Image.Image) -> Orientation:
+def orientation_of(image: Image.Image) -> Orientation:
     try:
         return _ORIENTATIONS.get(image.getexif().get(_EXIF_ORIENTATION, 1), UPRIGHT)
     except (SyntaxError, ValueError, TypeError):  # Damaged metadata does not spoil the pixels.
@@ -247,13 +248,13 @@ def _bare(image: Image.Image) -> Image.Image:
 
 def _upright(file: Image.Image, name: str) -> Image.Image:
     plain = _plain(file, False, name)
-    if (orientation := _orientation_of(file)) != UPRIGHT:
+    if (orientation := orientation_of(file)) != UPRIGHT:
         return _bare(plain.transpose(_TRANSPOSES[orientation]))
     return _bare(plain.copy() if plain.readonly else plain)  # It may be mapped from a file that later changes.
 
 
 def _decode(image: Image.Image, grey: bool, name: str) -> tuple[Pixels, Orientation]:
-    pixels, orientation = np.asarray(_plain(image, grey, name)), _orientation_of(image)
+    pixels, orientation = np.asarray(_plain(image, grey, name)), orientation_of(image)
     return orientation.apply(pixels), orientation
 
 
@@ -270,5 +271,5 @@ def _decode_grey_jpeg(image: Any, is_large: bool) -> tuple[Pixels, Orientation]:
     image.im = shared = Image.frombuffer("L", image.size, pixels, "raw", "L", 0, 1).im
     image.decodermaxblock = _JPEG_READ_BYTES
     image.load()
-    orientation = _orientation_of(image)
+    orientation = orientation_of(image)
     return orientation.apply(pixels if image.im is shared else np.asarray(image)), orientation

@@ -1,7 +1,6 @@
 """Pieces of HTML, for reports and notebooks. Users' text stays text."""
 
 import base64
-import io
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from haarvest._core import __version__
+from haarvest.encoding import encoded
 
 
 def document(title: str, subtitle: str, body: str) -> str:
@@ -38,7 +38,5 @@ def table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> str:
 
 def embedded(image: Image.Image, kind: str, description: str) -> str:
     """An <img> that holds the picture itself, as "png" or "jpeg"."""
-    content = io.BytesIO()
-    image.save(content, kind, quality=85)
-    encoded = base64.b64encode(content.getvalue()).decode()
-    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{encoded}">'
+    content = base64.b64encode(encoded(image, kind)).decode()
+    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{content}">'

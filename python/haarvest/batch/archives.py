@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Any, Self
 
-from haarvest.batch.folders import is_hidden, is_media
+from haarvest.batch.folders import is_media
 from haarvest.batch.inputs import Input, failure, seekable, suffix_of
+from haarvest.files import is_hidden
 
 MAX_MEMBER_BYTES = 1 << 30
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import PurePath
 
 from haarvest.batch.inputs import ARCHIVE_ENDINGS, MEDIA_SUFFIXES, Input, failure, suffix_of
+from haarvest.files import is_hidden
 
 MAX_DEPTH = 200
 WILDCARD = re.compile(r"[*?[]")
@@ -22,10 +23,6 @@ def is_pattern(name: str) -> bool:
 
 def is_media(name: str) -> bool:
     return suffix_of(name) in MEDIA_SUFFIXES
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
 def split_pattern(pattern: str) -> tuple[str, tuple[str, ...]]:

@@ -13,6 +13,7 @@ from haarvest.batch.sources import is_url
 from haarvest.errors import HaarvestError, OutputError, SettingError
 
 _VERSION = 1
+_RECORDS_AT_ONCE = 512
 _TABLES = {
     "state": "(content TEXT)",
     "inputs": "(source BLOB, frames INTEGER, is_finished INTEGER, error BLOB)",
@@ -96,6 +97,8 @@ class Journal:
 
     def record(self, source: str, frames: int, is_finished: bool, error: str | None) -> None:
         self._inputs.append((self._key(source), frames, is_finished, os.fsencode(error) if error else None))
+        if len(self._inputs) >= _RECORDS_AT_ONCE:
+            self._insert_inputs()
 
     def forget_unfinished(self, source: str) -> None:
         """Before an input that was recorded as unfinished is recorded again."""
@@ -112,9 +115,7 @@ class Journal:
         """Takes the fields of a `Checkpoint`, or none at the start."""
         state = {"version": _VERSION, "settings": self._settings}
         state |= Checkpoint(*checkpoint)._asdict() if checkpoint else {}
-        with self._explaining():
-            self._db.executemany("INSERT INTO inputs VALUES (?, ?, ?, ?)", self._inputs)
-        self._inputs.clear()
+        self._insert_inputs()
         self._run("DELETE FROM state")
         self._run("INSERT INTO state VALUES (?)", json.dumps(state))
         self._run("COMMIT")
@@ -122,6 +123,11 @@ class Journal:
 
     def close(self) -> None:
         self._db.close()
+
+    def _insert_inputs(self) -> None:
+        with self._explaining():
+            self._db.executemany("INSERT INTO inputs VALUES (?, ?, ?, ?)", self._inputs)
+        self._inputs.clear()
 
     def _open(self, resume: bool) -> None:
         with self._explaining(), ExitStack() as on_failure:

@@ -6,9 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
-from haarvest.batch.folders import WILDCARD, is_hidden, is_media
+from haarvest.batch.folders import WILDCARD, is_media
 from haarvest.batch.inputs import ARCHIVE_ENDINGS, Input, Remote, failure, suffix_of
 from haarvest.extras import needing
+from haarvest.files import is_hidden
 
 _PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^/]*@")
 _IN_MEMORY_BYTES = 32 << 20

@@ -11,7 +11,7 @@ from haarvest.boxes import made_upright
 from haarvest.datasets.entries import Box, Entry
 from haarvest.detections import Detections
 from haarvest.errors import DataError, SettingError
-from haarvest.images import UPRIGHT, _orientation_of, name_of
+from haarvest.images import UPRIGHT, name_of, orientation_of
 
 
 def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
@@ -34,7 +34,7 @@ def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
         except (SettingError, IndexError) as error:
             raise DataError(f"{entry.picture}: {error}") from None
         corners = found.xyxy.tolist()
-        if isinstance(image, Image.Image) and (orientation := _orientation_of(image)) != UPRIGHT:
+        if isinstance(image, Image.Image) and (orientation := orientation_of(image)) != UPRIGHT:
             width, height = image.size[::-1] if orientation.swap else image.size
             corners = [made_upright(xyxy, orientation, width, height) for xyxy in corners]
         entry.boxes = [Box(corners[n], name, f"{entry.picture}, box {n + 1}") for n, name in enumerate(names)]

@@ -6,7 +6,7 @@ from typing import IO, cast
 
 from haarvest.datasets.zips import ZipMember, members_of
 from haarvest.errors import DataError, cause_of
-from haarvest.files import FilePath
+from haarvest.files import FilePath, is_hidden
 from haarvest.images import PICTURE_SUFFIXES, ImageLike
 
 MAX_DEPTH = 12
@@ -27,10 +27,6 @@ def folder_of(path: str) -> str:
 
 def is_picture(path: str) -> bool:
     return suffix_of(path) in PICTURE_SUFFIXES
-
-
-def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -65,7 +61,7 @@ class Storage:
                 with os.scandir(folder or "/") as entries:
                     # Reading a pipe would wait for ever. A broken link stays, to be reported.
                     usable = (e for e in entries if e.is_symlink() or e.is_file() or e.is_dir())
-                    self._listings[folder] = {e.name: _is_folder(e) for e in usable if not _is_litter(e.name)}
+                    self._listings[folder] = {e.name: _is_folder(e) for e in usable if not is_hidden(e.name)}
             except PermissionError as error:
                 self.problems.append(f"{folder}: cannot be listed: {cause_of(error)}")
                 return {}
@@ -122,7 +118,7 @@ class Storage:
         self._listings[path] = {}
         for name_within, member in members_of(path):
             names, folder = name_within.split("/"), path
-            if len(names) > MAX_DEPTH + 1 or any(map(_is_litter, names)):
+            if len(names) > MAX_DEPTH + 1 or any(map(is_hidden, names)):
                 continue
             for number, name in enumerate(names, 1):
                 self._listings.setdefault(folder, {})[name] = number < len(names)

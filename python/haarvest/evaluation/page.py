@@ -13,6 +13,7 @@ from haarvest.evaluation.report import Report, shown
 from haarvest.markup import document, embedded, section, table
 from haarvest.metrics import envelope
 from haarvest.models.history import read_history
+from haarvest.words import counted
 
 _ITEMS_SHOWN = 200
 _NAMES_IN_TITLE = 3
@@ -25,10 +26,10 @@ def page(report: Report) -> str:
     subject = ", ".join(classes) if len(classes) <= _NAMES_IN_TITLE else f"{len(classes)} classes"
     title = escape(f"{subject} on {report.data_name}")
     unread = f" · {report.unread} more could not be read" if report.unread else ""
-    kind = "crops" if report.crops else "pictures"
+    pictures = counted(report.pictures, "crop" if report.crops else "picture")
     return document(
         title,
-        f"{report.objects} objects in {report.pictures} {kind}{unread}",
+        f"{counted(report.objects, 'object')} in {pictures}{unread}",
         f'<div class="tiles">{"".join(_tiles(report))}</div>{_table(report)}{"".join(_sweeps(report))}'
         f'<div class="charts">{"".join([*_curves(report), *_training(report)])}</div>{"".join(_details(report))}',
     )

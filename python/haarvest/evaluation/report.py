@@ -11,6 +11,7 @@ from haarvest.errors import SettingError
 from haarvest.files import FilePath, write_atomically
 from haarvest.metrics import Curve
 from haarvest.models.detector import Detector
+from haarvest.words import counted
 
 FALSE_ALARM_BUDGETS = (0, 10, 50)
 
@@ -161,7 +162,7 @@ class Report(Figures):
 
     def __repr__(self) -> str:
         lines = [_aligned(self.table())]
-        count = f"{self.pictures} {'crop' if self.crops else 'picture'}{'s' * (self.pictures != 1)}"
+        count = counted(self.pictures, "crop" if self.crops else "picture")
         count += f" of the {self.part} part" if self.part else " (all of the data)"
         if self.crops:
             lines.append(f"\n{count}: accuracy {shown(self.accuracy)}, ROC area {shown(self.roc_auc)}")

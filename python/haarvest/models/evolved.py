@@ -8,6 +8,7 @@ from PIL import Image
 from haarvest.models.container import Arrays
 from haarvest.models.scanning import ScanningDetector
 from haarvest.models.soft_cascade import SoftCascade, scanner_of
+from haarvest.words import counted
 
 
 class EvolvedDetector(ScanningDetector):
@@ -29,7 +30,7 @@ class EvolvedDetector(ScanningDetector):
         for name, cascade in zip(self.classes, self._cascades, strict=True):
             rounds, features = cascade.learners.rects.shape[:2]
             facts[f"class {name}"] = (
-                f"{rounds} weak learners of {features} feature{'s' * (features > 1)}, "
+                f"{rounds} weak learners of {counted(features, 'feature')}, "
                 f"in a window of {2 * cascade.window.width}×{2 * cascade.window.height} px "
                 f"with {len(cascade.window.channel_names)} channels"
             )

@@ -12,6 +12,7 @@ from haarvest import _core
 from haarvest.models.container import Arrays
 from haarvest.models.scanning import Decision, ScanningDetector, StoredByField
 from haarvest.models.soft_cascade import Window
+from haarvest.words import counted
 
 _DRAWN = 24
 
@@ -55,7 +56,7 @@ class ForestDetector(ScanningDetector):
         for name, forest in zip(self.classes, self._forests, strict=True):
             trees, window = len(forest.leaf_counts), forest.window
             facts[f"class {name}"] = (
-                f"{trees} tree{'s' * (trees > 1)} with {len(forest.leaves)} leaves, "
+                f"{counted(trees, 'tree')} with {len(forest.leaves)} leaves, "
                 f"in a window of {_core.CELL * window.width}×{_core.CELL * window.height} px "
                 f"with {len(window.channel_names)} channels"
             )
@@ -72,7 +73,7 @@ class ForestDetector(ScanningDetector):
             for index in np.argsort(-np.bincount(feature, left), kind="stable")[: min(_DRAWN, np.count_nonzero(uses))]:
                 channel, *rect = forest.features[index].tolist()
                 x, y, width, height = (_core.CELL * side for side in rect)
-                title = f"{uses[index]} split{'s' * int(uses[index] > 1)}"
+                title = counted(uses[index], "split")
                 panels.append(Panel(title, [(1, x, y, width, height)], [forest.window.channel_names[channel]]))
             sections[name] = (mean, panels)
         return draw_sheet(sections)

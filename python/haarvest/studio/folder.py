@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from haarvest.batch.folders import is_hidden
 from haarvest.batch.inputs import VIDEO_SUFFIXES
 from haarvest.datasets.storage import MAX_DEPTH, is_picture, suffix_of
 from haarvest.errors import DataError, cause_of
+from haarvest.files import is_hidden
 
 CROPS = "haarvest-crops"
 """How the names of exported folders start. Their pictures are not offered for labelling."""

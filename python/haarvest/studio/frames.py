@@ -10,6 +10,7 @@ from haarvest.errors import HaarvestError, OutputError, PictureError, cause_of
 from haarvest.files import write_atomically
 from haarvest.runtime import thread_count
 from haarvest.studio.folder import Folder
+from haarvest.words import counted
 
 MOST_FRAMES = 1000
 
@@ -43,4 +44,4 @@ def grab_frames(folder: Folder, path: Path, name: str, seconds: float) -> str:
         ending = f" Note: {problem}."
     finally:
         folder.scan()
-    return f"Grabbed {count} frame{'s' * (count != 1)} into frames/.{ending}"
+    return f"Grabbed {counted(count, 'frame')} into frames/.{ending}"

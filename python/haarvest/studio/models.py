@@ -72,7 +72,8 @@ def evaluate(model: Model, store: Store) -> tuple[hv.Report, str]:
             f"To be fair, a twin with the same settings learned from {len(finished)} of the finished pictures "
             f"and was measured on the other {len(tested)}."
         )
-    return dataclasses.replace(hv.evaluate(detector, store.dataset(tested)), data_name=store.folder.root.name), note
+    report = hv.evaluate(detector, store.dataset(tested), progress=False)
+    return dataclasses.replace(report, data_name=store.folder.root.name), note
 
 
 def save(detector: hv.Detector, folder: Folder, name: str, replace: bool, threshold: float) -> dict[str, str]:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from haarvest.errors import SettingError
+
 Population = NDArray[Any]
 
 
@@ -35,7 +37,7 @@ class Evolution(NamedTuple):
 def evolve(
     fitness: Callable[[Population], NDArray[Any]],
     species: Species,
-    rng: Generator,
+    rng: Generator | int,
     population: int = 50,
     generations: int = 20,
     tournament: int = 3,
@@ -43,10 +45,13 @@ def evolve(
 ) -> Evolution:
     """Breed individuals of high `fitness`, until the last generation or until one is `perfect`.
 
-    With no generations this is a random search.
+    With no generations this is a random search. `rng` may be a seed.
     """
+    rng = np.random.default_rng(rng)
     people = species.random(population, rng)
-    people, scores = survivors(people, fitness(people), population)
+    if (scores := np.asarray(fitness(people))).shape != (len(people),):
+        raise SettingError(f"fitness must give a number for each of {len(people)} individuals, not {scores.shape}")
+    people, scores = survivors(people, scores, population)
     history = [float(scores[0])]
     while len(history) <= generations and history[-1] < perfect:
         mothers, fathers = people[select(len(people), (2, population), tournament, rng)]

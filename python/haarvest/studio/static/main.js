@@ -3,7 +3,7 @@
 import { $, say, toast } from "./dom.js";
 import "./keys.js";
 import "./label-view.js";
-import { keepRefreshing, known, onNews, readFolder, refresh } from "./server.js";
+import { Unreachable, keepRefreshing, known, onNews, readFolder, refresh } from "./server.js";
 import "./test-view.js";
 import "./tools.js";
 import "./train-view.js";
@@ -36,7 +36,10 @@ for (const button of document.querySelectorAll("[data-copy]")) {
 }
 
 // Any request that fails ends here.
-addEventListener("unhandledrejection", (event) => toast(event.reason.message, true));
+addEventListener("unhandledrejection", (event) => {
+  toast(event.reason.message, true);
+  if (event.reason instanceof Unreachable) event.preventDefault(); // No fault of the page's.
+});
 addEventListener("hashchange", showView);
 onNews(() => ($("offline").hidden = known.isOnline));
 
