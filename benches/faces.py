@@ -1,13 +1,16 @@
 """The bundled face model beside OpenCV 4.14's cascades and dlib: python benches/faces.py [PART...] [--model FILE].
 
-The parts are peers, accuracy, calls and training; the last takes minutes, and runs only when named.
+The parts are peers, accuracy, calls and training; the last takes minutes, needs PyTorch, and runs only when named.
 Pictures are decoded and grey, faces go down to 24 px, and one thread works unless a row says otherwise.
 """
 
 import argparse
 import resource
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import cv2
 import dlib
@@ -16,7 +19,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import _core
-from harness import DATA, above, race, read_truth, report, score, script
+from harness import DATA, ROOT, above, race, read_truth, report, score, script
 
 SMALLEST = 24
 CASCADES = {
@@ -79,7 +82,7 @@ def peers(face: hv.Detector) -> None:
         figures, ratio = score(truth, found[name], 0.3), seconds["OpenCV alt2"] / time
         ap, recall = figures["ap"], figures["recall_at_10_fp"]
         print(f"{name:20}{1e3 * time / megapixels:14.2f}{ratio:12.1f}x{ap:7.3f}{recall:17.3f}")
-    for name, target in (("haarvest, avx512", 100), ("haarvest, avx2", 50)):
+    for name, target in (("haarvest, avx512", 150), ("haarvest, avx2", 50)):
         if name in seconds:
             report(f"{name}: times as fast as alt2", seconds["OpenCV alt2"] / seconds[name], target)
 
@@ -94,7 +97,7 @@ def accuracy(face: hv.Detector) -> None:
     report("cmu_mit false positives at the default threshold", at_default["false_positives"], most=15)
     report("cmu_mit AP, turned at random, with angles every 30°", turned_ap(face, truth, pictures), 0.85)
     truth, pictures = labelled("wider_dev")
-    report("wider_dev AP", score(truth, {name: ours(face)(grey) for name, grey in pictures.items()}, 0.5)["ap"], 0.85)
+    report("wider_dev AP", score(truth, {name: ours(face)(grey) for name, grey in pictures.items()}, 0.5)["ap"], 0.92)
 
     frontal = [one for one in script("train_face")["fairface"]("val").examples if one.group]
     groups = np.array([one.group for one in frontal])
@@ -141,8 +144,11 @@ def calls(face: hv.Detector) -> None:
 
 
 def training(_: hv.Detector) -> None:
-    report("minutes to train, on every core", race([script("train_face")["train_face"]], 1)[0][0] / 60, most=5)
-    report("GB at the peak", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, most=3)
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, ROOT / "scripts/train_face.py", f"{folder}/face.hv"]
+        (seconds,), _ = race([partial(subprocess.run, command, check=True)], 1)
+    report("minutes to train, on every core", seconds / 60, most=5)
+    report("GB at the peak", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9, most=3)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ SEARCHES = {
 
 
 if __name__ == "__main__":
-    train, (truth, pictures) = script("train_face")["train_face"], labelled("cmu_mit")
+    train, (truth, pictures) = script("train_face")["train_cascade"], labelled("cmu_mit")
     rounds, rows = int(sys.argv[1]) if sys.argv[1:] else 192, []
     for seed in range(3):
         models = [train(seed, rounds=rounds, **search) for search in SEARCHES.values()]

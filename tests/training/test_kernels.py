@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from haarvest import _core
-from haarvest.models.soft_cascade import Learners, SoftCascade, Window, scanner_of
+from haarvest.models.soft_cascade import Learners, Regression, SoftCascade, Window, scanner_of
 from haarvest.training.augment import Jitter, Objects
 from haarvest.training.evolve.samples import WindowSamples
 from haarvest.training.evolve.species import HaarSpecies
@@ -48,10 +48,11 @@ def random_cascade(window, features, rng):
     return SoftCascade(window, (0, 0, 2 * window.width, 2 * window.height), 2 * min(window[:2]), learners, 40)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_window_scores_the_same_in_a_scan_in_the_bank_and_in_numpy(pairs, backend, seed):
     rng = np.random.default_rng(seed)
-    window = Window(*rng.integers(5, 24, 2).tolist(), seed % 2 == 0, seed < 2)
+    width, height = rng.integers(5, 24, 2).tolist() if seed < 4 else (28 + seed, 6)  # About the widest vector.
+    window = Window(width, height, seed % 2 == 0, seed < 2)
     cascade = replace(random_cascade(window, 2 + seed % 2, rng), dense_rounds=int(rng.integers(60)))
     samples = WindowSamples(cascade.frame, [256], 1)
     quarry = _core.Pyramid(pairs[seed][0], window.colour), cascade.min_size, np.inf, NOTHING_TO_AVOID
@@ -81,6 +82,16 @@ def test_packing_survivors_changes_no_box(signs, unseen, backend):
         for rounds in (90, 1000)
     ]
     assert found[0] == pytest.approx(found[1], abs=0.5)
+
+
+def test_skipping_odd_rows_leaves_the_even_ones_as_they_were(signs, unseen, backend):
+    cascade, picture = replace(signs._cascades[0], regression=Regression()), unseen[0][0]
+    every, even = (
+        {tuple(row) for row in scanner_of([replace(cascade, skips_odd_rows=skips)], 4).windows(picture, None, None, 1)}
+        for skips in (False, True)
+    )
+    assert even < every
+    assert len(even) > len(every) / 3
 
 
 def test_mined_weights_add_up_to_all_windows(pairs):

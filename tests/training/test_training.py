@@ -13,6 +13,8 @@ import haarvest as hv
 from haarvest import _core
 from haarvest.boxes import iou
 from haarvest.datasets import read_dataset
+from haarvest.images import to_pillow
+from haarvest.training import scenes
 from stand_ins import clutter, draw_sign, make_crops, make_signs
 
 QUICK = {"rounds": 24, "classes": "stop"}
@@ -113,7 +115,8 @@ def test_ctrl_c_keeps_the_model_so_far(pairs, round_number):
         if one.number == round_number:
             os.kill(os.getpid(), signal.SIGINT)
 
-    detector = hv.train(pairs, classes="stop", progress=interrupt)
+    with pytest.warns(hv.HaarvestWarning, match="interrupted"):
+        detector = hv.train(pairs, classes="stop", progress=interrupt)
     assert len(hv.load(detector.to_bytes()).info["training"]["stop"]["error"]) == round_number
 
 
@@ -136,10 +139,25 @@ def test_odd_boxes_and_a_broken_picture_do_not_end_a_run(pairs, tmp_path):
     assert iou(detector(pairs[7][0], threshold=0).xyxy[0], pairs[7][1].xyxy[0]) > 0.5
 
 
+def test_a_coarse_model_scans_fewer_windows_and_finds_the_objects(pairs, unseen):
+    usual, coarse = (hv.train(pairs, classes="stop", rounds=96, coarse=flag) for flag in (False, True))
+    assert np.count_nonzero(coarse.score_map(unseen[0][0])) < np.count_nonzero(usual.score_map(unseen[0][0]))
+    assert hv.evaluate(coarse, unseen, classes=["stop"]).ap > 0.9
+
+
 def test_large_photos_are_held_within_the_budget(pairs, unseen, monkeypatch):
     monkeypatch.setattr("haarvest.training.scenes.BYTE_BUDGET", 12 * 3 * 40_000)
     detector = hv.train(pairs, classes="stop", rounds=96)
     assert hv.evaluate(detector, unseen, classes=["stop"]).ap > 0.9
+
+
+@pytest.mark.parametrize(("mode", "views"), [("L", 1), ("RGB", 2)])
+def test_grey_pictures_are_not_charged_for_colour(pairs, monkeypatch, mode, views):
+    examples = read_dataset(
+        [(np.asarray(to_pillow(picture).convert(mode)), boxes) for picture, boxes in pairs]
+    ).examples
+    monkeypatch.setattr(scenes, "BYTE_BUDGET", sum(np.prod(one.size) for one in examples))
+    assert {len(one.views) for one in scenes.load(examples, True, 1, 1)} == {views}
 
 
 def test_an_example_of_no_weight_is_not_learned(pairs):

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from .forest import *  # noqa: F403
 from .hog import *  # noqa: F403
 from .opencv import *  # noqa: F403
+from .review import *  # noqa: F403
+from .review import Review
 from .textbook import *  # noqa: F403
 
 __version__: str
@@ -37,6 +39,7 @@ def draw(pictures: Sequence[Pyramid], fields: NDArray[np.float32], width: int, h
 
 # Scanning
 class Scanner:
+    def reviewed_by(self, review: Review) -> Scanner: ...
     def detect(
         self, picture: NDArray[np.uint8] | Pyramid, min: float | None, max: float | None, threads: int
     ) -> NDArray[np.float32]: ...

@@ -237,10 +237,6 @@ class Detector(ABC):
                     confidences[int(number)] = max(confidences[int(number)], confidence)
         return confidences
 
-    def _recording(self, **facts: Any) -> Self:
-        """A copy with more in its header."""
-        return type(self)(self._header | facts, self._arrays)
-
     def _set(self, **attributes: Any) -> None:
         self.__dict__.update(attributes)
 

@@ -22,6 +22,7 @@ _KINDS = {
     "evolved": ("haarvest.models.evolved", "EvolvedDetector"),
     "forest": ("haarvest.models.forest", "ForestDetector"),
     "hog": ("haarvest.models.hog", "HogDetector"),
+    "reviewed": ("haarvest.models.reviewed", "ReviewedDetector"),
     "viola-jones": ("haarvest.models.viola_jones", "ViolaJonesDetector"),
     "vote": ("haarvest.models.vote", "VoteDetector"),
 }

@@ -84,6 +84,8 @@ class SoftCascade:
     """Windows that survive this many rounds are packed into full vectors for the rest."""
     decision: Decision = field(default_factory=Decision)
     regression: Regression = field(default_factory=Regression)
+    skips_odd_rows: bool = False
+    """They only add evidence to what the even rows find."""
 
     @property
     def frame(self) -> _core.Frame:
@@ -96,6 +98,7 @@ class SoftCascade:
             "object_box": list(self.object_box),
             "min_size": self.min_size,
             "dense_rounds": self.dense_rounds,
+            "skips_odd_rows": self.skips_odd_rows,
             "decision": self.decision._asdict(),
         }
         arrays = self.learners._asdict() | {f"box_{key}": array for key, array in self.regression._asdict().items()}
@@ -111,6 +114,7 @@ class SoftCascade:
             header["dense_rounds"],
             Decision(**header["decision"]),
             Regression(*(arrays[f"{prefix}/box_{key}"] for key in Regression._fields)),
+            header.get("skips_odd_rows", False),
         )
 
 

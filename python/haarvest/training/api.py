@@ -79,4 +79,4 @@ def train(
         detector: Detector = module.train(run, own_settings)
     if run.is_interrupted:
         warnings.warn("training was interrupted, so this is the model so far", InterruptedWarning, stacklevel=2)
-    return detector._recording(negatives=len(backgrounds)) if backgrounds else detector
+    return detector

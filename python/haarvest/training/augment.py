@@ -11,7 +11,7 @@ from haarvest import _core
 from haarvest.boxes import iou
 from haarvest.training.scenes import Boxes, Scene
 
-_FIELDS = np.dtype(
+FIELDS = np.dtype(
     [
         ("picture", "f4"),
         ("map", "f4", (2, 3)),
@@ -117,7 +117,7 @@ class Objects:
         zoom[rng.random(count) < jitter.mirror, 0] *= -1
         linear = zoom[:, :, None] * turn
 
-        fields = np.zeros(count, _FIELDS)
+        fields = np.zeros(count, FIELDS)
         fields["picture"] = self.picture[chosen]
         fields["map"][..., :2] = linear
         fields["map"][..., 2] = centres - (linear @ (target_centre + shift)[..., None])[..., 0]
@@ -131,7 +131,7 @@ class Objects:
         fields["saturation"] = np.exp(spread(jitter.saturation)[:, 0])
         if jitter.greyed:
             fields["saturation"] *= (rng.random(count) / jitter.greyed - 1).clip(0, 1)
-        return fields.view(np.float32).reshape(count, _FIELDS.itemsize // 4), nudges
+        return fields.view(np.float32).reshape(count, FIELDS.itemsize // 4), nudges
 
     def _surround(self, fields: NDArray[np.void], boxes: Boxes, jitter: Jitter, rng: Generator) -> None:
         count, kinds = len(fields), _BACKDROP + 1 if len(self._backdrops) else _BACKDROP

@@ -8,7 +8,10 @@ import numpy as np
 from haarvest.models.scanning import Decision
 from haarvest.training.trial import Trial
 
-_PRIOR_MIDPOINT, _PRIOR_SLOPE = 0.09, 2.0
+MIDPOINT_SHARE = 0.09
+"""Of the learned objects' usual strength: where the working point is expected."""
+_PRIOR_SLOPE = 2.0
+_OBJECTS_PER_PICTURE = 0.25
 _MOST_PAD, _PAD_DOUBT = 5, 1e-4
 _MIDPOINT_DOUBT, _SLOPE_DOUBT = 0.5, 0.4  # Standard deviations of their logarithms.
 
@@ -29,6 +32,11 @@ def usual_strength(trial: Trial) -> float:
     return float(np.median(trial.strength[trial.is_right])) if trial.is_right.any() else Decision().midpoint
 
 
+def object_weight_among_crops(trial: Trial, pictures: int) -> float:
+    """Sheets of crops are crowded with objects, which real pictures are not."""
+    return min(1.0, _OBJECTS_PER_PICTURE * pictures / trial.objects)
+
+
 def fit_sizes(trial: Trial) -> tuple[float, float]:
     """The zoom and pad that bring found boxes to the labelled size. People leave a few pixels around any object."""
     if not len(trial.sides):
@@ -40,13 +48,13 @@ def fit_sizes(trial: Trial) -> tuple[float, float]:
     return float(np.clip(1 + excess.sum() / (len(found) + 2) - pad * inverse.mean(), 0.85, 1.15)), pad
 
 
-def calibrate(usual: float, held_out: Trial | None, object_weight: float = 1.0) -> Calibration:
+def calibrate(expected: float, held_out: Trial | None, object_weight: float = 1.0) -> Calibration:
     """Logistic regression on the held-out boxes, from a prior that stands alone when there are none.
 
-    `usual` is the median strength of the learned objects. A held-out object counts `object_weight` times.
+    `expected` is the prior's midpoint. A held-out object counts `object_weight` times.
     """
     steps = np.linspace(-1, 1, 81)
-    midpoints = math.log(_PRIOR_MIDPOINT * usual) + 5 * steps[:, None]
+    midpoints = math.log(expected) + 5 * steps[:, None]
     slopes = _PRIOR_SLOPE * np.exp(1.2 * steps[None, ::4])
     cost = (5 * steps[:, None] / _MIDPOINT_DOUBT) ** 2 / 2 + (np.log(slopes / _PRIOR_SLOPE) / _SLOPE_DOUBT) ** 2 / 2
     if held_out is not None:

@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from haarvest.errors import DataError, HaarvestWarning, SettingError
 from haarvest.training import findings
 from haarvest.training.augment import Jitter
-from haarvest.training.calibration import Calibration, calibrate, fit_sizes, usual_strength
+from haarvest.training.calibration import (
+    MIDPOINT_SHARE,
+    Calibration,
+    calibrate,
+    fit_sizes,
+    object_weight_among_crops,
+    usual_strength,
+)
 from haarvest.training.layout import Framing, Layout, lay_out, plenty_of
 from haarvest.training.lesson import DataSettings, Lesson, Pupil, Step
 from haarvest.training.material import WHOLE_CROP, Material, Part
@@ -24,8 +31,6 @@ from haarvest.training.trial import Trial, scanned_pixels, within
 
 AnyPupil = TypeVar("AnyPupil", bound=Pupil)
 
-_OBJECTS_PER_PICTURE = 0.25
-_FAIR_TRY = 32  # Rounds.
 _GLANCE = 3_000_000  # Pixels to scan when a rough idea will do.
 _CLOSE_LOOK = (15_000_000, 200_000_000)  # For an estimate, with few pictures and with many.
 
@@ -83,7 +88,11 @@ def teach(
         "settings": {name: value for name, value in asdict(settings).items() if value is not None},
         "training": {name: one.record for name, one in taught.items()},
     }
-    findings.warn_of(header["training"], run.method == "evolve" and rounds >= _FAIR_TRY and not run.is_stopped)
+    if run.backgrounds:
+        header["negatives"] = len(run.backgrounds)
+    findings.warn_of(
+        header["training"], all(one.pupil.is_best_effort for one in taught.values()) and not run.is_stopped
+    )
     return header, list(taught.values())
 
 
@@ -171,7 +180,8 @@ class _Course:
         """Also the usual strength of the learned objects."""
         learned = self._try(pupil, lesson.part.scenes, min(pixels, _GLANCE))
         usual, (zoom, pad) = usual_strength(learned), (1.0, 0.0) if self._material.is_crops else fit_sizes(learned)
-        return calibrate(usual, *self._hold_trial(pupil, lesson, pixels))._replace(zoom=zoom, pad=pad), usual
+        calibration = calibrate(MIDPOINT_SHARE * usual, *self._hold_trial(pupil, lesson, pixels))
+        return calibration._replace(zoom=zoom, pad=pad), usual
 
     def _hold_trial(self, pupil: Pupil, lesson: Lesson, pixels: float) -> tuple[Trial | None, float]:
         """On the held-out pictures. Also how much each of its objects counts."""
@@ -191,9 +201,7 @@ class _Course:
             "pictures": len(lesson.check.examples if self._material.is_crops else {one.example for one in scenes}),
             "objects": trial.objects,
         }
-        # Sheets of crops are crowded with objects, which real pictures are not.
-        weight = min(1.0, _OBJECTS_PER_PICTURE * len(scenes) / trial.objects) if self._material.is_crops else 1.0
-        return trial, weight
+        return trial, object_weight_among_crops(trial, len(scenes)) if self._material.is_crops else 1.0
 
     def _try(self, pupil: Pupil, scenes: Sequence[Scene], pixels: float) -> Trial:
         with_objects = [scene for scene in scenes if len(scene.objects(self._class_id))] or list(scenes)

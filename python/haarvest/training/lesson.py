@@ -73,6 +73,11 @@ class Pupil(ABC):
         """Whether the model is so far from a detector that an estimate would mean nothing."""
         return False
 
+    @property
+    def is_best_effort(self) -> bool:
+        """Whether a poor result would be the objects' fault, since no other method or setting would do much better."""
+        return False
+
     @abstractmethod
     def finder(self) -> Finder:
         """The model so far."""

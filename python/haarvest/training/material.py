@@ -19,7 +19,7 @@ from haarvest.training.sheets import Paster
 
 WHOLE_CROP = (0.0, 0.0, 1.0, 1.0)
 _FEWEST_TO_HOLD_OUT = 8
-_MOST_SHEETS = 600
+_MOST_SHEETS = 1200
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Material:
         """`box` is the object's box in shares of a crop, if the data is crops."""
         self.classes, self.is_crops, self.box = dataset.classes, dataset.crops, box
         self.examples = [*dataset.examples, *backgrounds]
-        if self.is_crops:
+        if tuple(box) != WHOLE_CROP:
             self.examples = [replace(one, xyxy=_inner(one.xyxy, box)) for one in self.examples]
         self.odds = np.array([example.weight for example in self.examples], np.float64)
         numbers = {group: n for n, group in enumerate(sorted({one.group for one in self.examples if one.group}))}

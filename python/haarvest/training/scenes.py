@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -24,6 +25,7 @@ BYTE_BUDGET = 560 << 20
 _CHIP_SIDE = 56  # An object keeps at least this many pixels along its mean side when it is cut out.
 _CHIP_CONTEXT = 0.7
 _FEWEST_PIXELS = 128 * 128
+_COLOUR_PROBES = 16
 _NOTHING = _core.Pyramid(np.zeros((1, 1), np.uint8), False)
 
 
@@ -76,6 +78,9 @@ def load(examples: Sequence[Example], colour: bool, finest_shrink: float, thread
     No scan will need more detail than the pictures have when they are shrunk by `finest_shrink`.
     """
     areas = [math.prod(example.size or (1, 1)) for example in examples]
+    # Colour takes three times the memory, so where that is short, a sample says whether there is any.
+    if colour and 3 * sum(areas) > BYTE_BUDGET:
+        colour = _seem_coloured(examples[:: -(-len(examples) // _COLOUR_PROBES)], threads)
     most_pixels = max(_FEWEST_PIXELS, _fair_share(areas, BYTE_BUDGET // (3 if colour else 1)))
     problems: dict[int, str] = {}
 
@@ -94,6 +99,19 @@ def load(examples: Sequence[Example], colour: bool, finest_shrink: float, thread
     return loaded
 
 
+def _seem_coloured(examples: Sequence[Example], threads: int) -> bool:
+    def is_grey(example: Example) -> bool:
+        with suppress(PictureError):  # Loading names it.
+            return not _has_colour(read_picture(example.image, example.order, max_shrink=8).pixels)
+        return False
+
+    return 2 * sum(map_on_threads(is_grey, examples, threads)) <= len(examples)
+
+
+def _has_colour(pixels: Pixels) -> bool:
+    return pixels.ndim == 3 and bool(np.ptp(pixels[::7, ::7], axis=2).mean() > 2)
+
+
 def _fair_share(areas: list[int], budget: int) -> int:
     """The most pixels that any picture may keep, when small pictures leave the rest of their share to large ones."""
     for done, own in enumerate(sorted(areas)):
@@ -106,7 +124,7 @@ def _fair_share(areas: list[int], budget: int) -> int:
 def _load_one(example: Example, number: int, colour: bool, finest_shrink: float, most_pixels: int) -> Loaded:
     picture = read_picture(example.image, example.order, grey=not colour, max_shrink=finest_shrink)
     pixels = picture.pixels
-    is_colour = colour and pixels.ndim == 3 and bool(np.ptp(pixels[::7, ::7], axis=2).mean() > 2)
+    is_colour = colour and _has_colour(pixels)
     others = np.full(len(example.others), -1)
     labels = Scene(
         _NOTHING,

@@ -87,6 +87,11 @@ class Trial(NamedTuple):
             int((own & ~ignore).sum()),
         )
 
+    def without_near_misses(self) -> Self:
+        """For labels too rough to say whether a box on an object fits it."""
+        kept = self.is_right | self.is_apart
+        return self._replace(**{name: getattr(self, name)[kept] for name in self._fields[:5]})
+
     @property
     def ap(self) -> float:
         return metrics.Curve.of(self.strength, self.is_right, self.objects).ap

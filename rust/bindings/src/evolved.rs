@@ -161,6 +161,7 @@ struct Cascade<'py> {
     frame: Bound<'py, Frame>,
     learners: Learners<'py>,
     dense_rounds: usize,
+    skips_odd_rows: bool,
     regression: (PyReadonlyArray2<'py, i16>, PyReadonlyArray2<'py, i16>),
     object_box: [f32; 4],
     min_size: f32,
@@ -174,7 +175,7 @@ fn evolved_scanner(cascades: Vec<Cascade>, levels_per_octave: u32) -> PyResult<S
         let regression =
             Regression::new(&frame, rows(&one.regression.0)?, rows(&one.regression.1)?).map_err(to_python)?;
         let cascade = evolved::Cascade::new(frame, &one.learners.checked(frame)?, one.dense_rounds, &regression);
-        Ok((cascade.map_err(to_python)?, one.object_box.into(), one.min_size))
+        Ok((cascade.map_err(to_python)?.skipping_odd_rows(one.skips_odd_rows), one.object_box.into(), one.min_size))
     });
     let scanner = evolved::Scanner::new(classes.collect::<PyResult<_>>()?, levels_per_octave).map_err(to_python)?;
     let uses_colour = scanner.uses_colour();

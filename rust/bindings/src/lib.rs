@@ -8,6 +8,7 @@ mod forest;
 mod hog;
 mod images;
 mod opencv;
+mod review;
 mod scan;
 mod textbook;
 
@@ -50,6 +51,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     hog::register(module)?;
     images::register(module)?;
     opencv::register(module)?;
+    review::register(module)?;
     scan::register(module)?;
     textbook::register(module)?;
     Ok(())

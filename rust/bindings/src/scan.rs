@@ -1,5 +1,7 @@
 //! Detection and mining, for every kind of window scorer.
 
+use std::sync::Arc;
+
 use haarvest_core::image;
 use haarvest_core::scan::{self, Avoid, Decision, Found, Mined, Mining, Quarry, Scorer, Sizes};
 use haarvest_core::workers::Workers;
@@ -10,6 +12,7 @@ use pyo3::prelude::*;
 use crate::arrays::{rows, table, values_mut, view};
 use crate::door::{compute, to_python};
 use crate::images::Pyramid;
+use crate::review::Review;
 
 pub type DecisionNumbers = [f32; Decision::NUMBERS];
 type Outcome<T> = haarvest_core::Result<T>;
@@ -51,7 +54,7 @@ enum Picture<'py> {
 /// A model that is ready to scan.
 #[pyclass(frozen)]
 pub struct Scanner {
-    scorer: Box<dyn AnyScorer>,
+    scorer: Arc<dyn AnyScorer>,
     uses_colour: bool,
     decisions: Vec<Decision>,
 }
@@ -66,7 +69,7 @@ impl Scanner {
             return Err(PyValueError::new_err("there must be one decision for each class"));
         }
         let decisions = decisions.into_iter().map(Decision::new).collect::<Result<_, _>>().map_err(to_python)?;
-        Ok(Self { scorer: Box::new(scorer), uses_colour, decisions })
+        Ok(Self { scorer: Arc::new(scorer), uses_colour, decisions })
     }
 
     fn on_picture<'py>(
@@ -93,6 +96,12 @@ impl Scanner {
 
 #[pymethods]
 impl Scanner {
+    /// The same scanner, of one class, with a review of its boxes.
+    fn reviewed_by(&self, review: &Review) -> PyResult<Self> {
+        let [decision] = &self.decisions[..] else { return Err(PyValueError::new_err("a review judges one class")) };
+        Ok(Self { scorer: self.scorer.clone(), decisions: vec![decision.after(review.0.clone())], ..*self })
+    }
+
     /// A row of x1, y1, x2, y2, confidence and class for each object, best first.
     fn detect<'py>(
         &self,

@@ -21,6 +21,14 @@ impl From<Bounds> for [f32; 4] {
 }
 
 impl Bounds {
+    pub fn around([x, y]: [f32; 2], [width, height]: [f32; 2]) -> Self {
+        [x - width / 2.0, y - height / 2.0, x + width / 2.0, y + height / 2.0].into()
+    }
+
+    pub fn centre(&self) -> [f32; 2] {
+        [(self.x1 + self.x2) / 2.0, (self.y1 + self.y2) / 2.0]
+    }
+
     pub fn width(&self) -> f32 {
         self.x2 - self.x1
     }

@@ -4,6 +4,7 @@
 //! colours, each a byte. Their integrals wrap at 16 bits, so a rectangle of up to 256 cells still sums exactly.
 
 use std::cell::Cell;
+use std::ops::RangeInclusive;
 
 use crate::image::{Octaves, Plane, Resizer};
 use crate::simd::{Aligned, Lanes, MAX_LANES};
@@ -147,10 +148,23 @@ impl<'a> Strip<'a> {
         &self.space.integrals[(row - self.first_row) * self.channels.count() * SPAN..]
     }
 
-    /// Makes the integral rows up to and including `row`.
+    /// Makes these integral rows readable. There may be `kept_rows` of them, and neither end may go back.
     #[inline(always)]
-    pub fn advance_to<V: Lanes>(&mut self, row: usize) {
-        while self.raw_rows < row + 2 * RADIUS {
+    pub fn advance_to<V: Lanes>(&mut self, rows: RangeInclusive<usize>) {
+        let (first, last) = rows.into_inner();
+        if last - self.first_row >= self.kept_rows + SLACK {
+            let (stride, newest) = (self.channels.count() * SPAN, self.raw_rows - 2 * RADIUS);
+            let (first, integrals) = (first.min(newest), self.space.integrals.as_chunks_mut::<SPAN>().0);
+            for to in (0..(newest + 1 - first) * stride).step_by(SPAN) {
+                let from = to + (first - self.first_row) * stride;
+                let [to, from] = integrals.get_disjoint_mut([to / SPAN, from / SPAN]).expect("the rows differ");
+                for x in (0..SPAN / V::N).map(|vector| vector * V::N).take_while(|&x| x < self.columns) {
+                    V::load(&from[x..]).store(&mut to[x..]);
+                }
+            }
+            self.first_row = first;
+        }
+        while self.raw_rows < last + 2 * RADIUS {
             let y = self.raw_rows;
             for pixel_row in if y == 0 { 0 } else { CELL * y + 2 }..CELL * y + 4 {
                 self.resize_row::<V>(pixel_row);
@@ -215,20 +229,14 @@ impl<'a> Strip<'a> {
     #[inline(always)]
     fn integrate<V: Lanes, const GREYS: usize>(&mut self, y: usize) {
         let stride = self.channels.count() * SPAN;
-        if y + 1 - self.first_row == self.kept_rows + SLACK {
-            for start in (0..self.kept_rows * stride).step_by(SPAN) {
-                let from = start + SLACK * stride;
-                self.space.integrals.copy_within(from..from + self.columns, start);
-            }
-            self.first_row += SLACK;
-        }
         let (above, out) = self.space.integrals[(y - self.first_row) * stride..][..2 * stride].split_at_mut(stride);
         let (above, out) = (above.as_chunks::<SPAN>().0, out.as_chunks_mut::<SPAN>().0);
         let (raw, columns) = (&self.space.rows.raw[(y + RADIUS) % RING], &self.space.rows.columns);
-        let vectors = self.columns.min(SPAN).div_ceil(V::N);
+        let end = self.columns.min(SPAN);
 
-        let (mut gains, mut means) = ([0; SPAN], [0; SPAN]);
-        for x in (0..vectors).map(|vector| vector * V::N) {
+        let mut sums = [V::splat(0); GREYS];
+        let (above_greys, out_greys) = (&above[..GREYS], &mut out[..GREYS]);
+        for x in (0..SPAN / V::N).map(|vector| vector * V::N).take_while(|&x| x < end) {
             let (mut light, mut contrast) = (V::load(&columns[0][x..]), V::load(&columns[1][x..]));
             for shift in 1..=2 * RADIUS {
                 light = light.add(V::load(&columns[0][x + shift..]));
@@ -236,42 +244,35 @@ impl<'a> Strip<'a> {
             }
             // The floor under the contrast grows with the light, so that dark objects keep their detail.
             let floored = contrast.add(light.shift_right(5)).add(V::splat(5 * NEIGHBOURHOOD as u16));
-            floored.divide_into((NEIGHBOURHOOD << 17) as f32).store(&mut gains[x..]);
-            light.mul_high_unsigned(V::splat((1 + 65536 / NEIGHBOURHOOD) as u16)).store(&mut means[x..]);
-        }
-
-        let mut carry = V::splat(0);
-        for x in (0..vectors).map(|vector| vector * V::N) {
-            let above_mean = V::load(&raw[0][x + RADIUS..]).sub(V::load(&means[x..]));
-            let value = above_mean.shift_left(5).mul_high_signed(V::load(&gains[x..])).add(V::splat(128));
-            accumulate(value.max_signed(V::splat(0)), &mut carry, &above[0][x..], &mut out[0][x..]);
-        }
-        for channel in 1..GREYS {
-            let (raw, above, out) = (&raw[channel], &above[channel], &mut out[channel]);
-            let (boost, mut carry) = (V::splat(if channel == 1 { 32 } else { 64 }), V::splat(0));
-            for x in (0..vectors).map(|vector| vector * V::N) {
-                let value = V::load(&raw[x + RADIUS..]).mul(boost).mul_high_unsigned(V::load(&gains[x..]));
-                accumulate(value, &mut carry, &above[x..], &mut out[x..]);
+            let gain = floored.divide_into((NEIGHBOURHOOD << 17) as f32);
+            let mean = light.mul_high_unsigned(V::splat((1 + 65536 / NEIGHBOURHOOD) as u16));
+            for channel in 0..GREYS {
+                let raw = V::load(&raw[channel][x + RADIUS..]);
+                let value = match channel {
+                    0 => raw.sub(mean).shift_left(5).mul_high_signed(gain).add(V::splat(128)).max_signed(V::splat(0)),
+                    1 => raw.shift_left(5).mul_high_unsigned(gain),
+                    _ => raw.shift_left(6).mul_high_unsigned(gain),
+                };
+                accumulate(value, &mut sums[channel], &above_greys[channel][x..], &mut out_greys[channel][x..]);
             }
         }
 
         for (colour, (above, out)) in above[GREYS..].iter().zip(&mut out[GREYS..]).enumerate() {
             let row = self.colours.map(|planes| self.space.colour.row(planes[colour], y));
-            let mut carry = V::splat(0);
-            for vector in 0..vectors {
-                let x = vector * V::N;
+            let mut sums = V::splat(0);
+            for x in (0..end).step_by(V::N) {
                 let value = if let Some(row) = &row { row.at::<V>(x) } else { V::splat(128) };
-                accumulate(value, &mut carry, &above[x..], &mut out[x..]);
+                accumulate(value, &mut sums, &above[x..], &mut out[x..]);
             }
         }
     }
 }
 
+/// `sums` holds the running sums along the row, of the vector before and then of this one.
 #[inline(always)]
-fn accumulate<V: Lanes>(value: V, carry: &mut V, above: &[u16], out: &mut [u16]) {
-    let along_vector = value.min_signed(V::splat(255)).running_sum();
-    along_vector.add(*carry).add(V::load(above)).store(out);
-    *carry = carry.add(along_vector.splat_last());
+fn accumulate<V: Lanes>(value: V, sums: &mut V, above: &[u16], out: &mut [u16]) {
+    *sums = value.min_signed(V::splat(255)).running_sum_after(*sums);
+    sums.add(V::load(above)).store(out);
 }
 
 /// One byte per pixel of the middle line, by channel. Channel 1, the magnitude, is left for the caller.

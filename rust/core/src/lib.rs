@@ -8,6 +8,7 @@ pub mod hog;
 pub mod image;
 pub mod opencv;
 mod random;
+pub mod review;
 pub mod scan;
 pub mod simd;
 pub mod textbook;

@@ -24,6 +24,7 @@ from haarvest.training.mining import Miner
 from haarvest.training.patches import Cutter
 from haarvest.training.trial import Finder, finder_of
 
+_FAIR_TRY = 32  # Rounds.
 _LOOK_ALIKE_SHARE = 1e-3
 _LOOK_ALIKE_RANK = 0.9  # A look-alike has a window as good as this share of the objects' windows reach.
 
@@ -58,6 +59,10 @@ class Growth(Pupil):
     def learn_more(self, everything: Callable[[], Part]) -> Iterator[Step]:
         return self._boost(everything(), self._plan.rounds) if self.rounds < self._plan.rounds else iter(())
 
+    @property
+    def is_best_effort(self) -> bool:
+        return self._plan.rounds >= _FAIR_TRY
+
     def finder(self) -> Finder:
         return finder_of(scanner_of([self.cascade()], self._plan.levels_per_octave))
 
@@ -75,6 +80,7 @@ class Growth(Pupil):
             self._plan.dense_rounds,
             self._decision._replace(base=self._base),
             self._regression,
+            self._plan.skips_odd_rows,
         )
 
     def _boost(self, part: Part, last_round: int) -> Iterator[Step]:

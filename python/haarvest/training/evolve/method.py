@@ -25,6 +25,7 @@ class Settings(DataSettings):
     generations: int | None = setting(whole(0, 10_000))
     tournament: int | None = setting(whole(1, 1000))
     colour: bool | None = setting(flag)
+    coarse: bool | None = setting(flag)
 
     def __post_init__(self) -> None:
         check_tournament(self.tournament or 1, self.population or plan_for(0).population)
@@ -36,7 +37,7 @@ def train(run: Run, settings: Settings) -> EvolvedDetector:
     )
     plenty = plenty_of(median_high(pictures.values()))
     given = {name: value for name, value in asdict(settings).items() if name in _OF_THE_PLAN and value is not None}
-    usual = plan_for(plenty)
+    usual = plan_for(plenty).coarser() if settings.coarse else plan_for(plenty)
     rounds = settings.rounds or usual.rounds
 
     def enrol(lesson: Lesson) -> Growth:

@@ -69,6 +69,7 @@ class Plan:
     """or comes closer to them than this score."""
     dense_rounds: int
     """Packing the survivors pays only if many rounds are left."""
+    skips_odd_rows: bool
     base_passing: float
     """A window gives evidence by scoring above this share of the background."""
     regression_samples: int
@@ -90,6 +91,18 @@ class Plan:
             objects_lost=towards(self.objects_lost, 0.005),
             overturned=1e-4 if scarcity else 0,
             margin=self.margin + scarcity * (1 - self.margin),
+        )
+
+    def coarser(self) -> "Plan":
+        """For a scan of fewer windows. Each object then has fewer, so they must fit more loosely and be lost less."""
+        return replace(
+            self,
+            levels_per_octave=2,
+            skips_odd_rows=True,
+            jitter=self.jitter._replace(scale=0.18, shift=(self.jitter.shift[0], 1.35)),
+            objects_lost=self.objects_lost * 5 / 6,
+            thrifty_rounds=min(self.thrifty_rounds, 48),
+            dense_rounds=48,
         )
 
     def mining_rounds(self) -> list[int]:
@@ -159,6 +172,7 @@ def plan_for(plenty: float) -> Plan:
         loss_rounds=count(256, 192),
         margin=between(0.5, 0),
         dense_rounds=160 if is_rich else 10_000,
+        skips_odd_rows=False,
         base_passing=2e-5 * math.pow(0.5, plenty),
         regression_samples=count(1500, 20_000),
     )

@@ -126,7 +126,7 @@ impl Kernel for Histogram<'_> {
         // Four tallies, so that neighbours in one bin do not wait for each other.
         let mut tallies = [[0.0; 64]; 4];
         for (vector, weights) in self.weights.chunks(V::N).enumerate() {
-            let bins = self.learner.bin::<V>(self.bank.at::<V>(vector * V::N)).to_array();
+            let bins = self.learner.bin::<V, _>(self.bank.at::<V>(vector * V::N)).to_array();
             for (lane, (&bin, &weight)) in bins.iter().zip(weights).enumerate() {
                 tallies[lane % 4][usize::from(bin) % 64] += f64::from(weight);
             }
@@ -149,7 +149,7 @@ impl Kernel for Means<'_> {
         for (rect, out) in self.rects.iter().zip(means.chunks_mut(self.bank.stride.max(1))) {
             let rect = rect.place(self.bank.strides());
             for x in (0..out.len()).step_by(V::N) {
-                rect.mean::<V>(self.bank.at::<V>(x)).store(&mut out[x..]);
+                rect.mean::<V, _>(self.bank.at::<V>(x)).store(&mut out[x..]);
             }
         }
         means
@@ -195,6 +195,7 @@ impl Kernel for Transpose<'_> {
     #[inline(always)]
     fn run<V: Lanes>(self) {
         let end = self.corners.start + self.corners.len().next_multiple_of(GROUP);
+        assert!((end - self.corners.start).saturating_sub(1) * self.stride + self.starts.len() <= self.out.len());
         for (vector, starts) in self.starts.chunks_exact(V::N).enumerate() {
             let mut offsets = [[0; MAX_LANES / GROUP]; GROUP];
             for (lane, &start) in starts.iter().enumerate() {
@@ -215,7 +216,9 @@ impl Kernel for Transpose<'_> {
                     }
                 }
                 for (i, row) in rows.iter().enumerate() {
-                    row.store(&mut self.out[(corner - self.corners.start + i) * self.stride + vector * V::N..]);
+                    let at = (corner - self.corners.start + i) * self.stride + vector * V::N;
+                    // SAFETY: the first assertion covers every vector of the last row.
+                    row.store(unsafe { self.out.get_unchecked_mut(at..at + V::N) });
                 }
             }
         }

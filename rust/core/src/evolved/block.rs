@@ -18,6 +18,7 @@ pub struct Block {
 
 impl Block {
     /// Adds the window whose first corner starts `strip`. The score is in whole units.
+    #[inline(always)]
     pub fn push(&mut self, cascade: &Cascade, window: Window, score: i16, strip: &[u16], sink: &mut impl Sink) {
         let (len, lane) = (cascade.frame.description_len(), self.waiting.len());
         self.descriptions.grow(MAX_LANES * len);
@@ -33,6 +34,7 @@ impl Block {
         }
     }
 
+    #[inline(never)]
     pub fn finish(&mut self, cascade: &Cascade, sink: &mut impl Sink) {
         if !self.waiting.is_empty() {
             dispatch(LateRounds { block: self, cascade, sink });
@@ -63,7 +65,7 @@ impl<S: Sink> Kernel for LateRounds<'_, S> {
             Transpose { descriptions, starts: &starts[..V::N], corners: 0..len, out: bank, stride: MAX_LANES }
                 .run::<V>();
             // SAFETY: the bank has a row of the widest vector for each corner, as the late rounds were placed for.
-            let at = unsafe { Windows::new(bank.as_ptr()) };
+            let at: Windows = unsafe { Windows::new(bank.as_ptr()) };
             let Some(scores) = apply_all(&self.cascade.packed, at, V::load(&scores[first..])) else { continue };
             let (scores, nudges) = (scores.to_array(), self.cascade.regression.apply::<V>(at));
             for (lane, window) in windows.iter().enumerate().filter(|(lane, _)| scores[*lane] as i16 != REJECTED) {

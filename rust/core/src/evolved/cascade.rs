@@ -17,6 +17,8 @@ pub struct Cascade {
     pub(super) packed: Vec<PlacedLearner>,
     /// It runs wherever the last round does.
     pub(super) regression: PlacedRegression,
+    /// Odd rows only add evidence to what the even ones find.
+    pub(super) skips_odd_rows: bool,
 }
 
 impl Cascade {
@@ -30,6 +32,11 @@ impl Cascade {
             dense: dense.iter().map(|learner| learner.place(in_strip)).collect(),
             packed: packed.iter().map(|learner| learner.place(in_block)).collect(),
             regression: regression.place(&frame, if packed.is_empty() { in_strip } else { in_block })?,
+            skips_odd_rows: false,
         })
+    }
+
+    pub fn skipping_odd_rows(self, skips_odd_rows: bool) -> Self {
+        Self { skips_odd_rows, ..self }
     }
 }

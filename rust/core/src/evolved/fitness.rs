@@ -49,7 +49,7 @@ impl Kernel for Fitness<'_> {
             let mut values = [0; PROBES * MAX_LANES];
             for (probe, values) in values.chunks_mut(MAX_LANES).enumerate() {
                 for x in (0..MAX_LANES).step_by(V::N) {
-                    placed.value::<V>(bank.at::<V>(probe * 2 * each / PROBES + x)).store(&mut values[x..]);
+                    placed.value::<V, _>(bank.at::<V>(probe * 2 * each / PROBES + x)).store(&mut values[x..]);
                 }
             }
             let (mut sum, mut squares) = (0i32, 0i64);
@@ -67,7 +67,7 @@ impl Kernel for Fitness<'_> {
         let mut batch = [0; BATCH];
         for start in (0..2 * each).step_by(batch.len()) {
             for x in (0..batch.len()).step_by(V::N) {
-                placed.bin::<V>(bank.at::<V>(start + x)).store(&mut batch[x..]);
+                placed.bin::<V, _>(bank.at::<V>(start + x)).store(&mut batch[x..]);
             }
             let tallies = &mut tallies[usize::from(start >= each)];
             for bins in batch.as_chunks::<4>().0 {

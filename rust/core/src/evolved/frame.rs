@@ -7,6 +7,8 @@ use crate::workers::Workers;
 use crate::{Result, require};
 
 const MAX_SIDE: usize = 128;
+/// Values that are copied at once.
+const RUN: usize = 16;
 /// Strips of patches drawn by one item of work.
 const STRIPS_PER_ITEM: usize = 8;
 
@@ -49,7 +51,7 @@ impl Frame {
 
     #[inline(always)]
     pub fn description_len(&self) -> usize {
-        ((self.height + 1) * self.channels.count() * (self.width + 1) + GROUP).next_multiple_of(GROUP)
+        ((self.height + 1) * self.channels.count() * (self.width + 1) + RUN).next_multiple_of(GROUP)
     }
 
     /// The pixels that a window depends on, which a variation's map starts from.
@@ -70,13 +72,17 @@ impl Frame {
     /// Describes the window whose first corner starts `strip`.
     #[inline(always)]
     pub(super) fn copy_window(&self, strip: &[u16], out: &mut [u16]) {
-        // Whole groups are copied, and each line's excess is overwritten by the next.
-        let (line, groups) = (self.width + 1, (self.width + 1).div_ceil(GROUP));
-        for index in 0..(self.height + 1) * self.channels.count() {
-            let (from, to) = (&strip[index * SPAN..][..groups * GROUP], &mut out[index * line..][..groups * GROUP]);
-            for (to, from) in to.as_chunks_mut::<GROUP>().0.iter_mut().zip(from.as_chunks::<GROUP>().0) {
-                // Opaque, or the compiler would make this short loop a call of memcpy.
-                *to = *std::hint::black_box(from);
+        // Whole runs are copied, and each line's excess is overwritten by the next.
+        let (line, lines) = (self.width + 1, (self.height + 1) * self.channels.count());
+        let whole = line.next_multiple_of(RUN);
+        assert!((lines - 1) * SPAN + whole <= strip.len() && (lines - 1) * line + whole <= out.len());
+        for x in (0..whole).step_by(RUN).rev() {
+            for index in 0..lines {
+                // SAFETY: the assertion covers the last run of the last line.
+                unsafe {
+                    let run = strip.as_ptr().add(index * SPAN + x).cast::<[u16; RUN]>().read();
+                    out.as_mut_ptr().add(index * line + x).cast::<[u16; RUN]>().write(run);
+                }
             }
         }
     }
@@ -145,7 +151,7 @@ impl Kernel for Describe<'_> {
         let (len, pitch, corner) = (self.frame.description_len(), width + 2 * REACH, REACH as i64);
         let cells = self.out.len() / len * pitch - 2 * REACH;
         let mut strip = Strip::new(self.space, channels, self.source, (corner, corner), cells, height + 1);
-        strip.advance_to::<V>(height);
+        strip.advance_to::<V>(0..=height);
         for (index, out) in self.out.chunks_mut(len).enumerate() {
             self.frame.copy_window(&strip.from_row(0)[index * pitch..], out);
         }

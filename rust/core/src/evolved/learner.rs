@@ -35,13 +35,13 @@ impl Rect {
     }
 
     pub(super) fn place(&self, strides: Strides) -> PlacedRect {
-        let corner = |x: usize, y: usize| y * strides.row + self.channel * strides.channel + x * strides.column;
+        let row = |y: usize| y * strides.row + self.channel * strides.channel;
         let (right, bottom, area) = (self.x + self.width, self.y + self.height, self.width * self.height);
         let boost = 1 << (MAX_AREA / area).ilog2();
         let per_area = ((1 << 21) + area * boost / 2) / (area * boost);
         PlacedRect {
-            corners: [corner(self.x, self.y), corner(right, self.y), corner(self.x, bottom), corner(right, bottom)]
-                .map(|at| at as u32),
+            rows: [self.y, bottom].map(|y| row(y) as u32),
+            columns: [self.x, right].map(|x| (x * strides.column) as u32),
             boost: Splat::new(boost as i16),
             per_area: Splat::new(per_area as i16),
         }
@@ -131,28 +131,25 @@ impl Splat {
     }
 }
 
-/// Neighbouring windows whose integrals can be read.
+/// A vector of windows whose integrals can be read. `NARROW` ones are neighbours in a strip, at most `MAX_LANES` wide.
 #[derive(Clone, Copy)]
-pub(super) struct Windows(*const u16);
+pub(super) struct Windows<const NARROW: bool = false>(*const u16);
 
-impl Windows {
+impl<const NARROW: bool> Windows<NARROW> {
     /// # Safety
     /// A vector must be readable at every corner of the frame, by the strides of whatever is evaluated on this.
+    /// If they are narrow, the frame counts as `MAX_LANES` wide.
     #[inline(always)]
     pub unsafe fn new(first_corner: *const u16) -> Self {
         Self(first_corner)
-    }
-
-    #[inline(always)]
-    fn corner<V: Lanes>(self, offset: u32) -> V {
-        // SAFETY: a placed rectangle's corners lie within its frame, which `new` requires to be readable.
-        unsafe { V::read(self.0.add(offset as usize).cast()) }
     }
 }
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct PlacedRect {
-    corners: [u32; 4],
+    /// A corner's offset is a row's plus a column's.
+    rows: [u32; 2],
+    columns: [u32; 2],
     /// The sum is first scaled up to fill 16 bits, which keeps the division precise.
     boost: Splat,
     per_area: Splat,
@@ -161,9 +158,12 @@ pub(super) struct PlacedRect {
 impl PlacedRect {
     /// 32 times the mean.
     #[inline(always)]
-    pub fn mean<V: Lanes>(&self, at: Windows) -> V {
-        let [a, b, c, d] = self.corners;
-        let sum = at.corner::<V>(a).sub(at.corner(b)).add(at.corner::<V>(d).sub(at.corner(c)));
+    pub fn mean<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>) -> V {
+        // SAFETY: the corners lie within the frame, which `Windows::new` requires to be readable.
+        let sum = unsafe {
+            let rows = [at.0.add(self.rows[0] as usize), at.0.add(self.rows[1] as usize)];
+            if NARROW { V::sum_near_corners(rows, self.columns) } else { V::sum_corners(rows, self.columns) }
+        };
         sum.mul(self.boost.get()).mul_high_unsigned(self.per_area.get())
     }
 }
@@ -179,14 +179,14 @@ pub(super) struct PlacedFeature {
 
 impl PlacedFeature {
     #[inline(always)]
-    pub fn value<V: Lanes>(&self, at: Windows) -> V {
-        let plus = self.plus.mean::<V>(at);
+    pub fn value<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>) -> V {
+        let plus = self.plus.mean::<V, _>(at);
         if self.has_minus { plus.sub(self.minus.mean(at)) } else { plus }
     }
 
     #[inline(always)]
-    fn bin<V: Lanes>(&self, at: Windows, last: u16) -> V {
-        let bin = self.value::<V>(at).sub_saturating(self.low.get()).mul_high_signed(self.scale.get());
+    fn bin<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>, last: u16) -> V {
+        let bin = self.value::<V, _>(at).sub_saturating(self.low.get()).mul_high_signed(self.scale.get());
         bin.max_signed(V::splat(0)).min_signed(V::splat(last))
     }
 }
@@ -203,19 +203,19 @@ pub(super) struct PlacedLearner {
 impl PlacedLearner {
     /// The joint bin, below 64. The first feature is its most significant part.
     #[inline(always)]
-    pub fn bin<V: Lanes>(&self, at: Windows) -> V {
+    pub fn bin<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>) -> V {
         let [first, second, third] = &self.features;
         if self.count == 1 {
             return first.bin(at, 15);
         }
-        let pair = first.bin::<V>(at, 3).shift_left(2).add(second.bin(at, 3));
+        let pair = first.bin::<V, _>(at, 3).shift_left(2).add(second.bin(at, 3));
         if self.count == 2 { pair } else { pair.shift_left(2).add(third.bin(at, 3)) }
     }
 
     /// The scores after this round, and whether any window is still in.
     #[inline(always)]
-    pub fn apply<V: Lanes>(&self, at: Windows, scores: V) -> (V, bool) {
-        let bin = self.bin::<V>(at);
+    pub fn apply<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>, scores: V) -> (V, bool) {
+        let bin = self.bin::<V, _>(at);
         let gain = if self.count < 3 { bin.look_up_16(&self.table) } else { bin.look_up_64(&self.table) };
         scores.add_saturating(gain).reject_below(self.floor.get())
     }

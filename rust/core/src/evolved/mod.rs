@@ -8,6 +8,7 @@ mod frame;
 mod learner;
 mod regression;
 mod scanner;
+mod sieve;
 
 pub use bank::{Bank, transpose};
 pub use cascade::Cascade;

@@ -50,7 +50,7 @@ impl PlacedRegression {
     pub fn apply<V: Lanes>(&self, at: Windows) -> Nudges {
         let mut sums = [V::splat(0); 4];
         for (rect, weights) in &self.terms {
-            let mean = rect.mean::<V>(at).shift_left(2);
+            let mean = rect.mean::<V, _>(at).shift_left(2);
             for (sum, weight) in sums.iter_mut().zip(weights) {
                 *sum = sum.add(mean.mul_high_signed(weight.get()));
             }

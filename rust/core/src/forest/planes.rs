@@ -52,7 +52,7 @@ impl Planes {
     /// The means, rounded down, of the rectangles that start in the first `cells` columns of the strip's row `y`.
     #[inline(always)]
     pub fn pool<V: Lanes>(&self, strip: &mut Strip, y: usize, cells: usize, out: &mut [u8]) {
-        strip.advance_to::<V>(y + MAX_POOL);
+        strip.advance_to::<V>(y..=y + MAX_POOL);
         for (&[channel, width, height], out) in self.kinds.iter().zip(out.chunks_exact_mut(SPAN)) {
             let (top, bottom) = (&strip.from_row(y)[channel * SPAN..], &strip.from_row(y + height)[channel * SPAN..]);
             for x in (0..cells).step_by(V::N) {

@@ -3,6 +3,7 @@
 use super::{Job, Scorer, Sizes, Tile, Window};
 use crate::boxes::{self, Bounds, Grid, Overlap};
 use crate::image::Pyramid;
+use crate::review::Review;
 use crate::workers::Workers;
 use crate::{Result, require};
 
@@ -12,10 +13,11 @@ const WINDOWS_PER_THREAD: usize = 30_000;
 /// The evidence of a window that scores below the base: little, but enough to keep such boxes in order.
 const FAINT: f32 = 0.01;
 const SAME_OBJECT: f32 = 0.5;
+const SIZE_SLACK: f32 = 1.3;
 const YIELD: f32 = 0.7;
 
 /// How one class's windows become boxes with confidences.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct Decision {
     /// A window's evidence is its score above this. A box's strength is the evidence of all its windows.
     base: f32,
@@ -31,6 +33,7 @@ pub struct Decision {
     /// A box's mean side is multiplied by `zoom`, and then gains `pad` pixels.
     zoom: f32,
     pad: f32,
+    review: Option<Review>,
 }
 
 impl Decision {
@@ -46,11 +49,38 @@ impl Decision {
                 && (0.0..=64.0).contains(&pad),
             "the numbers that turn scores into confidences are out of range"
         );
-        Ok(Self { base, merge_iou, overlap: Overlap { iou, of_smaller }, midpoint, slope, support, shade, zoom, pad })
+        let overlap = Overlap { iou, of_smaller };
+        Ok(Self { base, merge_iou, overlap, midpoint, slope, support, shade, zoom, pad, review: None })
     }
 
-    fn evidence(&self, window: &Window) -> f32 {
-        let above = window.score - self.base;
+    pub fn after(&self, review: Review) -> Self {
+        Self { review: Some(review), ..*self }
+    }
+
+    /// One box for each object among the windows, with its strength.
+    fn objects(
+        &self,
+        windows: &[(Bounds, f32)],
+        pyramid: &Pyramid,
+        [smallest, largest]: [f32; 2],
+        workers: Workers,
+    ) -> Result<Vec<(Bounds, f32)>> {
+        let mut merged = boxes::merge(windows, self.merge_iou);
+        if let Some(review) = &self.review {
+            merged = boxes::merge(&review.revise(&pyramid.grey, &merged, workers)?, self.merge_iou);
+        }
+        let mut kept: Vec<_> = boxes::suppress(&merged, self.overlap).into_iter().map(|i| merged[i]).collect();
+        boxes::shade(&mut kept, self.shade);
+        if self.review.is_some() {
+            // A review can follow an object well beyond the sizes that were asked for.
+            let wanted = smallest / SIZE_SLACK..=largest * SIZE_SLACK;
+            kept.retain(|(bounds, _)| wanted.contains(&bounds.width().min(bounds.height())));
+        }
+        Ok(kept)
+    }
+
+    fn evidence(&self, score: f32) -> f32 {
+        let above = score - self.base;
         above.max(0.0) + FAINT / (1.0 - above.min(0.0))
     }
 
@@ -81,18 +111,10 @@ pub fn detect(
     workers: Workers,
 ) -> Result<Vec<Found>> {
     let mut found = Vec::new();
-    for windows in survivors(scorer, pyramid, sizes, workers)?.chunk_by(|a, b| a.place.class == b.place.class) {
-        let class = usize::from(windows[0].place.class);
-        let decision = &decisions[class];
-        let boxes: Vec<_> =
-            windows.iter().map(|window| (window.bounds(scorer.geometry()), decision.evidence(window))).collect();
-        let merged = boxes::merge(&boxes, decision.merge_iou);
-        let mut kept: Vec<_> = boxes::suppress(&merged, decision.overlap).into_iter().map(|i| merged[i]).collect();
-        boxes::shade(&mut kept, decision.shade);
-        found.extend(kept.into_iter().map(|(bounds, strength)| Found {
-            bounds: decision.resized(bounds),
-            confidence: decision.confidence(strength),
-            class,
+    for (class, windows) in evidence(scorer, decisions, pyramid, sizes, workers)? {
+        let (decision, limits) = (&decisions[class], sizes.limits_for(&scorer.geometry().shapes()[class]));
+        found.extend(decision.objects(&windows, pyramid, limits, workers)?.into_iter().map(|(bounds, strength)| {
+            Found { bounds: decision.resized(bounds), confidence: decision.confidence(strength), class }
         }));
     }
     let picture = Bounds::from([0.0, 0.0, pyramid.width() as f32, pyramid.height() as f32]);
@@ -128,13 +150,38 @@ pub fn windows(
     sizes: Sizes,
     workers: Workers,
 ) -> Result<Vec<Found>> {
-    let to_found = |window: Window| {
-        let class = usize::from(window.place.class);
+    let mut found = Vec::new();
+    for (class, mut windows) in evidence(scorer, decisions, pyramid, sizes, workers)? {
         let decision = &decisions[class];
-        let confidence = decision.confidence(decision.evidence(&window) * decision.support);
-        Found { bounds: window.bounds(scorer.geometry()), confidence, class }
+        windows.iter_mut().for_each(|(_, evidence)| *evidence *= decision.support);
+        if let Some(review) = &decision.review {
+            for (look, (_, strength)) in review.examine(&pyramid.grey, &windows, workers)?.iter().zip(&mut windows) {
+                *strength = review.strength(*strength, look.odds);
+            }
+        }
+        let to_found = |(bounds, strength)| Found { bounds, confidence: decision.confidence(strength), class };
+        found.extend(windows.into_iter().map(to_found));
+    }
+    Ok(found)
+}
+
+/// A class, and the box and evidence of each of its windows.
+type Evidence = (usize, Vec<(Bounds, f32)>);
+
+fn evidence(
+    scorer: &impl Scorer,
+    decisions: &[Decision],
+    pyramid: &Pyramid,
+    sizes: Sizes,
+    workers: Workers,
+) -> Result<Vec<Evidence>> {
+    let of_class = |windows: &[Window]| {
+        let class = usize::from(windows[0].place.class);
+        let weighed = |window: &Window| (window.bounds(scorer.geometry()), decisions[class].evidence(window.score));
+        (class, windows.iter().map(weighed).collect())
     };
-    Ok(survivors(scorer, pyramid, sizes, workers)?.into_iter().map(to_found).collect())
+    let windows = survivors(scorer, pyramid, sizes, workers)?;
+    Ok(windows.chunk_by(|a, b| a.place.class == b.place.class).map(of_class).collect())
 }
 
 fn survivors(scorer: &impl Scorer, pyramid: &Pyramid, sizes: Sizes, workers: Workers) -> Result<Vec<Window>> {

@@ -29,6 +29,13 @@ pub struct Sizes {
     pub max: Option<f32>,
 }
 
+impl Sizes {
+    pub fn limits_for(self, shape: &Shape) -> [f32; 2] {
+        let largest = self.max.unwrap_or(f32::INFINITY);
+        [self.min.unwrap_or(shape.min_size.min(largest)), largest]
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Geometry {
     shapes: Vec<Shape>,
@@ -100,10 +107,10 @@ impl Geometry {
 
     /// The tiles of all levels, finest first, each at most `max_rows` windows high.
     pub fn tiles(&self, width: usize, height: usize, sizes: Sizes, max_rows: usize) -> Vec<Tile> {
-        let largest = sizes.max.unwrap_or(f32::INFINITY);
         let scales = |shape: &Shape| {
-            let smallest = sizes.min.unwrap_or(shape.min_size.min(largest));
-            [smallest, largest].map(|size| (f64::from(size) / f64::from(shape.own_size())).max(1.0 / MAX_ENLARGEMENT))
+            sizes
+                .limits_for(shape)
+                .map(|size| (f64::from(size) / f64::from(shape.own_size())).max(1.0 / MAX_ENLARGEMENT))
         };
         let step = (1.0 / f64::from(self.levels_per_octave)).exp2();
         let start = |[least, most]: [f64; 2]| least * if self.is_centred { step.min(most / least).sqrt() } else { 1.0 };

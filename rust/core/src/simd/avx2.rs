@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Kernel, Lanes, binary};
+use super::{Kernel, Lanes, binary, high_products};
 
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("popcnt")
@@ -12,6 +12,8 @@ pub fn is_available() -> bool {
 pub fn run<K: Kernel>(kernel: K) -> K::Output {
     kernel.run::<Avx2>()
 }
+
+high_products!("avx2", __m256i, ymm_reg);
 
 #[derive(Clone, Copy)]
 struct Avx2(__m256i);
@@ -26,8 +28,8 @@ impl Lanes for Avx2 {
         mul = _mm256_mullo_epi16,
         add_saturating = _mm256_adds_epi16,
         sub_saturating = _mm256_subs_epi16,
-        mul_high_signed = _mm256_mulhi_epi16,
-        mul_high_unsigned = _mm256_mulhi_epu16,
+        mul_high_signed = high_signed,
+        mul_high_unsigned = high_unsigned,
         min_signed = _mm256_min_epi16,
         max_signed = _mm256_max_epi16,
         bytes_sub_saturating = _mm256_subs_epu8,

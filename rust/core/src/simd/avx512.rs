@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Kernel, Lanes, binary};
+use super::{Kernel, Lanes, binary, high_products};
 
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx512f")
@@ -18,6 +18,22 @@ pub fn run<K: Kernel>(kernel: K) -> K::Output {
     kernel.run::<Avx512>()
 }
 
+high_products!("avx512bw", __m512i, zmm_reg);
+
+const LANES: [u16; 32] = picks(1, 0);
+/// For each run of four lanes, the lane before it. Lane 63 is the last of a second vector.
+const ENDS_OF_RUNS_BEFORE: [u16; 32] = picks(4, 63);
+
+/// Each lane's number, rounded down to a multiple of `run`, plus `shift`.
+const fn picks(run: u16, shift: u16) -> [u16; 32] {
+    let (mut picks, mut lane) = ([0; 32], 0);
+    while lane < 32 {
+        picks[lane as usize] = (lane / run * run + shift) % 64;
+        lane += 1;
+    }
+    picks
+}
+
 #[derive(Clone, Copy)]
 struct Avx512(__m512i);
 
@@ -31,8 +47,8 @@ impl Lanes for Avx512 {
         mul = _mm512_mullo_epi16,
         add_saturating = _mm512_adds_epi16,
         sub_saturating = _mm512_subs_epi16,
-        mul_high_signed = _mm512_mulhi_epi16,
-        mul_high_unsigned = _mm512_mulhi_epu16,
+        mul_high_signed = high_signed,
+        mul_high_unsigned = high_unsigned,
         min_signed = _mm512_min_epi16,
         max_signed = _mm512_max_epi16,
         bytes_sub_saturating = _mm512_subs_epu8,
@@ -60,6 +76,18 @@ impl Lanes for Avx512 {
     #[inline(always)]
     unsafe fn read(from: *const u8) -> Self {
         unsafe { Self(_mm512_loadu_si512(from.cast())) }
+    }
+
+    /// A load that crosses cache lines costs double, and nearly all of this width do.
+    #[inline(always)]
+    unsafe fn sum_near_corners([upper, lower]: [*const u16; 2], [left, right]: [u32; 2]) -> Self {
+        unsafe {
+            let near = Self::read(lower.cast()).sub(Self::read(upper.cast())).0;
+            let far = Self::read(lower.add(Self::N).cast()).sub(Self::read(upper.add(Self::N).cast())).0;
+            let (left, right) =
+                (Self::load(&LANES).add(Self::splat(left as u16)), Self::load(&LANES).add(Self::splat(right as u16)));
+            Self(_mm512_permutex2var_epi16(near, right.0, far)).sub(Self(_mm512_permutex2var_epi16(near, left.0, far)))
+        }
     }
 
     #[inline(always)]
@@ -143,6 +171,19 @@ impl Lanes for Avx512 {
             totals = _mm512_add_epi16(totals, _mm512_alignr_epi64::<6>(totals, zero));
             totals = _mm512_add_epi16(totals, _mm512_alignr_epi64::<4>(totals, zero));
             Self(_mm512_add_epi16(_mm512_sub_epi16(sum, own), totals))
+        }
+    }
+
+    #[inline(always)]
+    fn running_sum_after(self, before: Self) -> Self {
+        unsafe {
+            // One product sums each run of four, since small lanes carry nothing into each other.
+            let (runs, zero) = (_mm512_mullo_epi64(self.0, _mm512_set1_epi16(1)), _mm512_setzero_si512());
+            let mut earlier = _mm512_permutex2var_epi16(runs, Self::load(&ENDS_OF_RUNS_BEFORE).0, before.0);
+            earlier = _mm512_add_epi16(earlier, _mm512_alignr_epi64::<7>(earlier, zero));
+            earlier = _mm512_add_epi16(earlier, _mm512_alignr_epi64::<6>(earlier, zero));
+            earlier = _mm512_add_epi16(earlier, _mm512_alignr_epi64::<4>(earlier, zero));
+            Self(_mm512_add_epi16(runs, earlier))
         }
     }
 

@@ -82,6 +82,28 @@ pub trait Lanes: Copy {
     /// Each lane's two bytes, weighted by those of `weights` (which sum to at most 127) and added.
     fn bytes_dot(self, weights: Self) -> Self;
 
+    /// Rectangles' sums, from two rows of an integral image and two columns.
+    ///
+    /// # Safety
+    /// A vector must be readable at each of the four corners.
+    #[inline(always)]
+    unsafe fn sum_corners([upper, lower]: [*const u16; 2], [left, right]: [u32; 2]) -> Self {
+        let (left, right) = (left as usize, right as usize);
+        unsafe {
+            let above = Self::read(upper.add(left).cast()).sub(Self::read(upper.add(right).cast()));
+            above.add(Self::read(lower.add(right).cast()).sub(Self::read(lower.add(left).cast())))
+        }
+    }
+
+    /// The same for columns up to [`MAX_LANES`], which a back end may get by shifting whole cache lines.
+    ///
+    /// # Safety
+    /// `MAX_LANES + N` values must be readable from both rows.
+    #[inline(always)]
+    unsafe fn sum_near_corners(rows: [*const u16; 2], columns: [u32; 2]) -> Self {
+        unsafe { Self::sum_corners(rows, columns) }
+    }
+
     #[inline(always)]
     fn load(from: &[u16]) -> Self {
         // SAFETY: the slicing checks the length.
@@ -93,6 +115,12 @@ pub trait Lanes: Copy {
     fn load_bytes(from: &[u8]) -> Self {
         // SAFETY: the slicing checks the length.
         unsafe { Self::read(from[..2 * Self::N].as_ptr()) }
+    }
+
+    /// The running sum of lanes below 256, carried on from the last lane of `before`.
+    #[inline(always)]
+    fn running_sum_after(self, before: Self) -> Self {
+        self.running_sum().add(before.splat_last())
     }
 
     #[inline(always)]
@@ -118,6 +146,33 @@ macro_rules! binary {
     )+};
 }
 use binary;
+
+/// Defines the high multiplications as the instructions themselves. The intrinsics are spelled out as 32-bit products,
+/// and stay so once the compiler has moved half of that out of a loop.
+#[cfg(target_arch = "x86_64")]
+macro_rules! high_products {
+    ($feature:literal, $vector:ty, $class:ident) => {
+        $crate::simd::high_products!($feature, $vector, $class, high_signed, "vpmulhw");
+        $crate::simd::high_products!($feature, $vector, $class, high_unsigned, "vpmulhuw");
+    };
+    ($feature:literal, $vector:ty, $class:ident, $name:ident, $instruction:literal) => {
+        #[inline]
+        #[target_feature(enable = $feature)]
+        unsafe fn $name(a: $vector, b: $vector) -> $vector {
+            let product;
+            unsafe {
+                std::arch::asm!(
+                    concat!($instruction, " {}, {}, {}"),
+                    lateout($class) product, in($class) a, in($class) b,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            product
+        }
+    };
+}
+#[cfg(target_arch = "x86_64")]
+use high_products;
 
 /// Work that is written once for all vector widths. `run` must be `#[inline(always)]`.
 pub trait Kernel {

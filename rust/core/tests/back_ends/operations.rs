@@ -58,7 +58,7 @@ impl Kernel for Narrow {
             mul_high_unsigned, min_signed, max_signed, bytes_sub_saturating, bytes_min, bytes_max);
         record_binary!(results, V, a, picks: bytes_shuffle);
         record_binary!(results, V, a, weights: bytes_dot);
-        let mut carry = V::splat(0);
+        let (mut carry, mut sums) = (V::splat(0), V::splat(0));
         record!(results, V, at:
             "splat" => V::splat(a[at / MAX_LANES]),
             "splat_pair" => V::splat_pair(first[at / MAX_LANES] as u32),
@@ -79,6 +79,15 @@ impl Kernel for Narrow {
                 let sums = V::load(&a[at..]).running_sum().add(carry);
                 carry = sums.splat_last();
                 sums
+            },
+            "running_sum_after" => {
+                sums = V::load(&below_256[at..]).running_sum_after(sums);
+                sums
+            },
+            // SAFETY: the rows are longer than the arrays that are stepped over, by more than the widest vector.
+            "sum_near_corners" => unsafe {
+                let columns = [first[at / MAX_LANES], second[at / MAX_LANES]].map(|v| v as u32 % 33);
+                V::sum_near_corners([a[at..].as_ptr(), b[at..].as_ptr()], columns)
             },
         );
 

@@ -6,6 +6,7 @@ use haarvest_core::channels::Channels;
 use haarvest_core::evolved::{self, Frame, Learner, Regression, Scanner};
 use haarvest_core::image::{Pyramid, View};
 use haarvest_core::opencv::{self, Model, Search};
+use haarvest_core::review::{Layer, Review};
 use haarvest_core::scan::{self, Decision, Sizes};
 use haarvest_core::workers::Workers;
 
@@ -62,6 +63,22 @@ fn evolved_scans() {
         some_of(format!("the cascade of {features} features"), windows)
     };
     assert_back_ends_agree(|| [(false, false, 1), (true, false, 2), (true, true, 3)].map(scan).into());
+}
+
+#[test]
+fn reviews() {
+    let (pixels, mut random, mut inputs) = (picture(), Random(8), 1);
+    let layers = [(4, 2, 16), (3, 2, 32), (7, 1, 16)].map(|(kernel, stride, outputs)| {
+        let shape = [kernel, kernel, std::mem::replace(&mut inputs, outputs), outputs];
+        let weights: Vec<_> = (0..shape.iter().product::<usize>()).map(|_| (random.below(801) - 400) as i16).collect();
+        Layer::new(shape, &weights, &vec![1 << 16; outputs], stride).unwrap()
+    });
+    let review = Review::new([layers.to_vec(), layers.to_vec()], [2.0, 0.0, 30.0, 32.0].into(), [1.0, 1.0, 0.3, 0.5]);
+    let mut corner = |_| [-20, -20, 20].map(|least| (least + random.below(150)) as f32);
+    let boxes: Vec<_> = (0..50).map(&mut corner).map(|[x, y, side]| ([x, y, x + side, y + side].into(), 1.0)).collect();
+    let (review, pyramid) = (review.unwrap(), Pyramid::new(view(&pixels), false, Workers::alone()).unwrap());
+    let revised = || review.revise(&pyramid.grey, &boxes, Workers::alone()).unwrap();
+    assert_back_ends_agree(|| vec![some_of("the review".into(), revised())]);
 }
 
 fn opencv_cascade(kind: &str) -> opencv::Cascade {

@@ -1,0 +1,49 @@
+"""Trains the networks that review a cascade's boxes. It needs PyTorch: pip install --group models."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haarvest.datasets import Dataset, Example
+from haarvest.models.evolved import EvolvedDetector
+from haarvest.models.reviewed import ReviewedDetector
+from haarvest.models.scanning import Decision
+from haarvest.runtime import thread_count
+from haarvest.training.calibration import calibrate, object_weight_among_crops
+from haarvest.training.fairness import Balance
+from haarvest.training.layout import Layout
+from haarvest.training.material import Material
+from haarvest.training.trial import Trial, finder_of
+from review.fitting import fit
+from review.patches import SIDE, Supply
+
+HELD_OUT = 0.1
+EVEN_ODDS = 1.0  # The strength of a middling box that the networks neither believe nor doubt.
+
+
+def reviewed(
+    proposer: EvolvedDetector, crops: Dataset, backgrounds: tuple[Example, ...], leans: NDArray[np.float64], epochs: int
+) -> ReviewedDetector:
+    """The proposer was trained on these crops and backgrounds. `leans` has each crop's, as a share of its width."""
+    header, (cascade,), threads = proposer.info, proposer._cascades, thread_count(None)
+    material = Material(crops, backgrounds, colour=False, finest_shrink=1, box=header["crop_box"], threads=threads)
+    rng = np.random.default_rng([header["seed"], 0])  # As in `hv.train`, so that the same pictures are held out.
+    learned, held = (material.part(own, 0, (SIDE, SIDE), rng) for own in material.split(0, HELD_OUT, rng))
+
+    def deciding(decision: Decision) -> EvolvedDetector:
+        return EvolvedDetector.of(header, [replace(cascade, decision=decision)], proposer._means)
+
+    plain = Decision(base=cascade.decision.base, shade=1)
+    propose = finder_of(deciding(plain._replace(iou=1, of_smaller=1, shade=0))._scanner)
+    supply = Supply(learned, header["crop_box"], leans, propose, proposer.min_size, rng, threads)
+    review = fit(supply, Balance(material.odds, material.groups), epochs, header["seed"])
+
+    layout = Layout(cascade.window[:2], 2, cascade.object_box, (SIDE, SIDE), cascade.min_size)
+    find = finder_of(ReviewedDetector.joining(deciding(plain), review)._scanner)
+    trial = Trial.of(find, held.scenes, 0, layout, threads)
+    # A sheet's box is the whole crop's, which a turned face does not fill.
+    weight = object_weight_among_crops(trial, len(held.scenes))
+    calibration = calibrate(EVEN_ODDS, trial.without_near_misses(), weight)
+    header["training"][proposer.classes[0]]["estimate"] |= {"ap": round(trial.ap, 3), "objects": trial.objects}
+    return ReviewedDetector.joining(deciding(calibration.applied_to(plain)), review)
