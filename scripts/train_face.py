@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import haarvest as hv
 from haarvest.datasets import Dataset, Example, read_backgrounds
@@ -19,7 +20,8 @@ FACE_IN_CROP = (0.069, -0.1, 0.931, 0.96)  # From hairline to chin, which is how
 EYE_LINE, EYES_TO_MOUTH = 19, 24  # In a frontal face's crop.
 PROFILE_TURN, PROFILE_WEIGHT = 0.3, 1.6
 CASCADE = {"box": FACE_IN_CROP, "window": 25.7, "coarse": True, "rounds": 288}
-EPOCHS = 32
+EPOCHS = 12
+CLOUDS = 120
 
 
 def labels(split: str) -> list[dict[str, str]]:
@@ -69,8 +71,15 @@ def fairface(split: str) -> Dataset:
     return Dataset(("face",), examples, crops=True)
 
 
+def backgrounds() -> list[Any]:
+    """The photos, and clouds of noise. Blobs pass many rounds, so a texture of them would be slow to scan."""
+    rng = np.random.default_rng(0)
+    grains = (rng.integers(0, 256, (side, side), np.uint8) for side in rng.integers(40, 160, CLOUDS))
+    return [DATA / "backgrounds", *(np.asarray(Image.fromarray(grain).resize((400, 400))) for grain in grains)]
+
+
 def train_cascade(seed: int = 0, **settings: Any) -> hv.Detector:
-    return hv.train(fairface("train"), negatives=DATA / "backgrounds", seed=seed, **CASCADE | settings)
+    return hv.train(fairface("train"), negatives=backgrounds(), seed=seed, **CASCADE | settings)
 
 
 def train_face(seed: int = 0) -> hv.Detector:
@@ -79,7 +88,7 @@ def train_face(seed: int = 0) -> hv.Detector:
     cascade, leans = train_cascade(seed), np.array([*map(lean, labels("train"))])
     from review import reviewed  # Only now, since PyTorch takes half a gigabyte.
 
-    return reviewed(cascade, fairface("train"), read_backgrounds(DATA / "backgrounds"), leans, EPOCHS)
+    return reviewed(cascade, fairface("train"), read_backgrounds(backgrounds()), leans, EPOCHS)
 
 
 if __name__ == "__main__":

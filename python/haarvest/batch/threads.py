@@ -3,19 +3,24 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from time import perf_counter
 
+import numpy as np
+
 from haarvest.batch.chunks import bytes_held
 from haarvest.batch.inputs import Input
 from haarvest.batch.job import Job, Outcome, Task
 
+_LARGE_BLOCK = 30 << 20
 _Chunk = list[tuple[Input, Task]]
 
 
 class Threads:
     chunk_seconds = 0.02
-    chunk_bytes = 1 << 18
+    chunk_bytes = 1 << 20
 
     def __init__(self, job: Job, count: int) -> None:
         self._job, self._count = job, count
+        # Once it has freed so large a block, glibc keeps freed memory, and each picture's buffers cost no page faults.
+        np.empty(_LARGE_BLOCK, np.uint8)
         self._pool = ThreadPoolExecutor(count, "haarvest-batch")
 
     def window(self) -> int:
