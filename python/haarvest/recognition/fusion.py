@@ -20,7 +20,7 @@ from haarvest.recognition.space import Space, Templates
 
 _COMPONENTS = 300
 _MOST_DECOMPOSED = 1500
-_DAMPED_FROM = 0.0004  # Of all the variance within people: a direction with more than this is damped.
+_DAMPED_FROM = 0.0008  # Of all the variance within people: a direction with more than this is damped.
 _FINE_WEIGHT = 0.8
 _SHIFTS = ((0, 0), (2, 1), (-1, -2))
 

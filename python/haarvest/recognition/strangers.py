@@ -20,7 +20,6 @@ ENOUGH_PEOPLE = 10
 _FOLDS, _ENOUGH_STRANGERS, _MOST_STRANGERS, _MOST_PAIRED = 5, 400, 800, 200
 _MOST_SHARED = 2000
 _TAIL = 0.2
-_LOOK_ALIKES = STRANGERS_NAMED / 3  # The share that is set aside for them, where the law does not foresee them.
 _VARIANCE = 40  # Of a bar, in squared spreads, times the number of scores that it came from.
 _RUNNERS_UP = 10
 
@@ -51,7 +50,7 @@ class Bar(NamedTuple):
         pairs of look-alikes that a gallery happens to have."""
         low, median, high = np.quantile(strangers, (0.25, 0.5, 0.75)).tolist()
         spread = (high - low) / (_gumbel(0.75) - _gumbel(0.25))
-        return cls._above(median, spread, _gumbel(1 - STRANGERS_NAMED + _LOOK_ALIKES) - _gumbel(0.5), len(strangers))
+        return cls._above(median, spread, _gumbel(1 - STRANGERS_NAMED) - _gumbel(0.5), len(strangers))
 
     @classmethod
     def _above(cls, start: float, spread: float, steps: float, scores: int) -> "Bar":
