@@ -1,6 +1,6 @@
 """The bundled face model beside OpenCV 4.14's cascades and dlib: python benches/faces.py [PART...] [--model FILE].
 
-The parts are peers, accuracy, calls and training; the last takes minutes, needs PyTorch, and runs only when named.
+The parts are peers, photos, accuracy, calls and training; the last needs PyTorch, and runs only when named.
 Pictures are decoded and grey, faces go down to 24 px, and one thread works unless a row says otherwise.
 """
 
@@ -87,6 +87,15 @@ def peers(face: hv.Detector) -> None:
             report(f"{name}: times as fast as alt2", seconds["OpenCV alt2"] / seconds[name], target)
 
 
+def photos(face: hv.Detector) -> None:
+    """Colour photos have more texture and more faces than CMU+MIT's scans. A fifth of them is enough."""
+    pictures = dict(list(labelled("wider_dev")[1].items())[::5])
+    (own, theirs), _ = race(
+        [partial(scan, find, pictures) for find in (ours(face), cascade(CASCADES["OpenCV alt2"]))], 2
+    )
+    report("wider_dev: times as fast as alt2", theirs / own)
+
+
 def accuracy(face: hv.Detector) -> None:
     truth, pictures = labelled("cmu_mit")
     found = {name: ours(face)(grey) for name, grey in pictures.items()}
@@ -153,9 +162,9 @@ def training(_: hv.Detector) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["peers", "accuracy", "calls"])
+    parser.add_argument("parts", nargs="*", default=["peers", "photos", "accuracy", "calls"])
     parser.add_argument("--model", default="face")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     for part in arguments.parts:
-        {one.__name__: one for one in (peers, accuracy, calls, training)}[part](hv.load(arguments.model))
+        {one.__name__: one for one in (peers, photos, accuracy, calls, training)}[part](hv.load(arguments.model))

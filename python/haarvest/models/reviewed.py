@@ -30,8 +30,8 @@ class Layer(NamedTuple):
 
 
 class Weighing(NamedTuple):
-    first_gate: float = 0.07
-    second_gate: float = 0.1
+    first_gate: float = 0.1
+    second_gate: float = 0.15
     """The new strengths that earn a box each of the careful network's looks."""
     strength_power: float = 0.3
     odds_weight: float = 0.5

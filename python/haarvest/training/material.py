@@ -19,7 +19,7 @@ from haarvest.training.sheets import Paster
 
 WHOLE_CROP = (0.0, 0.0, 1.0, 1.0)
 _FEWEST_TO_HOLD_OUT = 8
-_MOST_SHEETS, _BACKGROUNDS_PER_SHEET = 1200, 4
+_ENOUGH_SHEETS, _MOST_SHEETS = 600, 1200
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Material:
         # A few strays among many backgrounds are not worth a sheet.
         sheets = [*paster.among(false_crops)] if len(false_crops) > len(large) / 10 else []
         if large:
-            count = min(_MOST_SHEETS, max(len(crops) // 10 + 2, len(large) // _BACKGROUNDS_PER_SHEET))
+            count = min(len(crops) // 10 + 2, max(_ENOUGH_SHEETS, len(crops) // 24), _MOST_SHEETS)
             sheets += [paster.onto(large[i].example) for i in np.resize(rng.permutation(len(large)), count).tolist()]
         return [*large, *sheets]
 

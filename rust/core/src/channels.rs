@@ -237,23 +237,23 @@ impl<'a> Strip<'a> {
         let mut sums = [V::splat(0); GREYS];
         let (above_greys, out_greys) = (&above[..GREYS], &mut out[..GREYS]);
         for x in (0..SPAN / V::N).map(|vector| vector * V::N).take_while(|&x| x < end) {
-            let (mut light, mut contrast) = (V::load(&columns[0][x..]), V::load(&columns[1][x..]));
+            let around = [&columns[0][x..][..V::N + 2 * RADIUS], &columns[1][x..][..V::N + 2 * RADIUS]];
+            let (mut light, mut contrast) = (V::load(around[0]), V::load(around[1]));
             for shift in 1..=2 * RADIUS {
-                light = light.add(V::load(&columns[0][x + shift..]));
-                contrast = contrast.add(V::load(&columns[1][x + shift..]));
+                (light, contrast) =
+                    (light.add(V::load(&around[0][shift..])), contrast.add(V::load(&around[1][shift..])));
             }
             // The floor under the contrast grows with the light, so that dark objects keep their detail.
             let floored = contrast.add(light.shift_right(5)).add(V::splat(5 * NEIGHBOURHOOD as u16));
             let gain = floored.divide_into((NEIGHBOURHOOD << 17) as f32);
             let mean = light.mul_high_unsigned(V::splat((1 + 65536 / NEIGHBOURHOOD) as u16));
-            for channel in 0..GREYS {
-                let raw = V::load(&raw[channel][x + RADIUS..]);
-                let value = match channel {
-                    0 => raw.sub(mean).shift_left(5).mul_high_signed(gain).add(V::splat(128)).max_signed(V::splat(0)),
-                    1 => raw.shift_left(5).mul_high_unsigned(gain),
-                    _ => raw.shift_left(6).mul_high_unsigned(gain),
-                };
-                accumulate(value, &mut sums[channel], &above_greys[channel][x..], &mut out_greys[channel][x..]);
+            let above_mean = V::load(&raw[0][x + RADIUS..]).sub(mean).shift_left(5);
+            let intensity = above_mean.mul_high_signed(gain).add(V::splat(128)).max_signed(V::splat(0));
+            accumulate(intensity, &mut sums[0], &above_greys[0][x..], &mut out_greys[0][x..]);
+            for channel in 1..GREYS {
+                let value = V::load(&raw[channel][x + RADIUS..]).shift_left(if channel == 1 { 5 } else { 6 });
+                let (above, out) = (&above_greys[channel][x..], &mut out_greys[channel][x..]);
+                accumulate(value.mul_high_unsigned(gain), &mut sums[channel], above, out);
             }
         }
 
