@@ -1,7 +1,7 @@
 //! How well each learner of a population tells a bank's objects from its background.
 
 use super::bank::Bank;
-use super::learner::Learner;
+use super::learner::{BINS, Learner};
 use crate::simd::{Kernel, Lanes, MAX_LANES, dispatch};
 use crate::workers::Workers;
 use crate::{Result, require};
@@ -43,7 +43,7 @@ impl Kernel for Fitness<'_> {
     #[inline(always)]
     fn run<V: Lanes>(self) -> Self::Output {
         let Self { bank, each, mut learner, spread } = self;
-        let bins = learner.bins_per_feature() as f64;
+        let bins = f64::from(BINS);
         for feature in &mut learner.features {
             let placed = feature.place(bank.strides());
             let mut values = [0; PROBES * MAX_LANES];

@@ -6,7 +6,8 @@ use crate::{Result, require};
 
 /// A larger rectangle's sum could wrap.
 const MAX_AREA: usize = 256;
-pub const MAX_FEATURES: usize = 3;
+const MAX_FEATURES: usize = 3;
+pub(super) const BINS: u16 = 4;
 
 /// Cells of one channel, which lie within the frame that it was checked against.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +77,7 @@ impl Feature {
     }
 }
 
-/// One feature in 16 bins, or two or three in 4 bins each. Their joint bin picks a score from the table.
+/// Two or three features, in [`BINS`] bins each. Their joint bin picks a score from the table.
 #[derive(Clone, Debug)]
 pub struct Learner {
     pub(super) frame: Frame,
@@ -97,14 +98,10 @@ impl Learner {
     ) -> Result<Self> {
         let features = rects.iter().zip(binning).map(|(&rects, &binning)| Feature::new(rects, binning, &frame));
         let features = features.collect::<Result<Vec<_>>>()?;
-        require!((1..=MAX_FEATURES).contains(&features.len()), "a weak learner has {} features", features.len());
+        require!((2..=MAX_FEATURES).contains(&features.len()), "a weak learner has {} features", features.len());
         // A rejected window's score is the lowest there is, and must not climb back over the floor.
         require!(floor > i16::MIN / 2, "a reject threshold is {floor}");
         Ok(Self { frame, features, table, floor })
-    }
-
-    pub(super) fn bins_per_feature(&self) -> usize {
-        if self.features.len() == 1 { 16 } else { 4 }
     }
 
     pub(super) fn place(&self, strides: Strides) -> PlacedLearner {
@@ -185,9 +182,9 @@ impl PlacedFeature {
     }
 
     #[inline(always)]
-    fn bin<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>, last: u16) -> V {
+    fn bin<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>) -> V {
         let bin = self.value::<V, _>(at).sub_saturating(self.low.get()).mul_high_signed(self.scale.get());
-        bin.max_signed(V::splat(0)).min_signed(V::splat(last))
+        bin.max_signed(V::splat(0)).min_signed(V::splat(BINS - 1))
     }
 }
 
@@ -205,18 +202,15 @@ impl PlacedLearner {
     #[inline(always)]
     pub fn bin<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>) -> V {
         let [first, second, third] = &self.features;
-        if self.count == 1 {
-            return first.bin(at, 15);
-        }
-        let pair = first.bin::<V, _>(at, 3).shift_left(2).add(second.bin(at, 3));
-        if self.count == 2 { pair } else { pair.shift_left(2).add(third.bin(at, 3)) }
+        let pair = first.bin::<V, _>(at).shift_left(2).add(second.bin(at));
+        if self.count == 2 { pair } else { pair.shift_left(2).add(third.bin(at)) }
     }
 
     /// The scores after this round, and whether any window is still in.
     #[inline(always)]
     pub fn apply<V: Lanes, const NARROW: bool>(&self, at: Windows<NARROW>, scores: V) -> (V, bool) {
         let bin = self.bin::<V, _>(at);
-        let gain = if self.count < 3 { bin.look_up_16(&self.table) } else { bin.look_up_64(&self.table) };
+        let gain = if self.count == 2 { bin.look_up_16(&self.table) } else { bin.look_up_64(&self.table) };
         scores.add_saturating(gain).reject_below(self.floor.get())
     }
 }

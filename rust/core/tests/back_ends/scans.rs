@@ -42,7 +42,7 @@ fn evolved_scanner(channels: Channels, features: usize) -> Scanner {
         [random.below(channels.count() as i32), x, y, width + 1, height + 1].map(|number| number as i16)
     };
     let pairs: Vec<_> = (0..24 * features).map(|_| [rect(), rect()]).collect();
-    let binning = vec![[-2048, if features == 1 { 256 } else { 64 }]; features];
+    let binning = vec![[-2048, 64]; features];
     let learners: Vec<_> = (pairs.chunks(features))
         .map(|rects| Learner::new(frame, rects, &binning, from_fn(|_| (random.below(81) - 40) as i8), -30).unwrap())
         .collect();
@@ -62,7 +62,7 @@ fn evolved_scans() {
         let windows = scan::windows(&scanner, &decisions, &pyramid, Sizes::default(), Workers::alone()).unwrap();
         some_of(format!("the cascade of {features} features"), windows)
     };
-    assert_back_ends_agree(|| [(false, false, 1), (true, false, 2), (true, true, 3)].map(scan).into());
+    assert_back_ends_agree(|| [(false, false, 2), (true, false, 2), (true, true, 3)].map(scan).into());
 }
 
 #[test]
