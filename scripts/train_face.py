@@ -22,6 +22,7 @@ PROFILE_TURN, PROFILE_WEIGHT = 0.3, 1.6
 CASCADE = {"box": FACE_IN_CROP, "window": 25.7, "coarse": True, "rounds": 288}
 EPOCHS = 12
 CLOUDS = 120
+SMALLEST_FACE = 24  # Pixels, by default.
 
 
 def labels(split: str) -> list[dict[str, str]]:
@@ -88,7 +89,7 @@ def train_face(seed: int = 0) -> hv.Detector:
     cascade, leans = train_cascade(seed), np.array([*map(lean, labels("train"))])
     from review import reviewed  # Only now, since PyTorch takes half a gigabyte.
 
-    return reviewed(cascade, fairface("train"), read_backgrounds(backgrounds()), leans, EPOCHS)
+    return reviewed(cascade, fairface("train"), read_backgrounds(backgrounds()), leans, EPOCHS, SMALLEST_FACE)
 
 
 if __name__ == "__main__":

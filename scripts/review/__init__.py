@@ -23,7 +23,12 @@ EVEN_ODDS = 1.0  # The strength of a middling box that the networks neither beli
 
 
 def reviewed(
-    proposer: EvolvedDetector, crops: Dataset, backgrounds: tuple[Example, ...], leans: NDArray[np.float64], epochs: int
+    proposer: EvolvedDetector,
+    crops: Dataset,
+    backgrounds: tuple[Example, ...],
+    leans: NDArray[np.float64],
+    epochs: int,
+    min_size: float,
 ) -> ReviewedDetector:
     """The proposer was trained on these crops and backgrounds. `leans` has each crop's, as a share of its width."""
     header, (cascade,), threads = proposer.info, proposer._cascades, thread_count(None)
@@ -32,7 +37,7 @@ def reviewed(
     learned, held = (material.part(own, 0, (SIDE, SIDE), rng) for own in material.split(0, HELD_OUT, rng))
 
     def deciding(decision: Decision) -> EvolvedDetector:
-        return EvolvedDetector.of(header, [replace(cascade, decision=decision)], proposer._means)
+        return EvolvedDetector.of(header, [replace(cascade, decision=decision, min_size=min_size)], proposer._means)
 
     plain = Decision(base=cascade.decision.base, shade=1)
     propose = finder_of(deciding(plain._replace(iou=1, of_smaller=1, shade=0))._scanner)

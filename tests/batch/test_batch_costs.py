@@ -45,7 +45,7 @@ def ap(found, truths, smallest):
 
 @pytest.mark.parametrize("shrink", [1, 2, 4])
 def test_a_jpegs_luma_at_reduced_size_costs_little_ap(detector, faces, shrink):
-    size = shrink * min(detector.object_sizes[0]) + 0.01
+    size = shrink * detector._detail + 0.01
     assert read_picture(next(iter(faces)), grey=True, max_shrink=shrink).shrink == shrink
     quick = [result.detections for result in detector.batch(faces, min_size=size, threshold=0)]
     whole = [detector(Image.open(path).convert("RGB"), min_size=size, threshold=0) for path in faces]

@@ -92,6 +92,11 @@ class Detector(ABC):
     def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
         """One row for each window that the model lets through."""
 
+    @property
+    def _detail(self) -> float:
+        """The pixels along an object's shorter side that the model makes use of. No picture is reduced further."""
+        return max(map(min, self.object_sizes))
+
     def facts(self) -> dict[str, str]:
         """What `haarvest inspect` prints."""
         return {
@@ -140,10 +145,9 @@ class Detector(ABC):
         threads = thread_count(threads)
         max_shrink = 1.0
         if min_size is not None or max_size is not None:
-            own_size = max(map(min, self.object_sizes))
-            min_size, max_size = options.size_limits(min_size, max_size, own_size)
+            min_size, max_size = options.size_limits(min_size, max_size, max(map(min, self.object_sizes)))
             if min_size and region is None and not self.uses_colour:
-                max_shrink = min_size / own_size
+                max_shrink = min_size / self._detail
         picture = read_picture(image, order, grey=not self.uses_colour, max_shrink=max_shrink)
         pixels, shrink = picture.pixels, picture.shrink
         left, top, right, bottom = 0, 0, picture.width, picture.height

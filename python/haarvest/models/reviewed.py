@@ -82,6 +82,11 @@ class ReviewedDetector(EvolvedDetector):
         header, arrays = review.stored()
         return cls(proposer.info | {"review": header}, {**proposer._arrays, **arrays})
 
+    @property
+    def _detail(self) -> float:
+        x1, y1, x2, y2 = self._review.framing
+        return max(super()._detail, min(x2 - x1, y2 - y1))
+
     def facts(self) -> dict[str, str]:
         quick, careful = (sum(layer.weights.size for layer in layers) for layers in self._review.networks)
         side = _core.REVIEW_SIDE
