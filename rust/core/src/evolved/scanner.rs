@@ -1,6 +1,6 @@
 //! The early rounds, on every window of a tile. All classes read the same strip of channels.
 //!
-//! Even rows are scanned whole. A window of an odd row is scanned only if the one above or below it survived.
+//! Even rows are scanned whole. A window of an odd row is scanned at most if the one above or below it survived.
 
 use std::cell::Cell;
 use std::ops::Range;
