@@ -19,7 +19,7 @@ _Chunk = list[tuple[Input, Task]]
 
 class Threads:
     chunk_seconds = 0.02
-    chunk_bytes = 1 << 20
+    chunk_bytes = 1 << 18
 
     def __init__(self, job: Job, count: int) -> None:
         self._job, self._count = job, count
@@ -32,7 +32,8 @@ class Threads:
         return 4 * self._count
 
     def weight(self, item: tuple[Input, Task]) -> int:
-        return bytes_held(item[1].content)
+        # Arrays may come from a camera, so few should wait. A video's frames can go in larger chunks.
+        return bytes_held(item[1].content) // (1 if item[1].time is None else 4)
 
     def submit(self, chunk: _Chunk) -> Future[tuple[list[Outcome], float]]:
         return self._pool.submit(self._scan, chunk)
