@@ -56,10 +56,11 @@ def write_video(name, pictures, codec="libx264", pixels="yuv420p", turn=None, as
     """25 frames a second. `turn` is the anticlockwise degrees and the mirroring that a player must apply."""
     with av.open(name, "w", options=options) as file:
         stream = file.add_stream(codec, 25)
-        (stream.width, stream.height), stream.pix_fmt = pictures[0].size, pixels
-        stream.bit_rate, stream.thread_count = 1_000_000, 1
+        encoder = stream.codec_context
+        (encoder.width, encoder.height), encoder.pix_fmt = pictures[0].size, pixels
+        encoder.bit_rate, encoder.thread_count = 1_000_000, 1
         if aspect:
-            stream.codec_context.sample_aspect_ratio = aspect
+            encoder.sample_aspect_ratio = aspect
         if turn:
             stream.set_display_rotation(*turn)
         for picture in pictures:

@@ -68,10 +68,11 @@ class DrawnVideo:
             self._stream = self._container.add_stream(
                 "libx264", frame.rate, options={"preset": "veryfast", "crf": "20"}
             )
-            self._stream.width, self._stream.height = width, height
-            self._stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
-            self._stream.codec_context.time_base = self._TICK
-            self._stream.codec_context.sample_aspect_ratio = frame.aspect
+            encoder = self._stream.codec_context
+            encoder.width, encoder.height = width, height
+            encoder.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+            encoder.time_base = self._TICK
+            encoder.sample_aspect_ratio = frame.aspect
         drawn = av.VideoFrame.from_ndarray(pixels, "rgb24")
         self._stamp = max(self._stamp + 1, round(frame.time / self._TICK))
         drawn.pts, drawn.time_base = self._stamp, self._TICK

@@ -30,6 +30,8 @@ _PLANAR = frozenset(
 )
 _SLACK_SECONDS = 0.1
 _UNNOTICED_STRETCH, _MOST_STRETCH = 0.05, 4
+# Before version 19, PyAV refuses a video whose title is not UTF-8 unless it is told otherwise.
+_LENIENT_METADATA = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _per_thread = threading.local()
 
 
@@ -97,7 +99,7 @@ def _opened(video: Input) -> Iterator[tuple[Any, Any]]:
         file = os.path.abspath(content) if isinstance(content, str) else stack.enter_context(seekable(content))
         # A playlist that poses as a video must not reach the network.
         options = {"protocol_whitelist": "file"}
-        container = stack.enter_context(av.open(file, "r", container_options=options, metadata_errors="replace"))
+        container = stack.enter_context(av.open(file, "r", container_options=options, **_LENIENT_METADATA))
         if not container.streams.video:
             raise PictureError(f"cannot read {video.source}: it holds no video")
         yield container, container.streams.best("video")
@@ -112,7 +114,7 @@ def frame_count(video: Input) -> int:
 def frames(video: Input, threads: int) -> Iterator[Frame]:
     """Every frame that can be decoded. Damage raises an error only after the last of them."""
     with _opened(video) as (container, stream):
-        stream.thread_type, stream.thread_count = "AUTO", min(threads, 16)
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(threads, 16)
         rate, origin = _rate(stream), float((stream.start_time or 0) * stream.time_base)
         aspect = Fraction(stream.sample_aspect_ratio or 1)
         aspect = aspect if 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH else Fraction(1)
