@@ -1,13 +1,139 @@
-"""Writing files so that a failure never damages what was there."""
+"""Writing files so that no failure, mistake or second writer damages what was there."""
 
+import mmap
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from haarvest.errors import OutputError, cause_of
+from haarvest.errors import OutputError, SettingError, cause_of
 
 FilePath = str | os.PathLike[str]
+
+_PNG_END, _JPEG_END = b"\0\0\0\0IEND\xaeB`\x82", b"\xff\xd9"
+
+
+class OutputFile:
+    """A file that a command writes whole, such as a report, a model or a contact sheet.
+
+    It replaces only an output of the same kind that haarvest wrote and nobody has changed since. Make it before the
+    work, so that a refusal comes at once.
+
+    Args:
+        path: The file to write.
+        kind: What the file is, in a word or two, such as "report".
+        force: Whether to replace any file.
+        is_replaceable: The test for a format that has a checksum of its own. Other content gets a checksum from
+            `signed`, so it must be PNG, JPEG, HTML or XML.
+
+    Raises:
+        SettingError: The file exists and may not be replaced.
+        OutputError: The file cannot be written.
+    """
+
+    def __init__(
+        self, path: FilePath, kind: str, force: bool = False, is_replaceable: Callable[[Path], bool] | None = None
+    ) -> None:
+        self.path, self._kind, self._force, self._is_replaceable = path, kind, force, is_replaceable
+        self._check()
+
+    def write(self, content: bytes) -> None:
+        """Check the file again, as it may have changed during the work, and replace it."""
+        with locked(self.path):
+            self._check()
+            write_atomically(self.path, content if self._is_replaceable else signed(content, self._kind))
+
+    def _check(self) -> None:
+        with _writing(self.path) as file:
+            if self._force or not has_content(file):
+                return
+            if not (self._is_replaceable(file) if self._is_replaceable else is_signed(file, self._kind)):
+                raise refusal(self.path, self._kind)
+
+
+def refusal(path: FilePath, kind: str) -> SettingError:
+    """The error for a file that a command may not replace."""
+    return SettingError(
+        f"{path} is not overwritten, as it is no {kind} that haarvest wrote, or has changed since; "
+        "choose another name, or add --force to replace it"
+    )
+
+
+def has_content(path: FilePath) -> bool:
+    """Whether writing to this path would lose anything."""
+    return Path(path).is_file() and Path(path).stat().st_size > 0
+
+
+def signed(content: bytes, kind: str) -> bytes:
+    """The PNG, JPEG, HTML or XML file with a last comment that holds a checksum of `kind` and the content."""
+    body = content.removesuffix(_PNG_END if content.startswith(b"\x89PNG") else _JPEG_END)
+    return body + signature(body, kind)
+
+
+def signature(body: bytes | memoryview | mmap.mmap, kind: str) -> bytes:
+    """What follows `body` in a signed file. It is a comment in the file's own format, and then any end marker."""
+    mark, start = b"written by haarvest %08x" % zlib.crc32(body, zlib.crc32(os.fsencode(kind))), bytes(body[:8])
+    if start.startswith(b"\x89PNG"):
+        chunk = b"tEXtComment\0" + mark
+        return (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big") + _PNG_END
+    if start.startswith(b"\xff\xd8"):
+        return b"\xff\xfe" + (len(mark) + 2).to_bytes(2, "big") + mark + _JPEG_END
+    if start.endswith(b"ftyp"):  # MP4 players skip a `free` box.
+        return (len(mark) + 8).to_bytes(4, "big") + b"free" + mark
+    return b"<!-- " + mark + b" -->\n"
+
+
+def is_signed(path: FilePath, kind: str) -> bool:
+    """Whether haarvest signed this file as a `kind`, and it has not changed since."""
+    if not has_content(path):
+        return False
+    with Path(path).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        length = len(signature(content[:8], kind))
+        with memoryview(content)[:-length] as body:
+            return content[-length:] == signature(body, kind)
+
+
+@contextmanager
+def locked(path: FilePath, holder: str | None = None) -> Iterator[None]:
+    """Keep other haarvest processes from writing to a file or folder. The lock ends with the process at the latest.
+
+    Args:
+        path: The file, or an existing folder.
+        holder: What to call another process that has the lock, in an error. With None, this one waits its turn.
+    """
+    from filelock import FileLock, Timeout
+
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    if target.exists() and not target.is_file() and not target.is_dir():
+        yield  # Writers may share a device or pipe.
+        return
+    name = f".haarvest-{zlib.crc32(os.fsencode(target.name.casefold())):08x}.lock"
+    file = target / ".haarvest.lock" if target.is_dir() else target.with_name(name)
+    lock = FileLock(file, timeout=0.5 if holder else -1, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise OutputError(f"cannot write {path}: {holder} is writing to it") from None
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {cause_of(error)}") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # filelock tries again if the file that it locked has been deleted.
+            file.unlink()
+        lock.release()
+
+
+def sync(descriptor: int) -> None:
+    """Force a file to the disk. On macOS, fsync alone leaves it in the drive's cache."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        with suppress(OSError):  # Network file systems lack it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def is_hidden(name: str) -> bool:
@@ -30,7 +156,7 @@ def write_atomically(path: FilePath, content: bytes) -> None:
                     draft.chmod(target.stat().st_mode)
                 file.write(content)
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -51,6 +177,8 @@ def _writing(path: FilePath) -> Iterator[Path]:
         if obstacle := _obstacle(given):
             raise OutputError(f"cannot write {path}: {obstacle}")
         yield given
+    except SettingError:
+        raise
     except (OSError, ValueError) as error:
         raise OutputError(f"cannot write {path}: {cause_of(error)}") from error
 

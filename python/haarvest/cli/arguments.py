@@ -14,6 +14,7 @@ Model = Annotated[str, typer.Argument(help="A model file, or the name of a bundl
 Data = Annotated[Path, typer.Argument(help="Labelled pictures: a folder, zip or label file.")]
 Images = Annotated[Path | None, typer.Option(help="Where the pictures are, if not beside the labels.")]
 Threads = Annotated[int | None, typer.Option(help="By default, every core.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that haarvest did not write, or that were edited.")]
 
 _OWN_OPTIONS = {"data", "images", "classes", "negatives", "method", "seed", "threads", "progress", "order"}
 
