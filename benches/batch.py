@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 import haarvest as hv
-from haarvest.runtime import thread_count
+from haarvest._util.threads import thread_count
 from harness import DATA, ROOT, folder_of, python, race, report, run_parts
 
 PHOTOS = sorted((DATA / "faces/wider_dev/images").glob("*.jpg"))

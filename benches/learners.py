@@ -21,9 +21,9 @@ from sklearn.ensemble import RandomForestClassifier
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._methods.hog.model import HogDetector
 from haarvest.datasets import read_dataset
 from haarvest.images import read_picture
-from haarvest.models.hog import HogDetector
 from harness import DATA, race, report
 from methods import SMALLEST_FACE, apart, backgrounds, ms_per_megapixel, parser_of, photos, some, train_on_faces
 

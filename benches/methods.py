@@ -23,8 +23,8 @@ import numpy as np
 from PIL import Image
 
 import haarvest as hv
+from haarvest._training.train import METHODS
 from haarvest.datasets import read_dataset
-from haarvest.training.api import METHODS
 from harness import DATA, race
 
 SMALLEST_FACE = 36

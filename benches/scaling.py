@@ -19,7 +19,7 @@ from PIL import Image
 import fronts
 import haarvest as hv
 from haarvest import opencv
-from haarvest.models.evolved import EvolvedDetector
+from haarvest._methods.evolve.model import EvolvedDetector
 from harness import DATA, ROOT, race, report, run_parts, seconds
 from samples import crowd, odd_pictures, photo
 

@@ -93,5 +93,5 @@ def train_face(seed: int = 0) -> hv.Detector:
 
 
 if __name__ == "__main__":
-    out = sys.argv[1] if sys.argv[1:] else ROOT / "python" / "haarvest" / "models" / "bundled" / "face.hv"
+    out = sys.argv[1] if sys.argv[1:] else ROOT / "python" / "haarvest" / "_detection" / "bundled" / "face.hv"
     train_face(int(sys.argv[2]) if sys.argv[2:] else 0).save(out)

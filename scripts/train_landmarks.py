@@ -11,10 +11,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
+from haarvest._detection import container, landmarks
+from haarvest._detection.landmarks import Points, Similarity, Window
 from haarvest.files import write_atomically
 from haarvest.images import read_picture
-from haarvest.models import container, landmarks
-from haarvest.models.landmarks import Points, Similarity, Window
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "faces" / "fairface"
 CREDIT = "Trained on FairFace (Kärkkäinen and Joo, CC BY 4.0), with landmarks model-labelled by YuNet."

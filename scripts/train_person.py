@@ -55,5 +55,5 @@ def train_person(seed: int = 0, **settings: Any) -> hv.Detector:
 
 
 if __name__ == "__main__":
-    out = sys.argv[1] if sys.argv[1:] else ROOT / "python" / "haarvest" / "models" / "bundled" / "person.hv"
+    out = sys.argv[1] if sys.argv[1:] else ROOT / "python" / "haarvest" / "_detection" / "bundled" / "person.hv"
     train_person(int(sys.argv[2]) if sys.argv[2:] else 0).save(out)

@@ -13,15 +13,18 @@ PACKAGE = Path(haarvest.__file__).parent
 # From the bottom up. A top-level module that is not named here is a leaf.
 LAYERS = [
     {"_core"},
-    {"a leaf"},
-    {"models", "datasets"},
-    {"training", "evaluation", "batch", "recognition"},
+    {"a leaf", "_util"},
+    {"_detection", "datasets"},
+    {"_training", "_methods", "evaluation", "batch", "recognition"},
     {"__init__"},
     {"parts", "opencv", "studio"},
     {"cli"},
     {"__main__"},
 ]
-UPWARDS = {("models/detector.py", "batch")}  # `Detector.batch` imports it when it is called.
+UPWARDS = {
+    ("_detection/detector.py", "batch"),
+    ("_detection/loading.py", "_methods"),
+}  # `Detector.batch` imports it when it is called.
 
 
 def layer_of(name):
@@ -58,8 +61,8 @@ def test_no_module_imports_from_a_layer_above_its_own():
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("import haarvest; haarvest.load('face')", {"datasets", "training", "evaluation", "batch", "cli"}),
-        ("import haarvest.datasets", {"training", "evaluation", "batch", "cli"}),
+        ("import haarvest; haarvest.load('face')", {"datasets", "_training", "evaluation", "batch", "cli"}),
+        ("import haarvest.datasets", {"_training", "evaluation", "batch", "cli"}),
     ],
 )
 def test_importing_loads_numpy_and_pillow_alone(code, unwanted):

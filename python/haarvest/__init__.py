@@ -3,24 +3,24 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
-from haarvest import runtime as _runtime
 from haarvest._core import __version__
+from haarvest._detection.detector import Detector
+from haarvest._detection.loading import detect, load
+from haarvest._util.simd import apply_backend_variable as _apply_backend_variable
 from haarvest.detections import Detections
 from haarvest.errors import HaarvestError, HaarvestWarning
-from haarvest.models.detector import Detector
-from haarvest.models.loading import detect, load
 
 if TYPE_CHECKING:
+    from haarvest._training.train import train
     from haarvest.evaluation import Report, evaluate
     from haarvest.recognition import Recognizer
-    from haarvest.training.api import train
 
 # Each name's module, imported on first use so that start-up stays short.
 _LAZY = {
     "Recognizer": "haarvest.recognition",
     "Report": "haarvest.evaluation",
     "evaluate": "haarvest.evaluation",
-    "train": "haarvest.training.api",
+    "train": "haarvest._training.train",
 }
 
 __all__ = [
@@ -48,4 +48,4 @@ def __dir__() -> list[str]:
     return __all__
 
 
-_runtime.apply_backend_variable()
+_apply_backend_variable()

@@ -1,4 +1,7 @@
-"""The errors that users can cause."""
+"""The errors that users can cause, and the warnings that they should hear."""
+
+import inspect
+import warnings
 
 
 class HaarvestError(Exception):
@@ -36,3 +39,11 @@ class InterruptedWarning(HaarvestWarning):
 def cause_of(error: BaseException) -> str:
     """Another library's error in words, without the file name that our own message already gives."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def warn(message: str, category: type[HaarvestWarning] = HaarvestWarning) -> None:
+    """Issue a warning that points at the user's own line, however deep in the package it arises."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "haarvest":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from haarvest._detection.scanning import Decision
+from haarvest._methods.evolve.model import EvolvedDetector
+from haarvest._methods.evolve.reviewed import ReviewedDetector
+from haarvest._training.calibration import calibrate, object_weight_among_crops
+from haarvest._training.data.balancing import Balance
+from haarvest._training.data.layout import Layout
+from haarvest._training.data.splits import Material
+from haarvest._training.matching import Trial, finder_of
+from haarvest._util.threads import thread_count
 from haarvest.datasets import Dataset, Example
-from haarvest.models.evolved import EvolvedDetector
-from haarvest.models.reviewed import ReviewedDetector
-from haarvest.models.scanning import Decision
-from haarvest.runtime import thread_count
-from haarvest.training.calibration import calibrate, object_weight_among_crops
-from haarvest.training.fairness import Balance
-from haarvest.training.layout import Layout
-from haarvest.training.material import Material
-from haarvest.training.trial import Trial, finder_of
 from review.fitting import fit
 from review.patches import SIDE, Supply
 

@@ -6,8 +6,8 @@ import sys
 import torch
 
 from haarvest import _core
-from haarvest.models.reviewed import Review
-from haarvest.training.fairness import Balance
+from haarvest._methods.evolve.reviewed import Review
+from haarvest._training.data.balancing import Balance
 from review.network import CAREFUL, QUICK, Network, loss, standardised
 from review.patches import SIDE, Supply
 from review.spoiling import spoiled

@@ -8,7 +8,7 @@ from torch.nn.functional import softplus
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from haarvest import _core
-from haarvest.models.reviewed import Layer
+from haarvest._methods.evolve.reviewed import Layer
 
 QUICK = ((6, 4, 16), (3, 2, 32), (3, 1, 96))
 CAREFUL = ((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 64), (3, 1, 96))

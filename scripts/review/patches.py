@@ -8,12 +8,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
+from haarvest._training.data.augmentation import FIELDS, Jitter, Objects, in_proportion
+from haarvest._training.data.images import Boxes, Scene
+from haarvest._training.data.splits import Part
+from haarvest._training.matching import Finder
+from haarvest._util.threads import map_on_threads
 from haarvest.boxes import iou
-from haarvest.training.augment import FIELDS, Jitter, Objects, in_proportion
-from haarvest.training.material import Part
-from haarvest.training.scenes import Boxes, Scene
-from haarvest.training.threads import map_on_threads
-from haarvest.training.trial import Finder
 
 SIDE = _core.REVIEW_SIDE
 Patches = NDArray[np.uint8]

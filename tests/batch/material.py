@@ -12,7 +12,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from haarvest.models import container
+from haarvest._detection import container
 
 ASTRONAUT = Path(__file__).parents[2] / "examples/astronaut.jpg"
 

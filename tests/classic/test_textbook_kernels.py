@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from haarvest import _core
-from haarvest.models.haar_rows import all_features, in_pixels
-from haarvest.models.viola_jones import cascade_arrays
-from haarvest.models.vote import Vote
-from haarvest.training.classic.species import HaarSpecies
+from haarvest._methods.haar.features import all_features, in_pixels
+from haarvest._methods.haar.model import Vote
+from haarvest._methods.haar.species import HaarSpecies
+from haarvest._methods.viola_jones.model import cascade_arrays
 
 PATTERNS = {1: [1], 2: [1, -1], 3: [-1, 2, -1]}
 

@@ -14,8 +14,8 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import cli
+from haarvest._detection import container
 from haarvest.errors import ModelError, OutputError
-from haarvest.models import container
 
 FUZZ_ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "300"))
 JUNK = [

@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._methods.evolve.reviewed import Layer, Review, Weighing
 from haarvest.boxes import iou
-from haarvest.models.reviewed import Layer, Review, Weighing
 
 SIDE = _core.REVIEW_SIDE
 WHOLE_PATCH = (0, 0, SIDE, SIDE)

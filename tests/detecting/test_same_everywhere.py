@@ -13,8 +13,8 @@ import pytest
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._util.threads import thread_count
 from haarvest.boxes import iou
-from haarvest.runtime import thread_count
 
 CALLS = [{}, {"min_size": 17, "region": (3, 500, 700, 680)}, {"angles": (20,), "min_size": 50}]
 
@@ -107,7 +107,7 @@ def python(code, *arguments):
 
 
 def test_only_the_cores_that_the_process_may_use_are_counted():
-    code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import haarvest.runtime as r;"
+    code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import haarvest._util.threads as r;"
     assert python(code + "print(r.thread_count(None))") == ["1"]
 
 

@@ -7,9 +7,9 @@ import pytest
 
 import haarvest as hv
 from haarvest import cli
+from haarvest._training import train as api
+from haarvest._training.run import Run
 from haarvest.evaluation import sweep
-from haarvest.training import api
-from haarvest.training.run import Run
 from stand_ins import make_signs
 
 pytestmark = pytest.mark.filterwarnings("ignore::haarvest.HaarvestWarning")

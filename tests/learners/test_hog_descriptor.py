@@ -5,7 +5,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import _core
-from haarvest.models.hog import hog
+from haarvest._methods.hog.model import hog
 from learners.shapes import texture
 
 

@@ -10,14 +10,14 @@ from sklearn.svm import LinearSVC
 
 import haarvest as hv
 from haarvest import _core
-from haarvest.models.forest import Forest
-from haarvest.models.hog import Template, hog
-from haarvest.models.soft_cascade import Window
-from haarvest.training.augment import Jitter, Objects
-from haarvest.training.patches import Cutter
-from haarvest.training.scenes import Scene
-from haarvest.training.trees.conversion import converted
-from haarvest.training.trees.features import means_of, squares_in
+from haarvest._methods.evolve.soft_cascade import Window
+from haarvest._methods.hog.model import Template, hog
+from haarvest._methods.trees.conversion import converted
+from haarvest._methods.trees.features import means_of, squares_in
+from haarvest._methods.trees.model import Forest
+from haarvest._training.data.augmentation import Jitter, Objects
+from haarvest._training.data.features import Cutter
+from haarvest._training.data.images import Scene
 from learners.shapes import scene, texture
 
 WINDOW = Window(7, 12, signed=True, colour=True)

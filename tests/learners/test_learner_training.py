@@ -9,7 +9,7 @@ import pytest
 
 import haarvest as hv
 from haarvest import _core
-from haarvest.models import container
+from haarvest._detection import container
 from learners.shapes import CLASSES, scene
 
 QUICK = {

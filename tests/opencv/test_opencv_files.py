@@ -9,7 +9,7 @@ import pytest
 
 import haarvest as hv
 from haarvest import opencv
-from haarvest.models import container
+from haarvest._detection import container
 
 FACE = cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml"
 NEW = Path(cv2.data.haarcascades, "haarcascade_russian_plate_number.xml").read_text()

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from haarvest import _core
-from haarvest.models.landmarks import refine, shapes_in
+from haarvest._detection.landmarks import refine, shapes_in
 
 
 class Faces(NamedTuple):

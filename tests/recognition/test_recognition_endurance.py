@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import haarvest as hv
-from haarvest.models import container
+from haarvest._detection import container
 from haarvest.recognition import strangers
 
 ODD_VALUES = (None, -1, 0, 1e300, 10**400, "", "a", [], [1], [[0] * 5] * 2, [[1e300, -1e300]] * 2, {}, True)

@@ -13,7 +13,7 @@ from PIL import Image
 from sklearn.metrics import roc_curve
 
 import haarvest as hv
-from haarvest.models import container
+from haarvest._detection import container
 from haarvest.recognition import strangers
 from recognition.face_sets import hit_rate, in_photo, in_photos
 

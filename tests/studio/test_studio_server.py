@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
+from haarvest._training.train import METHODS
 from haarvest.boxes import iou
 from haarvest.studio.learner import doubt
-from haarvest.training.api import METHODS
 from studio.driving import until
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from haarvest import _core
-from haarvest.models.soft_cascade import Learners, Regression, SoftCascade, Window, scanner_of
-from haarvest.training.augment import Jitter, Objects
-from haarvest.training.evolve.samples import WindowSamples
-from haarvest.training.evolve.species import HaarSpecies
-from haarvest.training.patches import Cutter
-from haarvest.training.scenes import Scene
+from haarvest._methods.evolve.samples import WindowSamples
+from haarvest._methods.evolve.soft_cascade import Learners, Regression, SoftCascade, Window, scanner_of
+from haarvest._methods.evolve.species import HaarSpecies
+from haarvest._training.data.augmentation import Jitter, Objects
+from haarvest._training.data.features import Cutter
+from haarvest._training.data.images import Scene
 
 NOTHING_TO_AVOID = np.empty((0, 6), np.float32)
 

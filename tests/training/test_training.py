@@ -11,10 +11,10 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._training.data import images as scenes
 from haarvest.boxes import iou
 from haarvest.datasets import read_dataset
 from haarvest.images import to_pillow
-from haarvest.training import scenes
 from stand_ins import clutter, draw_sign, make_crops, make_signs
 
 QUICK = {"rounds": 24, "classes": "stop"}
@@ -146,7 +146,7 @@ def test_a_coarse_model_scans_fewer_windows_and_finds_the_objects(pairs, unseen)
 
 
 def test_large_photos_are_held_within_the_budget(pairs, unseen, monkeypatch):
-    monkeypatch.setattr("haarvest.training.scenes.BYTE_BUDGET", 12 * 3 * 40_000)
+    monkeypatch.setattr("haarvest._training.data.images.BYTE_BUDGET", 12 * 3 * 40_000)
     detector = hv.train(pairs, classes="stop", rounds=96)
     assert hv.evaluate(detector, unseen, classes=["stop"]).ap > 0.9
 
@@ -219,6 +219,6 @@ def test_a_model_of_format_version_1_still_works(unseen):
 
 
 def test_the_estimate_counts_only_what_a_cut_down_photo_shows(pairs, monkeypatch):
-    monkeypatch.setattr("haarvest.training.scenes.BYTE_BUDGET", 12 * 3 * 300_000)
+    monkeypatch.setattr("haarvest._training.data.images.BYTE_BUDGET", 12 * 3 * 300_000)
     large = [(picture.repeat(3, 0).repeat(3, 1), boxes.xyxy[:1] * 3) for picture, boxes in pairs]
     assert hv.train(large, rounds=96).info["training"]["object"]["estimate"]["ap"] > 0.9

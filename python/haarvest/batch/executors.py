@@ -5,10 +5,10 @@ import pickle
 from time import perf_counter
 from typing import Any
 
+from haarvest._util.threads import thread_count
 from haarvest.batch.chunks import bytes_held
 from haarvest.batch.inputs import Input
 from haarvest.batch.job import Job, Outcome
-from haarvest.runtime import thread_count
 
 Answers = tuple[list[list[Outcome]], float]
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
+from haarvest._detection.detector import Detector
 from haarvest.batch.inputs import Input, Remote, failure
 from haarvest.detections import Detections
 from haarvest.encoding import encoded
 from haarvest.errors import HaarvestError
 from haarvest.images import for_reuse, page_count, picture_size, read_pages, to_pillow
-from haarvest.models.detector import Detector
 
 SIGNATURE = "written by haarvest detect"
 """In the metadata of every drawn picture, video and crop. Only files that bear it are ever replaced."""

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from haarvest._detection.detector import Detector
+from haarvest._util.threads import thread_count
 from haarvest.batch.chunks import in_order
 from haarvest.batch.inputs import Input
 from haarvest.batch.job import Job, Outcome, Result
 from haarvest.batch.sources import inputs_of
 from haarvest.errors import SettingError
-from haarvest.models.detector import Detector
-from haarvest.runtime import thread_count
 
 Outcomes = Generator[tuple[Input, Outcome], None, None]
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from haarvest._detection.detector import Detector
+from haarvest._detection.options import upright_region
 from haarvest.arrays import Pixels
 from haarvest.batch.inputs import Input, seekable
 from haarvest.detections import Detections
 from haarvest.errors import PictureError, cause_of
 from haarvest.extras import needing
 from haarvest.images import UPRIGHT, Orientation, read_picture
-from haarvest.models.detector import Detector
-from haarvest.models.options import upright_region
 
 with needing("video", "reading video"):
     import av

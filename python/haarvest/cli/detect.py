@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from haarvest import load
+from haarvest._util.threads import thread_count
 from haarvest.batch.destinations import Destinations, format_of, identities
 from haarvest.batch.job import Job
 from haarvest.batch.listing import Listing
@@ -21,7 +22,6 @@ from haarvest.cli import FAILED
 from haarvest.cli.arguments import Threads
 from haarvest.errors import SettingError
 from haarvest.progress import ProgressBar
-from haarvest.runtime import thread_count
 
 _STANDARD_INPUT = 0
 

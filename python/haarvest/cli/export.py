@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from haarvest import load
+from haarvest._methods.viola_jones.export import to_xml
+from haarvest._methods.viola_jones.model import ViolaJonesDetector
 from haarvest.cli.arguments import check_named_output
 from haarvest.errors import SettingError
 from haarvest.files import write_atomically
-from haarvest.models.cascade_xml import to_xml
-from haarvest.models.viola_jones import ViolaJonesDetector
 from haarvest.terminal import tell
 
 

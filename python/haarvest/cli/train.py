@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from haarvest._detection.detector import Detector
+from haarvest._training.train import METHODS, train
 from haarvest.cli.arguments import Data, Images, Threads, check_output, parse_setting
 from haarvest.errors import OutputError
-from haarvest.models.detector import Detector
 from haarvest.terminal import in_columns, tell
-from haarvest.training.api import METHODS, train
 
 
 def command(

@@ -7,13 +7,13 @@ from itertools import cycle
 
 import numpy as np
 
+from haarvest._detection.history import read_history
+from haarvest._util.words import counted
 from haarvest.evaluation.gallery import gallery
 from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
 from haarvest.evaluation.report import Report, shown
 from haarvest.markup import document, embedded, section, table
 from haarvest.metrics import envelope
-from haarvest.models.history import read_history
-from haarvest.words import counted
 
 _ITEMS_SHOWN = 200
 _NAMES_IN_TITLE = 3

@@ -6,12 +6,12 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
+from haarvest._detection.detector import Detector
+from haarvest._util.words import counted
 from haarvest.datasets import Example
 from haarvest.errors import SettingError
 from haarvest.files import FilePath, write_atomically
 from haarvest.metrics import Curve
-from haarvest.models.detector import Detector
-from haarvest.words import counted
 
 FALSE_ALARM_BUDGETS = (0, 10, 50)
 

@@ -12,6 +12,9 @@ from typing import Any, Generic, TypeVar
 
 from PIL import Image
 
+from haarvest._detection.detector import Detector
+from haarvest._detection.loading import load
+from haarvest._util.validation import number
 from haarvest.datasets import Dataset, Example, read_dataset
 from haarvest.datasets.checking import select
 from haarvest.datasets.entries import UNNAMED
@@ -23,9 +26,6 @@ from haarvest.evaluation.report import Report
 from haarvest.evaluation.scoring import score_boxes, score_crops
 from haarvest.files import FilePath
 from haarvest.images import picture_size, read_picture
-from haarvest.models.detector import Detector
-from haarvest.models.loading import load
-from haarvest.models.options import number
 from haarvest.progress import ProgressBar
 
 Result = TypeVar("Result")

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import metrics
+from haarvest._detection.detector import Classification
 from haarvest.datasets import Example
 from haarvest.detections import Detections
 from haarvest.evaluation.report import Figures, Mistake
 from haarvest.images import picture_size
 from haarvest.metrics import COCO_OVERLAPS, EXCUSED, FALSE_ALARM, Curve
-from haarvest.models.detector import Classification
 
 GALLERY_SIZE = 16
 

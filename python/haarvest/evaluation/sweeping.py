@@ -7,15 +7,15 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from haarvest._detection.detector import Detector
+from haarvest._detection.loading import load
+from haarvest._training import train as api
+from haarvest._util.settings import checked
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
 from haarvest.errors import HaarvestWarning, InterruptedWarning, SettingError
 from haarvest.evaluation.report import Report, Trial
 from haarvest.evaluation.running import evaluate
 from haarvest.files import FilePath
-from haarvest.models.detector import Detector
-from haarvest.models.loading import load
-from haarvest.training import api
-from haarvest.training.settings import checked
 
 
 def sweep(

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from haarvest import _core
+from haarvest._detection.loading import read_model_file
+from haarvest._methods.opencv_cascade.model import parse_xml
+from haarvest._util import validation
+from haarvest._util.threads import thread_count
 from haarvest.errors import ModelError, PictureError, SettingError
 from haarvest.files import FilePath
-from haarvest.models import options
-from haarvest.models.cascade import parse_xml
-from haarvest.models.loading import read_model_file
-from haarvest.runtime import thread_count
 
 Result = NDArray[Any] | tuple[()]
 """An array or, as in OpenCV, an empty tuple in place of an empty one."""
@@ -46,7 +46,7 @@ def groupRectangles(rectList: ArrayLike | None, groupThreshold: int, eps: float 
     rects = given.astype(np.int32, order="C").reshape(-1, 4)
     if threshold <= 0:
         return rects, np.ones(len(rects), np.int32)
-    groups, counts, _ = _core.group_rectangles(rects, threshold, _EPS if eps is None else options.number("eps", eps))
+    groups, counts, _ = _core.group_rectangles(rects, threshold, _EPS if eps is None else validation.number("eps", eps))
     return (groups, counts) if len(groups) else ((), ())
 
 
@@ -135,7 +135,7 @@ class CascadeClassifier:
         self, image: Any, scale_factor: Any, neighbours: Any, flags: Any, min_size: Size, max_size: Size, weigh: bool
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
         engine, pixels, threads = self._loaded(), _pixels(image), thread_count(_threads)
-        factor = _SCALE_FACTOR if scale_factor is None else options.number("scaleFactor", scale_factor)
+        factor = _SCALE_FACTOR if scale_factor is None else validation.number("scaleFactor", scale_factor)
         neighbours = _whole("minNeighbors", neighbours, _MIN_NEIGHBORS)
         _whole("flags", flags, 0)  # Unused, but a size that lands here by position must not be lost in silence.
         sizes = _size("minSize", min_size), _size("maxSize", max_size)

@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 
 from haarvest import _core
+from haarvest._detection.landmarks import ALIGNING, MEAN_SHAPE, QUICK, Points, Similarity, refine, shapes_in
 from haarvest.arrays import Pixels
-from haarvest.models.landmarks import ALIGNING, MEAN_SHAPE, QUICK, Points, Similarity, refine, shapes_in
 from haarvest.recognition.algebra import unit
 from haarvest.recognition.gallery import HEIGHT, WIDTH, Indexes, Patches
 from haarvest.recognition.lighting import tan_triggs

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
+from haarvest._detection.landmarks import as_xy, refine, shapes_in
+from haarvest._detection.loading import detect
+from haarvest._util.validation import number
 from haarvest.errors import DataError, ModelError, SettingError, cause_of
 from haarvest.files import FilePath, write_atomically
 from haarvest.images import ImageLike, read_picture
-from haarvest.models.landmarks import as_xy, refine, shapes_in
-from haarvest.models.loading import detect
-from haarvest.models.options import number
 from haarvest.recognition import people, storing
 from haarvest.recognition.enrolling import enrolled, new_model
 from haarvest.recognition.gallery import Patches

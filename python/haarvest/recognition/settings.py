@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from haarvest._util.validation import number
 from haarvest.errors import SettingError
-from haarvest.models.options import number
 from haarvest.recognition.lighting import CORRECTIONS
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from haarvest._detection.landmarks import Points, shapes_in
+from haarvest._detection.loading import detect
 from haarvest.arrays import Pixels
 from haarvest.boxes import area
-from haarvest.models.landmarks import Points, shapes_in
-from haarvest.models.loading import detect
 
 TILTS = (-20, 0, 20)
 _CROP_FILL = 0.75  # A face whose box has this share of the picture's mean side, or more, has no background to speak of.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from haarvest._detection import container
+from haarvest._util.validation import number
 from haarvest.errors import ModelError
-from haarvest.models import container
-from haarvest.models.options import number
 from haarvest.recognition.framing import Framing
 from haarvest.recognition.gallery import HEIGHT, WIDTH, Gallery, Indexes
 from haarvest.recognition.model import SPACES, Learned, Model

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haarvest import _core
-from haarvest.models.landmarks import ALIGNING, MEAN_SHAPE, refine
+from haarvest._detection.landmarks import ALIGNING, MEAN_SHAPE, refine
 from haarvest.recognition import gradients
 from haarvest.recognition.algebra import unit
 from haarvest.recognition.framing import Framing

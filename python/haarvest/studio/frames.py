@@ -4,13 +4,13 @@ import hashlib
 import re
 from pathlib import Path
 
+from haarvest._util.threads import thread_count
+from haarvest._util.words import counted
 from haarvest.batch.inputs import Input
 from haarvest.encoding import encoded
 from haarvest.errors import HaarvestError, OutputError, PictureError, cause_of
 from haarvest.files import write_atomically
-from haarvest.runtime import thread_count
 from haarvest.studio.folder import Folder
-from haarvest.words import counted
 
 MOST_FRAMES = 1000
 

@@ -8,9 +8,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from haarvest._util import validation
 from haarvest.datasets.entries import from_xywh
 from haarvest.errors import DataError
-from haarvest.models import options
 from haarvest.studio.label import Box, Label
 
 NAME = "haarvest-train.json"
@@ -59,13 +59,15 @@ def unpack(content: bytes, file: str) -> tuple[list[str], dict[str, Label]]:
         for part in (whole, whole["studio"]):
             boxes: dict[int, list[Box]] = {image["id"]: [] for image in part["images"]}
             for note in part["annotations"]:
-                xyxy = tuple(round(options.number("each edge of a box", edge), 2) for edge in from_xywh(note["bbox"]))
+                xyxy = tuple(
+                    round(validation.number("each edge of a box", edge), 2) for edge in from_xywh(note["bbox"])
+                )
                 key, crowd = str(note.get("key", note["id"])), bool(note.get("iscrowd"))
                 box = Box(key, xyxy, names[note["category_id"]], crowd or bool(note.get("ignore")), crowd)
                 boxes[note["image_id"]].append(box)
             for image in part["images"]:
                 width, height = (
-                    int(options.number(f"each {side}", image[side], 1, 1e9)) for side in ("width", "height")
+                    int(validation.number(f"each {side}", image[side], 1, 1e9)) for side in ("width", "height")
                 )
                 labels[str(image["file_name"])] = Label(
                     (width, height),

@@ -12,8 +12,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from haarvest._util.validation import number
 from haarvest.errors import HaarvestError, OutputError, SettingError
-from haarvest.models.options import number
 from haarvest.studio.label import Box
 from haarvest.studio.models import ExistsError
 from haarvest.studio.notices import message_of

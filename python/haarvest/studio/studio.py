@@ -9,10 +9,11 @@ from typing import Any
 from starlette.responses import Response
 
 import haarvest as hv
+from haarvest._detection.loading import BUNDLED, MAX_MODEL_BYTES
+from haarvest._training.train import METHODS
+from haarvest._util.validation import number
 from haarvest.encoding import encoded
 from haarvest.errors import DataError, ModelError, SettingError
-from haarvest.models.loading import BUNDLED, MAX_MODEL_BYTES
-from haarvest.models.options import number
 from haarvest.studio import models, pictures
 from haarvest.studio.crops import export_crops
 from haarvest.studio.folder import Folder
@@ -24,7 +25,6 @@ from haarvest.studio.notices import collecting, message_of
 from haarvest.studio.requests import Arguments, box_from, class_name, given
 from haarvest.studio.store import Store
 from haarvest.studio.training import Training, settings_of
-from haarvest.training.api import METHODS
 
 UPLOAD_LIMITS = {"picture": 128 << 20, "model": MAX_MODEL_BYTES, "video": 4 << 30}
 _MOST_PROBLEMS, _ROUNDS_AT_ONCE = 100, 2000

@@ -9,14 +9,14 @@ import numpy as np
 from PIL import Image
 
 import haarvest as hv
+from haarvest._training.run import Round
+from haarvest._training.train import METHODS
+from haarvest._util.settings import checked
 from haarvest.errors import DataError, HaarvestError, SettingError
 from haarvest.studio.models import LATEST, Model, save
 from haarvest.studio.notices import collecting, message_of
 from haarvest.studio.pictures import data_url
 from haarvest.studio.store import Store
-from haarvest.training.api import METHODS
-from haarvest.training.run import Round
-from haarvest.training.settings import checked
 
 
 def settings_of(method: str) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The detector, its options and its model file."""

@@ -1,0 +1,269 @@
+"""What every kind of detector offers. A kind only says how it scans pixels and what it stores."""
+
+import copy
+import io
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from haarvest._detection import container, options
+from haarvest._detection.history import History, read_history
+from haarvest._detection.rotation import Rows, find_at_angles
+from haarvest._util.threads import thread_count
+from haarvest._util.validation import number
+from haarvest.arrays import Pixels, is_one_picture
+from haarvest.detections import Detections
+from haarvest.errors import PictureError, warn
+from haarvest.files import FilePath, write_atomically
+from haarvest.images import UPRIGHT, ImageLike, read_picture
+
+if TYPE_CHECKING:
+    from haarvest.batch import Result
+
+_NO_ROWS: Rows = np.empty((0, 6), np.float32)
+_ONE_PICTURE = (str, bytes, bytearray, memoryview, io.IOBase)
+_CROP_SLACK = 1.4  # `classify` looks for objects up to this much smaller or larger than the crop.
+_WINDOW_REACH = 1 / 16  # In a score map, a window stands for the patch up to its neighbours, this share of it away.
+
+
+class Classification(NamedTuple):
+    """One entry per crop."""
+
+    is_object: NDArray[np.bool_]
+    confidence: NDArray[np.float32]
+    class_id: NDArray[np.intp]
+    """The likeliest class, whether or not the crop is an object."""
+
+
+class Detector(ABC):
+    """Finds objects in pictures. It is immutable, safe to share between threads, and picklable.
+
+    Get one from `haarvest.load` or `haarvest.train`.
+    """
+
+    kind: ClassVar[str]
+    """Names the subclass in a model file."""
+
+    classes: tuple[str, ...]
+    threshold: float
+    """The working point: the confidence that a call keeps by default."""
+    method: str
+    uses_colour: bool
+    object_sizes: tuple[tuple[float, float], ...]
+    """Each class's width and height in pixels when the picture is scanned at its own size."""
+    min_size: float
+    """The shorter side of the smallest objects that a call looks for by default."""
+    _header: dict[str, Any]
+    _arrays: container.Arrays
+    _crop_framings: set[tuple[float, float]]
+    """The shares of a crop's width and height that an object may fill: all, or as in the training crops."""
+
+    def __init__(self, header: Mapping[str, Any], arrays: container.Arrays) -> None:
+        """`header` needs `method`, `classes` and `threshold`. A subclass sets the other attributes with `_set`.
+
+        A damaged model may raise LookupError, TypeError, ValueError or ArithmeticError, which `load` explains.
+        """
+        classes = header["classes"]
+        if not isinstance(classes, list | tuple) or not classes or not all(isinstance(name, str) for name in classes):
+            raise ValueError("its classes are not a list of names")
+        if len(set(classes)) < len(classes):
+            raise ValueError("two of its classes have the same name")
+        x1, y1, x2, y2 = options.crop_box("box", header.get("crop_box", (0, 0, 1, 1)))
+        self._set(
+            _crop_framings={(1, 1), (x2 - x1, y2 - y1)},
+            _header=copy.deepcopy({**header, "kind": self.kind}),
+            _arrays=dict(arrays),
+            classes=tuple(classes),
+            method=str(header["method"]),
+            threshold=number("threshold", header["threshold"], 0, 1),
+        )
+
+    @abstractmethod
+    def _find(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
+        """One row for each object, best first, unclipped."""
+
+    @abstractmethod
+    def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
+        """One row for each window that the model lets through."""
+
+    @property
+    def _detail(self) -> float:
+        """The pixels along an object's shorter side that the model makes use of. No picture is reduced further."""
+        return max(map(min, self.object_sizes))
+
+    def facts(self) -> dict[str, str]:
+        """What `haarvest inspect` prints."""
+        return {
+            "method": self.method,
+            "classes": ", ".join(self.classes),
+            "pictures": "colour" if self.uses_colour else "grey",
+            "smallest object": f"{self.min_size:.0f} px by default",
+            "threshold": f"{self.threshold:g}",
+        } | {f"estimate for {name}": _estimate(one) for name, one in read_history(self._header).items()}
+
+    def draw_features(self) -> Image.Image | None:
+        """A picture of what the model looks at, if its kind has one."""
+        return None
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """A copy of the model file's header: the method, settings, seed, classes and how training went."""
+        return copy.deepcopy(self._header)
+
+    def __call__(
+        self,
+        image: ImageLike,
+        threshold: float | None = None,
+        min_size: float | None = None,
+        max_size: float | None = None,
+        angles: Iterable[float] = (0,),
+        region: Sequence[float] | None = None,
+        order: str = "rgb",
+        threads: int | None = None,
+        landmarks: bool = False,
+    ) -> Detections:
+        """Find the objects in one picture, best first.
+
+        Args:
+            image: a path, encoded bytes, a file object, a Pillow image or an array.
+            threshold: the lowest confidence to keep; `None` is the model's working point.
+            min_size: the shorter side of the smallest objects to look for, in pixels.
+            max_size: the same for the largest.
+            angles: the tilts to look for, in degrees anticlockwise.
+            region: (x1, y1, x2, y2), the only part to scan. Boxes stay in the whole picture's pixels.
+            order: "rgb", or "bgr" for OpenCV's arrays.
+            threads: `None` uses HAARVEST_THREADS, or else every core.
+            landmarks: whether to take each box as a face, and find its five landmarks.
+        """
+        threshold = self.threshold if threshold is None else number("threshold", threshold, 0, 1)
+        threads = thread_count(threads)
+        max_shrink = 1.0
+        if min_size is not None or max_size is not None:
+            min_size, max_size = options.size_limits(min_size, max_size, max(map(min, self.object_sizes)))
+            if min_size and region is None and not self.uses_colour:
+                max_shrink = min_size / self._detail
+        picture = read_picture(image, order, grey=not self.uses_colour, max_shrink=max_shrink)
+        pixels, shrink = picture.pixels, picture.shrink
+        left, top, right, bottom = 0, 0, picture.width, picture.height
+        if region is not None:
+            left, top, right, bottom = options.upright_region(region, picture)
+            pixels = pixels[top:bottom, left:right]
+        low, high = min_size and min_size / shrink, max_size and max_size / shrink
+
+        turns = [0.0] if type(angles) is tuple and angles == (0,) else options.distinct_angles(angles)
+        if not pixels.size:
+            rows = _NO_ROWS
+        elif turns == [0]:
+            rows = self._find(pixels, low, high, threads)
+        else:
+            rows = find_at_angles(lambda turned: self._find(turned, low, high, threads), pixels, turns, threads)
+
+        if len(rows):
+            rows = rows[: np.count_nonzero(rows[:, 4] >= threshold)]
+        if not len(rows) and not landmarks:
+            return Detections._of_rows(rows[:, :4].copy(), rows, self.classes)
+        xyxy = rows[:, :4] if shrink == 1 else rows[:, :4] * shrink
+        if region is not None:
+            xyxy = xyxy + np.array((left, top, left, top), np.float32)
+        limits = np.array((left, top, left, top, right, bottom, right, bottom), np.float32)
+        unclipped, xyxy = xyxy, np.minimum(np.maximum(xyxy, limits[:4]), limits[4:])
+        if picture.own_orientation != UPRIGHT:
+            xyxy = picture.own_orientation.undo(xyxy, picture.width, picture.height)
+        found = Detections._of_rows(xyxy, rows, self.classes)
+        if landmarks:
+            from haarvest._detection.landmarks import find_landmarks
+
+            found.landmarks = find_landmarks(picture, unclipped)
+        return found
+
+    def batch(self, sources: Any, executor: Any = None, **options: Any) -> Iterator["Result"]:
+        """One result for each picture, frame or page, in order. A failed one has an `error`, and the rest go on.
+
+        Args:
+            sources: files, folders, globs, archives, videos, URLs or pictures; one, or any iterable of them.
+            executor: a `concurrent.futures` executor or a Dask client; `None` uses this machine's cores.
+            options: those of a call, and `every=N` to scan only every Nth frame of a video.
+        """
+        from haarvest.batch import detect_all
+
+        return detect_all(self, sources, executor, **options)
+
+    def classify(self, crops: Iterable[ImageLike], order: str = "rgb") -> Classification:
+        """For each crop: whether the whole of it is an object, with what confidence, and of which class."""
+        is_one_array = isinstance(crops, np.ndarray) and is_one_picture(crops)
+        if is_one_array or isinstance(crops, _ONE_PICTURE) or not isinstance(crops, Iterable):
+            raise PictureError("classify takes a list of crops; for one crop, pass [crop]")
+        pictures = (read_picture(crop, order, grey=not self.uses_colour) for crop in crops)
+        rows = [self._crop_confidences(picture.pixels) for picture in pictures]
+        scores = np.array(rows, np.float32).reshape(-1, len(self.classes))
+        best = scores.max(axis=1)
+        return Classification(best >= self.threshold, best, scores.argmax(axis=1))
+
+    def score_map(self, image: ImageLike, order: str = "rgb", threads: int | None = None) -> NDArray[np.float32]:
+        """For each pixel, the confidence of the best window that is centred there; 0 where all were rejected."""
+        picture = read_picture(image, order, grey=not self.uses_colour)
+        rows = self._windows(picture.pixels, None, None, thread_count(threads))
+        rows = rows[np.argsort(rows[:, 4])]
+        centres, reach = (rows[:, :2] + rows[:, 2:4]) / 2, np.maximum((rows[:, 2:4] - rows[:, :2]) * _WINDOW_REACH, 1)
+        patches = np.hstack([centres - reach, centres + reach]).round().clip(0).astype(int)
+        scores = np.zeros((picture.height, picture.width), np.float32)
+        for (x1, y1, x2, y2), confidence in zip(patches.tolist(), rows[:, 4].tolist(), strict=True):
+            scores[y1:y2, x1:x2] = confidence
+        swap, mirror_x, mirror_y = picture.own_orientation
+        scores = scores[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1]
+        return np.ascontiguousarray(scores.T if swap else scores)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model file. If that fails, an older file of the same name stays whole."""
+        write_atomically(path, self.to_bytes())
+        if os.fspath(path).lower().endswith(".xml"):
+            message = f"{path} is a haarvest model, which OpenCV cannot load; `haarvest export` writes a cascade file"
+            warn(message)
+
+    def to_bytes(self) -> bytes:
+        """The model file's content, which `haarvest.load` also takes."""
+        return container.pack(self._header, self._arrays)
+
+    def _crop_confidences(self, pixels: Pixels) -> list[float]:
+        confidences = [0.0] * len(self.classes)
+        crop = Image.fromarray(pixels)
+        for size, shares in product(set(self.object_sizes), self._crop_framings):
+            width, height = (round(side * _CROP_SLACK / share) for side, share in zip(size, shares, strict=True))
+            fitted = np.asarray(crop.resize((width, height), Image.Resampling.BILINEAR))
+            for *_, confidence, class_id in self._find(fitted, min(size), min(size) * _CROP_SLACK**2, 1).tolist():
+                if self.object_sizes[int(class_id)] == size:
+                    confidences[int(class_id)] = max(confidences[int(class_id)], confidence)
+        return confidences
+
+    def _set(self, **attributes: Any) -> None:
+        self.__dict__.update(attributes)
+
+    def __setattr__(self, name: str, value: Any = None) -> NoReturn:
+        raise AttributeError(f"a detector is immutable, so {name} cannot be changed; pass options to the call instead")
+
+    __delattr__ = __setattr__
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), (self._header, self._arrays)
+
+    def __repr__(self) -> str:
+        return f"<Detector of {', '.join(self.classes)} ({self.method})>"
+
+    def _repr_html_(self) -> str:
+        from haarvest.markup import embedded, table
+
+        features = self.draw_features()
+        return table(self.facts().items()) + (embedded(features, "png", "the model's features") if features else "")
+
+
+def _estimate(history: History) -> str:
+    if not history.estimate:
+        return "none, since there were too few pictures to hold some out"
+    ap, pictures, objects = history.estimate
+    return f"AP {ap} on {objects} objects in {pictures} held-out pictures"

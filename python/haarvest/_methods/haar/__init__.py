@@ -1,0 +1,1 @@
+"""The method `evolve-classic`, and the Haar features on intensity that `viola-jones` shares with it."""

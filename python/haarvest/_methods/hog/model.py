@@ -1,0 +1,104 @@
+"""Histograms of oriented gradients, and a detector that slides a linear template over them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from haarvest import _core
+from haarvest._detection.container import Arrays
+from haarvest._detection.scanning import Decision, ScanningDetector, StoredByField
+from haarvest._methods.haar.parts import grey_pixels
+from haarvest._util.validation import whole_number
+from haarvest.images import ImageLike
+
+CELL_SIZES = (2, 64)
+"""The least and the most."""
+
+
+def hog(image: ImageLike, cell_size: int = 8, signed: bool = False, order: str = "rgb") -> NDArray[np.float32]:
+    """A picture's descriptor, after Dalal and Triggs, "Histograms of oriented gradients for human detection" (2005).
+
+    Its axes are the block's row and column, the cell's row and column within the block, and the orientation. Blocks are
+    2×2 cells and start a cell apart. Bin `i` is centred on gradients that point `20 i + 10` degrees clockwise from the
+    right. Unlike the paper's, the gradients are those of the grey picture, not of its strongest colour.
+
+    Args:
+        image: any picture that a detector takes. Pixels beyond the last whole cell are left out.
+        cell_size: a cell's side in pixels.
+        signed: 18 bins over 360°, in place of 9 over 180°.
+        order: "rgb", or "bgr" for OpenCV's arrays.
+    """
+    cell_size = whole_number("cell_size", cell_size, *CELL_SIZES)
+    pixels = grey_pixels(image, order)
+    down, across = (max(side // cell_size - 1, 0) for side in pixels.shape)
+    blocks = np.empty((down, across, bin_count(signed), 2, 2), np.uint16)
+    if blocks.size:
+        _core.hog_describe(pixels[None], cell_size, bool(signed), 0, blocks.reshape(1, -1), 1)
+    return np.ascontiguousarray(blocks.transpose(0, 1, 3, 4, 2), np.float32) / np.float32(_core.HOG_UNIT)
+
+
+def bin_count(signed: bool) -> int:
+    return 18 if signed else 9
+
+
+@dataclass(frozen=True, eq=False)
+class Template(StoredByField):
+    """One class. A window's score is `unit × (weights · blocks) + bias`."""
+
+    weights: NDArray[np.int16]
+    """(block row, block column, value), where a block's values go by bin, cell row and cell column."""
+    unit: float
+    bias: float
+    floor: float
+    """Windows that score less are rejected."""
+    object_box: tuple[float, float, float, float]
+    """In pixels from the window's corner."""
+    min_size: float
+    decision: Decision = field(default_factory=Decision)
+
+    def by_cell(self) -> NDArray[np.float64]:
+        """(cell row, cell column, bin): each cell's mean weight in the blocks that it lies in."""
+        down, across = self.weights.shape[:2]
+        weights = self.weights.reshape(down, across, -1, 2, 2)
+        sums, counts = np.zeros((down + 1, across + 1, weights.shape[2])), np.zeros((down + 1, across + 1, 1))
+        for y, x in np.ndindex(2, 2):
+            sums[y : y + down, x : x + across] += weights[..., y, x]
+            counts[y : y + down, x : x + across] += 1
+        return sums / counts
+
+
+class HogDetector(ScanningDetector):
+    kind = "hog"
+    _listed_as = "templates"
+    _templates: tuple[Template, ...]
+
+    def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
+        super().__init__(header, arrays)
+        templates = self._restore(Template, self._window_shape)
+        self._set(
+            _scanner=_core.hog_scanner(templates, header["cell_size"], header["signed"], header["levels_per_octave"]),
+            _templates=templates,
+            uses_colour=False,
+        )
+
+    def facts(self) -> dict[str, str]:
+        facts, cell = super().facts(), self._header["cell_size"]
+        facts["cells"] = f"{cell}×{cell} px, with {bin_count(self._header['signed'])} orientations"
+        for name, template in zip(self.classes, self._templates, strict=True):
+            height, width = self._window_shape(template)
+            facts[f"class {name}"] = (
+                f"a template of {template.weights.size} weights, in a window of {width}×{height} px"
+            )
+        return facts
+
+    def draw_features(self) -> Image.Image:
+        from haarvest._methods.hog.drawing import draw_templates
+
+        return draw_templates(zip(self.classes, self._means, (one.by_cell() for one in self._templates), strict=True))
+
+    def _window_shape(self, template: Template) -> tuple[int, ...]:
+        return tuple((blocks + 1) * self._header["cell_size"] for blocks in template.weights.shape[:2])

@@ -1,0 +1,1 @@
+"""OpenCV's cascade files, which are loaded but not trained."""

@@ -1,0 +1,1 @@
+"""The method `viola-jones`: a staged cascade that OpenCV can run."""

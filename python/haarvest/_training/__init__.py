@@ -1,0 +1,1 @@
+"""The training pipeline that every method shares."""

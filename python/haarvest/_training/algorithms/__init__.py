@@ -1,0 +1,1 @@
+"""The genetic algorithm and AdaBoost, which know nothing of images."""

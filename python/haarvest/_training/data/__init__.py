@@ -1,0 +1,1 @@
+"""Training images, their splits, and the windows that are cut from them."""

@@ -1,0 +1,183 @@
+"""Labelled pictures, decoded once and held within a fixed amount of memory."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from haarvest import _core
+from haarvest._util.threads import map_on_threads
+from haarvest.arrays import Pixels
+from haarvest.boxes import area
+from haarvest.datasets.dataset import Example
+from haarvest.errors import PictureError, warn
+from haarvest.images import read_picture
+
+Boxes = NDArray[np.float32]
+
+BYTE_BUDGET = 560 << 20
+"""For the pixels of all pictures. Pictures that exceed their even share are reduced."""
+_CHIP_SIDE = 56  # An object keeps at least this many pixels along its mean side when it is cut out.
+_CHIP_CONTEXT = 0.7
+_FEWEST_PIXELS = 128 * 128
+_COLOUR_PROBES = 16
+_NOTHING = _core.Pyramid(np.zeros((1, 1), np.uint8), False)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A picture or a part of one, with its boxes in its own pixels."""
+
+    pyramid: _core.Pyramid
+    xyxy: Boxes = field(default_factory=lambda: np.empty((0, 4), np.float32))
+    class_id: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    """-1 for a box of no class that is being trained."""
+    ignore: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, np.bool_))
+    example: int = -1
+    """The example that it shows; -1 for a made-up scene."""
+    shrink: float = 1.0
+    origin: tuple[float, float] = (0.0, 0.0)
+    """A point of the scene, times `shrink`, plus `origin` is that point in the example."""
+
+    @property
+    def area(self) -> int:
+        return self.pyramid.width * self.pyramid.height
+
+    def smallest(self, min_size: float, own_size: float) -> float:
+        """The smallest object to look for here. A reduced scene is not enlarged again: it has no detail to show."""
+        return max(min_size / self.shrink, min(min_size, own_size))
+
+    def objects(self, class_id: int) -> Boxes:
+        return self.xyxy.compress((self.class_id == class_id) & ~self.ignore, axis=0)
+
+    def ignored(self, class_id: int) -> Boxes:
+        return self.xyxy.compress(self.ignore & ((self.class_id == class_id) | (self.class_id < 0)), axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """One example, decoded."""
+
+    views: list[Scene]
+    """The whole picture; or, if that is too large, a reduced copy and a part at full detail."""
+    chips: list[Scene]
+    """The scenes to cut objects from. Each box is in exactly one, with enough detail."""
+    is_colour: bool
+    pixels: Pixels | None = None
+    """Kept for small pictures, which may be pasted into sheets."""
+
+
+def load(examples: Sequence[Example], colour: bool, finest_shrink: float, threads: int) -> list[Loaded | None]:
+    """Decode the examples. Those that cannot be read are named in one warning, and give `None`.
+
+    No scan will need more detail than the pictures have when they are shrunk by `finest_shrink`.
+    """
+    areas = [math.prod(example.size or (1, 1)) for example in examples]
+    # Colour takes three times the memory, so where that is short, a sample says whether there is any.
+    if colour and 3 * sum(areas) > BYTE_BUDGET:
+        colour = _seem_coloured(examples[:: -(-len(examples) // _COLOUR_PROBES)], threads)
+    most_pixels = max(_FEWEST_PIXELS, _fair_share(areas, BYTE_BUDGET // (3 if colour else 1)))
+    problems: dict[int, str] = {}
+
+    def load_or_note(number: int) -> Loaded | None:
+        try:
+            return _load_one(examples[number], number, colour, finest_shrink, most_pixels)
+        except PictureError as error:
+            problems[number] = str(error).replace("the picture", examples[number].name, 1)
+            return None
+
+    # Threads only quarrel over the GIL when pictures are tiny.
+    loaded = map_on_threads(load_or_note, range(len(examples)), threads if np.mean(areas) > 48**2 else 1)
+    if problems:
+        lines = "\n  ".join(problems[number] for number in sorted(problems))
+        warn(f"these pictures are left out:\n  {lines}")
+    return loaded
+
+
+def _seem_coloured(examples: Sequence[Example], threads: int) -> bool:
+    def is_grey(example: Example) -> bool:
+        with suppress(PictureError):  # Loading names it.
+            return not _has_colour(read_picture(example.image, example.order, max_shrink=8).pixels)
+        return False
+
+    return 2 * sum(map_on_threads(is_grey, examples, threads)) <= len(examples)
+
+
+def _has_colour(pixels: Pixels) -> bool:
+    return pixels.ndim == 3 and bool(np.ptp(pixels[::7, ::7], axis=2).mean() > 2)
+
+
+def _fair_share(areas: list[int], budget: int) -> int:
+    """The most pixels that any picture may keep, when small pictures leave the rest of their share to large ones."""
+    for done, own in enumerate(sorted(areas)):
+        if own * (len(areas) - done) > budget:
+            return budget // (len(areas) - done)
+        budget -= own
+    return max(areas, default=0)
+
+
+def _load_one(example: Example, number: int, colour: bool, finest_shrink: float, most_pixels: int) -> Loaded:
+    picture = read_picture(example.image, example.order, grey=not colour, max_shrink=finest_shrink)
+    pixels = picture.pixels
+    is_colour = colour and _has_colour(pixels)
+    others = np.full(len(example.others), -1)
+    labels = Scene(
+        _NOTHING,
+        (np.vstack([example.xyxy, example.others]) / picture.shrink).astype(np.float32),
+        np.concatenate([example.class_id, others]),
+        np.concatenate([example.ignore, others > 0]),
+        number,
+        picture.shrink,
+    )
+    height, width = pixels.shape[:2]
+    if width * height <= most_pixels:
+        whole = replace(labels, pyramid=_core.Pyramid(pixels, is_colour))
+        return Loaded([whole], [whole], is_colour, pixels if width * height <= _FEWEST_PIXELS else None)
+
+    def part(edges: Sequence[float], factor: int, kept: slice = slice(None)) -> Scene:
+        left, top = max(0, int(edges[0])), max(0, int(edges[1]))
+        cut = pixels[top : max(top + 1, math.ceil(edges[3])), left : max(left + 1, math.ceil(edges[2]))]
+        return Scene(
+            _core.Pyramid(_reduced(cut if cut.size else pixels[:1, :1], factor), is_colour),
+            ((labels.xyxy[kept] - (left, top, left, top)) / factor).astype(np.float32),
+            labels.class_id[kept],
+            labels.ignore[kept],
+            number,
+            picture.shrink * factor,
+            (left * picture.shrink, top * picture.shrink),
+        )
+
+    rng = np.random.default_rng(number)
+    share = math.sqrt(most_pixels / 2 / (width * height))
+    left, top = rng.random(2) * (1 - share) * (width, height)
+    views = [
+        _excusing_unseen(part((0, 0, width, height), math.ceil(1 / share))),
+        _excusing_unseen(part((left, top, left + share * width, top + share * height), 1)),
+    ]
+    chips, room = [], most_pixels // 2
+    for index in rng.permutation(np.flatnonzero(~labels.ignore)).tolist():
+        box = labels.xyxy[index]
+        size = box[2:] - box[:2]
+        context = _CHIP_CONTEXT * math.sqrt(size.prod())
+        factor = max(1, int(math.sqrt(size.prod()) / _CHIP_SIDE))
+        chips.append(part([*(box[:2] - context), *(box[2:] + context)], factor, slice(index, index + 1)))
+        room -= chips[-1].area
+        if room < 0 and len(chips) >= len(set(labels.class_id.tolist())) * 4:
+            break
+    return Loaded(views, chips, is_colour)
+
+
+def _excusing_unseen(view: Scene) -> Scene:
+    """A view cannot be blamed for the objects that it cuts off, or has made too small."""
+    sides = view.xyxy[:, 2:] - view.xyxy[:, :2]
+    shown = view.xyxy.clip(0, [view.pyramid.width, view.pyramid.height] * 2)
+    is_unseen = (area(shown) < 0.8 * area(view.xyxy)) | ((view.shrink > 1) & (sides.min(axis=1) < _CHIP_SIDE * 0.6))
+    return replace(view, ignore=view.ignore | is_unseen)
+
+
+def _reduced(pixels: Pixels, factor: int) -> Pixels:
+    return pixels if factor == 1 else np.asarray(Image.fromarray(pixels).reduce(factor))

@@ -1,0 +1,133 @@
+"""The decoded data, and its parts for learning one class and for checking what was learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from PIL import Image
+
+from haarvest._training.data import images as scenes
+from haarvest._training.data.augmentation import Objects
+from haarvest._training.data.images import Scene
+from haarvest._training.data.mosaics import Paster
+from haarvest.datasets import Dataset, Example
+from haarvest.errors import DataError
+from haarvest.images import to_pillow
+
+WHOLE_CROP = (0.0, 0.0, 1.0, 1.0)
+_FEWEST_TO_HOLD_OUT = 8
+_ENOUGH_SHEETS, _MOST_SHEETS = 600, 1200
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of the pictures, as seen for one class."""
+
+    examples: Sequence[int]
+    objects: Objects
+    rivals: Objects
+    """The boxes of other classes."""
+    scenes: list[Scene]
+    """Where to mine and to test."""
+
+
+class Material:
+    def __init__(
+        self,
+        dataset: Dataset,
+        backgrounds: Sequence[Example],
+        *,
+        colour: bool,
+        finest_shrink: float,
+        box: Sequence[float] = WHOLE_CROP,
+        threads: int,
+    ) -> None:
+        """`box` is the object's box in shares of a crop, if the data is crops."""
+        self.classes, self.is_crops, self.box = dataset.classes, dataset.crops, box
+        self.examples = [*dataset.examples, *backgrounds]
+        if tuple(box) != WHOLE_CROP:
+            self.examples = [replace(one, xyxy=_inner(one.xyxy, box)) for one in self.examples]
+        self.odds = np.array([example.weight for example in self.examples], np.float64)
+        numbers = {group: n for n, group in enumerate(sorted({one.group for one in self.examples if one.group}))}
+        self.groups = np.array([numbers.get(example.group or "", -1) for example in self.examples], np.intp)
+        loaded = scenes.load(self.examples, colour, finest_shrink, threads)
+        self._loaded = {number: one for number, one in enumerate(loaded) if one}
+        with_objects = [one.is_colour for number, one in self._loaded.items() if len(self.examples[number].xyxy)]
+        if not with_objects:
+            raise DataError("none of the pictures with objects can be read")
+        if self.is_crops and len(with_objects) == len(self._loaded):
+            raise DataError("crops need pictures without the object too: add a false/ folder, or pass negatives")
+        # Were only one side in colour, colour alone would tell them apart.
+        self.is_colour = bool(
+            min(np.mean(with_objects), np.mean([one.is_colour for one in self._loaded.values()])) > 0.8
+        )
+
+    def pictures_of(self, class_id: int) -> NDArray[np.intp]:
+        """The examples that show the class."""
+        return np.array(self._pictures_by_class.get(class_id, []), np.intp)
+
+    @cached_property
+    def _pictures_by_class(self) -> dict[int, list[int]]:
+        pictures: dict[int, list[int]] = {}
+        for number, one in self._loaded.items():
+            for class_id in {class_id for chip in one.chips for class_id in chip.class_id[~chip.ignore].tolist()}:
+                pictures.setdefault(class_id, []).append(number)
+        return pictures
+
+    def split(self, class_id: int, share: float, rng: Generator) -> tuple[list[int], list[int]]:
+        """The examples to learn from, and those to hold out: none, if too few show the class."""
+        own = self.pictures_of(class_id)
+        others = np.setdiff1d(list(self._loaded), own)
+        if len(own) < _FEWEST_TO_HOLD_OUT or (self.is_crops and self._count_empty(others) < _FEWEST_TO_HOLD_OUT):
+            return list(self._loaded), []
+        held = {n for group in (own, others) for n in rng.permutation(group)[: round(share * len(group))].tolist()}
+        return [number for number in self._loaded if number not in held], sorted(held)
+
+    def part(self, examples: Sequence[int], class_id: int, crop_size: tuple[float, float], rng: Generator) -> Part:
+        """`crop_size` is the size at which the detector sees a crop."""
+        chips = [chip for number in examples for chip in self._loaded[number].chips if len(chip.xyxy)]
+        views = [view for number in examples for view in self._loaded[number].views]
+        backdrops = [view for view in views if not len(view.xyxy)]
+        own = [chip.objects(class_id) for chip in chips]
+        rivals = [
+            chip.xyxy[(chip.class_id != class_id) & ~chip.ignore]
+            for chip in chips
+            if len(self.classes) > 1 or not self.is_crops
+        ]
+        return Part(
+            examples,
+            Objects(chips, own, backdrops, self.is_crops),
+            Objects(chips[: len(rivals)], rivals, backdrops, self.is_crops),
+            self._scenes_of_crops(chips, backdrops, crop_size, rng) if self.is_crops else views,
+        )
+
+    def _count_empty(self, examples: NDArray[np.intp]) -> int:
+        return sum(not len(self.examples[number].xyxy) for number in examples.tolist())
+
+    def _scenes_of_crops(
+        self, crops: list[Scene], empty: list[Scene], crop_size: tuple[float, float], rng: Generator
+    ) -> list[Scene]:
+        paster = Paster(self._image_of, [(crop.example, crop.class_id[0]) for crop in crops], crop_size, self.box, rng)
+        largest_crop = 3 * np.median([crop.area * crop.shrink**2 for crop in crops])
+        false_crops = [scene.example for scene in empty if scene.area * scene.shrink**2 <= largest_crop]
+        large = [scene for scene in empty if scene.area * scene.shrink**2 > largest_crop]
+        # A few strays among many backgrounds are not worth a sheet.
+        sheets = [*paster.among(false_crops)] if len(false_crops) > len(large) / 10 else []
+        if large:
+            count = min(len(crops) // 10 + 2, max(_ENOUGH_SHEETS, len(crops) // 24), _MOST_SHEETS)
+            sheets += [paster.onto(large[i].example) for i in np.resize(rng.permutation(len(large)), count).tolist()]
+        return [*large, *sheets]
+
+    def _image_of(self, number: int) -> Image.Image:
+        pixels, example = self._loaded[number].pixels, self.examples[number]
+        image = to_pillow(example.image, example.order) if pixels is None else Image.fromarray(pixels)
+        mode = "RGB" if self.is_colour else "L"
+        return image if image.mode == mode else image.convert(mode)
+
+
+def _inner(xyxy: NDArray[np.float32], shares: Sequence[float]) -> NDArray[np.float32]:
+    corners, sizes = xyxy[:, [0, 1, 0, 1]], xyxy[:, [2, 3, 2, 3]] - xyxy[:, [0, 1, 0, 1]]
+    return (corners + sizes * shares).astype(np.float32)

@@ -1,1 +1,0 @@
-"""Detectors, their kinds, and the model file."""
