@@ -6,7 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 
 from haarvest.datasets import read_dataset
-from haarvest.datasets.sizes import upright_size
+from haarvest.datasets._sizes import upright_size
 from haarvest.images import read_picture
 
 

@@ -15,11 +15,10 @@ from PIL import Image
 from haarvest._detection.detector import Detector
 from haarvest._detection.loading import load
 from haarvest._util.validation import number
-from haarvest.datasets import Dataset, Example, read_dataset
-from haarvest.datasets.checking import select
-from haarvest.datasets.entries import UNNAMED
-from haarvest.datasets.names import likeness
-from haarvest.datasets.reading import listed
+from haarvest.datasets import UNNAMED, Dataset, Example, read_dataset
+from haarvest.datasets import name_key as likeness
+from haarvest.datasets import select_classes as select
+from haarvest.datasets import summarise_problems as listed
 from haarvest.detections import Detections
 from haarvest.errors import DataError, HaarvestWarning, PictureError, SettingError
 from haarvest.evaluation.report import Report

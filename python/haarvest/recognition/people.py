@@ -94,7 +94,8 @@ def portrayals(pictures: Sequence[ImageLike], order: str) -> Iterator[list[Portr
 
 def _pictures_below(folder: Any) -> list[tuple[list[str], ImageLike]]:
     """Each picture, after the folders that lead to it."""
-    from haarvest.datasets.storage import Storage, is_picture
+    from haarvest.datasets import Storage
+    from haarvest.datasets import is_image_file as is_picture
 
     storage = Storage()
     root = storage.enter(folder)

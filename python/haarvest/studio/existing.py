@@ -1,10 +1,7 @@
 """The labels that were in the folder before the studio came. They are only ever read."""
 
-from haarvest.datasets.checking import assemble
-from haarvest.datasets.discovery import discover
-from haarvest.datasets.formats.crops import read_crops
-from haarvest.datasets.layout import Layout
-from haarvest.datasets.storage import suffix_of
+from haarvest.datasets import DatasetFiles as Layout
+from haarvest.datasets import assemble, discover, read_crops, suffix_of
 from haarvest.errors import DataError
 from haarvest.studio import label_file
 from haarvest.studio.folder import Folder

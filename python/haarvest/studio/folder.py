@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from haarvest.batch.inputs import VIDEO_SUFFIXES
-from haarvest.datasets.storage import MAX_DEPTH, is_picture, suffix_of
+from haarvest.datasets import MAX_DEPTH, suffix_of
+from haarvest.datasets import is_image_file as is_picture
 from haarvest.errors import DataError, cause_of
 from haarvest.files import is_hidden
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from haarvest._util import validation
-from haarvest.datasets.entries import from_xywh
+from haarvest.datasets import from_xywh
 from haarvest.errors import DataError
 from haarvest.studio.label import Box, Label
 

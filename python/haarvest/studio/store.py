@@ -4,8 +4,8 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from haarvest.datasets import Dataset, entries
-from haarvest.datasets.checking import assemble
+from haarvest.datasets import Dataset, assemble
+from haarvest.datasets import _entries as entries
 from haarvest.files import write_atomically
 from haarvest.images import picture_size
 from haarvest.studio import label_file

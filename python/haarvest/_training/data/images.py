@@ -13,7 +13,7 @@ from haarvest import _core
 from haarvest._util.threads import map_on_threads
 from haarvest.arrays import Pixels
 from haarvest.boxes import area
-from haarvest.datasets.dataset import Example
+from haarvest.datasets import Example
 from haarvest.errors import PictureError, warn
 from haarvest.images import read_picture
 

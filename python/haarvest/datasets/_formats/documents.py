@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from haarvest.datasets.entries import Entry
-from haarvest.datasets.formats import NotLabelsError, label_studio, via
-from haarvest.datasets.formats.coco import read_coco
-from haarvest.datasets.formats.create_ml import read_create_ml
-from haarvest.datasets.formats.cvat import read_cvat
-from haarvest.datasets.formats.imglab import read_imglab
-from haarvest.datasets.formats.labelme import read_labelme
-from haarvest.datasets.formats.parsing import parse_json, parse_xml, records_with
-from haarvest.datasets.formats.table import read_table
-from haarvest.datasets.formats.voc import read_voc
-from haarvest.datasets.layout import Layout
+from haarvest.datasets._entries import Entry
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats import NotLabelsError, label_studio, via
+from haarvest.datasets._formats.coco import read_coco
+from haarvest.datasets._formats.create_ml import read_create_ml
+from haarvest.datasets._formats.cvat import read_cvat
+from haarvest.datasets._formats.imglab import read_imglab
+from haarvest.datasets._formats.labelme import read_labelme
+from haarvest.datasets._formats.parsing import parse_json, parse_xml, records_with
+from haarvest.datasets._formats.table import read_table
+from haarvest.datasets._formats.voc import read_voc
 from haarvest.errors import DataError
 
-Reader = Callable[[Layout, str, Any], list[Entry]]
+Reader = Callable[[DatasetFiles, str, Any], list[Entry]]
 
 _BY_ROOT_TAG: dict[str, tuple[str, Reader]] = {
     "annotation": ("Pascal VOC", read_voc),
@@ -29,19 +29,19 @@ _BY_COLUMN: dict[str, tuple[str, Reader]] = {
 }
 
 
-def read_xml(layout: Layout, file: str) -> list[Entry]:
+def read_xml(layout: DatasetFiles, file: str) -> list[Entry]:
     root = parse_xml(file, layout.storage.read(file))
     if root.tag not in _BY_ROOT_TAG:
         raise NotLabelsError(f"{file}: it starts with <{root.tag}>, so it is not Pascal VOC, imglab or CVAT")
     return _read_as(*_BY_ROOT_TAG[root.tag], layout, file, root)
 
 
-def read_json(layout: Layout, file: str) -> list[Entry]:
+def read_json(layout: DatasetFiles, file: str) -> list[Entry]:
     content = parse_json(file, layout.storage.read(file))
     return _read_as(*_json_format(file, content), layout, file, content)
 
 
-def read_csv(layout: Layout, file: str) -> list[Entry]:
+def read_csv(layout: DatasetFiles, file: str) -> list[Entry]:
     text = layout.storage.text(file)
     try:
         return read_table(layout, file, text)
@@ -71,7 +71,7 @@ def _json_format(file: str, content: Any) -> tuple[str, Reader]:
     raise NotLabelsError(f"{file}: it is not the JSON of COCO, LabelMe, Label Studio, VIA or Create ML")
 
 
-def _read_as(name: str, read: Reader, layout: Layout, file: str, content: Any) -> list[Entry]:
+def _read_as(name: str, read: Reader, layout: DatasetFiles, file: str, content: Any) -> list[Entry]:
     try:
         return read(layout, file, content)
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:

@@ -36,16 +36,16 @@ class Entry:
     image: ImageLike | None = None
     labelled_size: tuple[float, float] | None = None
     """The width and height that the labels claim."""
-    fractions: bool = False
+    normalised: bool = False
     """Whether the boxes are in fractions of the picture's sides."""
     crop: bool = False
-    spoiled: bool = False
+    incomplete: bool = False
     """Whether a box was skipped, so that a lack of boxes does not make this background."""
     class_order: Sequence[str] = ()
 
     def skip_box(self, where: str, cause: str) -> None:
         self.problems.append(f"{where}: {cause}; the box is skipped")
-        self.spoiled = True
+        self.incomplete = True
 
     @contextmanager
     def reading_box(self, where: str) -> Iterator[None]:
@@ -58,7 +58,7 @@ class Entry:
             self.skip_box(where, str(error) if isinstance(error, ValueError) else "it is not laid out as a box")
 
 
-def number(value: Any) -> float:
+def parse_number(value: Any) -> float:
     """A coordinate. It may have a decimal comma, unless that could also separate thousands."""
     try:
         return float(value)
@@ -77,7 +77,7 @@ def text_of(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def flag(value: Any) -> bool:
+def parse_flag(value: Any) -> bool:
     text = text_of(value).strip().lower()
     if text in ("", "0", "0.0", "0,0", "false", "no", "n", "f", "unspecified"):
         return False
@@ -88,21 +88,21 @@ def flag(value: Any) -> bool:
 
 def size_or_none(width: Any, height: Any) -> tuple[float, float] | None:
     try:
-        size = number(width), number(height)
+        size = parse_number(width), parse_number(height)
     except (ValueError, OverflowError):
         return None
     return size if all(0 < side < 1e9 for side in size) else None
 
 
 def from_xywh(values: Iterable[Any]) -> tuple[float, ...]:
-    numbers = [number(value) for value in values]
+    numbers = [parse_number(value) for value in values]
     if len(numbers) != 4:
         raise ValueError(f"it has {len(numbers)} numbers instead of 4")
     x, y, width, height = numbers
     return x, y, x + width, y + height
 
 
-def each_of(pictures: Sequence[str], cause: str) -> list[str]:
+def problem_for_each(pictures: Sequence[str], cause: str) -> list[str]:
     """A problem for each picture, or for the first of many: a folder often holds thousands, with a few labelled."""
     problems = [f"{picture}: {cause}" for picture in pictures[:_PICTURES_NAMED]]
     if more := len(pictures) - len(problems):
@@ -112,7 +112,7 @@ def each_of(pictures: Sequence[str], cause: str) -> list[str]:
 
 def empty_as_background(entries: list[Entry]) -> list[Entry]:
     """For tools that list every picture, whether or not their user has looked at it."""
-    if empty := [entry for entry in entries if not entry.boxes and not entry.spoiled]:
+    if empty := [entry for entry in entries if not entry.boxes and not entry.incomplete]:
         more = f" and {len(empty) - 1:,} more pictures have" if len(empty) > 1 else " has"
         empty[0].problems.append(
             f"{empty[0].where}: {empty[0].picture}{more} no boxes, which means background; "

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from haarvest.boxes import made_upright
-from haarvest.datasets.dataset import Dataset, Example
-from haarvest.datasets.entries import UNNAMED, Box, Entry
-from haarvest.datasets.names import doubts, likeness, tidied
-from haarvest.datasets.sizes import upright_size
+from haarvest.datasets._dataset import Dataset, Example
+from haarvest.datasets._entries import UNNAMED, Box, Entry
+from haarvest.datasets._names import name_key, name_problems, normalise_name
+from haarvest.datasets._sizes import upright_size
 from haarvest.errors import DataError, PictureError, SettingError
 from haarvest.images import stored_orientation
 
@@ -37,10 +37,12 @@ def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb", 
             if {box[:2] for box in entry.boxes} - {box[:2] for box in first.boxes}:
                 problems.append(f"{entry.where}: {first.file} labels the same picture, and is used instead")
 
-    problems += doubts(box for entry, _ in kept.values() for box in entry.boxes)
+    problems += name_problems(box for entry, _ in kept.values() for box in entry.boxes)
     present = {box.name or UNNAMED for entry, _ in kept.values() for box in entry.boxes if not box.ignore}
     declared = next((entry.class_order for entry in entries if entry.class_order), ())
-    classes = tuple(dict.fromkeys([*(name for name in map(tidied, declared) if name in present), *sorted(present)]))
+    classes = tuple(
+        dict.fromkeys([*(name for name in map(normalise_name, declared) if name in present), *sorted(present)])
+    )
     numbers = {name: number for number, name in enumerate(classes)}
     examples = tuple(_example(entry, size, numbers, order) for entry, size in kept.values())
     crops = any(entry.crop for entry, _ in kept.values())
@@ -48,10 +50,10 @@ def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb", 
     return Dataset(classes, examples, crops, tuple(dict.fromkeys(problems)), part, unread)
 
 
-def select(dataset: Dataset, classes: Sequence[str] | str) -> Dataset:
+def select_classes(dataset: Dataset, classes: Sequence[str] | str) -> Dataset:
     """The dataset with these classes alone. One name also names the objects of data that has no names."""
     names = [classes] if isinstance(classes, str) or not isinstance(classes, Iterable) else classes
-    wanted = tuple(dict.fromkeys(tidied(str(name)) for name in names))
+    wanted = tuple(dict.fromkeys(normalise_name(str(name)) for name in names))
     if not wanted:
         raise SettingError("classes is empty; leave it out to use every class")
     if dataset.classes == (UNNAMED,) and len(wanted) == 1:
@@ -103,18 +105,18 @@ def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
             entry.skip_box(box.where, f"it lies outside the picture of {width} by {height} pixels")
         elif cut and (inside[2] - inside[0]) * (inside[3] - inside[1]) < (x2 - x1) * (y2 - y1) / 2:
             entry.problems.append(f"{box.where}: most of the box lies outside the picture, so it is cut at the border")
-            entry.boxes.append(box._replace(xyxy=inside, name=tidied(box.name)))
+            entry.boxes.append(box._replace(xyxy=inside, name=normalise_name(box.name)))
         else:
-            entry.boxes.append(Box((x1, y1, x2, y2), tidied(box.name), *box[2:]))
-    return None if entry.spoiled and not entry.boxes else (width, height)
+            entry.boxes.append(Box((x1, y1, x2, y2), normalise_name(box.name), *box[2:]))
+    return None if entry.incomplete and not entry.boxes else (width, height)
 
 
 def _in_upright_pixels(entry: Entry, width: int, height: int) -> list[Box]:
-    claimed = (1, 1) if entry.fractions else entry.labelled_size
+    claimed = (1, 1) if entry.normalised else entry.labelled_size
     if claimed is None or claimed == (width, height) or not entry.boxes:
         return entry.boxes
     across, down = width / claimed[0], height / claimed[1]
-    if not entry.fractions:
+    if not entry.normalised:
         said = f"{entry.where}: labelled at {claimed[0]:g}×{claimed[1]:g}, but the picture is {width}×{height}"
         if (
             claimed == (height, width)
@@ -137,7 +139,7 @@ def _example(entry: Entry, size: tuple[int, int], numbers: dict[str, int], order
         is_for_all = box.ignore and box.name not in numbers and (box.name.lower() in _ANY_CLASS or is_unnamed)
         number = -1 if is_for_all else numbers.get(box.name or UNNAMED)
         if number is None:  # Only ignored boxes have such a name, and it may be a slip.
-            number = next((n for name, n in numbers.items() if likeness(name) == likeness(box.name)), None)
+            number = next((n for name, n in numbers.items() if name_key(name) == name_key(box.name)), None)
         if number is None:
             others.append(box.xyxy)
         else:

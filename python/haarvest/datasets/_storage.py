@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import IO, cast
 
-from haarvest.datasets.zips import ZipMember, members_of
+from haarvest.datasets._zips import ZipMember, members_of
 from haarvest.errors import DataError, cause_of
 from haarvest.files import FilePath, is_hidden
 from haarvest.images import PICTURE_SUFFIXES, ImageLike
@@ -25,7 +25,7 @@ def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
 
 
-def is_picture(path: str) -> bool:
+def is_image_file(path: str) -> bool:
     return suffix_of(path) in PICTURE_SUFFIXES
 
 

@@ -5,10 +5,10 @@ import struct
 
 import numpy as np
 
-from haarvest.datasets.entries import Box, Entry, from_xywh
-from haarvest.datasets.formats import NotLabelsError
-from haarvest.datasets.layout import Layout
-from haarvest.datasets.storage import folder_of, is_picture, stem_of, suffix_of
+from haarvest.datasets._entries import Box, Entry, from_xywh
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats import NotLabelsError
+from haarvest.datasets._storage import folder_of, is_image_file, stem_of, suffix_of
 from haarvest.errors import DataError
 
 LISTS = (".dat", ".txt", ".lst", ".info", ".idx")
@@ -17,12 +17,12 @@ _OBJECT_LINE = re.compile(r'"?(.+?\.[A-Za-z]{3,4})"?\s+(\d{1,6})(\s.*|)')
 _VEC_HEADER = struct.Struct("<iihh")
 
 
-def read_info(layout: Layout, file: str) -> list[Entry]:
+def read_info(layout: DatasetFiles, file: str) -> list[Entry]:
     """Lines of a picture, a count, and that many times x, y, width, height."""
     lines = [(number, _OBJECT_LINE.fullmatch(line)) for number, line in layout.storage.lines(file)]
-    if not any(match and is_picture(match[1]) for _, match in lines):
+    if not any(match and is_image_file(match[1]) for _, match in lines):
         raise NotLabelsError(f"{file}: no line is 'picture count x y width height', as in OpenCV's info.dat")
-    part, entries = layout.part_of_file(file), []
+    part, entries = layout.split_of_file(file), []
     for number, match in lines:
         where = f"{file}, line {number}"
         entry = Entry(match[1] if match else "", file, where, part=part)
@@ -33,19 +33,19 @@ def read_info(layout: Layout, file: str) -> list[Entry]:
         values = match[3].split()
         if len(values) != 4 * int(match[2]):
             entry.problems.append(f"{where}: its count is {match[2]}, but {len(values)} numbers follow")
-            entry.spoiled = True
+            entry.incomplete = True
         for start in range(0, len(values), 4):
             with entry.reading_box(where):
                 entry.boxes.append(Box(from_xywh(values[start : start + 4]), "", where))
     return entries + _backgrounds_beside(layout, file, part)
 
 
-def read_background_list(layout: Layout, file: str, part: str | None = None) -> list[Entry]:
+def read_background_list(layout: DatasetFiles, file: str, part: str | None = None) -> list[Entry]:
     lines = layout.storage.lines(file)
     return [Entry(line.strip('"'), file, f"{file}, line {number}", part=part) for number, line in lines]
 
 
-def read_vec(layout: Layout, file: str) -> list[Entry]:
+def read_vec(layout: DatasetFiles, file: str) -> list[Entry]:
     """Grey samples of one size, each a zero byte and 16-bit pixels. The header gives their area but not their shape."""
     content = layout.storage.read(file)
     claimed, area, *_ = _VEC_HEADER.unpack_from(content.ljust(_VEC_HEADER.size, b"\0"))
@@ -62,7 +62,7 @@ def read_vec(layout: Layout, file: str) -> list[Entry]:
         raise DataError(f"{file}: its samples of {area} pixels make no usable rectangle")
     some = samples[:200].astype(np.int16)
     width = min(widths, key=lambda w: (np.abs(some[:, w:] - some[:, :-w]).mean(), abs(w * w - area)))
-    part = layout.part_of_file(file)
+    part = layout.split_of_file(file)
     entries = [crop_entry(f"{file}#{n}", part) for n in range(1, count + 1)]
     for entry, sample in zip(entries, samples, strict=True):
         entry.file, entry.image = file, sample.reshape(-1, width)
@@ -72,14 +72,14 @@ def read_vec(layout: Layout, file: str) -> list[Entry]:
 
 
 def crop_entry(picture: str, part: str | None) -> Entry:
-    return Entry(picture, where=picture, boxes=[Box((0, 0, 1, 1), "", picture)], part=part, fractions=True, crop=True)
+    return Entry(picture, where=picture, boxes=[Box((0, 0, 1, 1), "", picture)], part=part, normalised=True, crop=True)
 
 
-def _backgrounds_beside(layout: Layout, file: str, part: str | None) -> list[Entry]:
+def _backgrounds_beside(layout: DatasetFiles, file: str, part: str | None) -> list[Entry]:
     folder = folder_of(file)
     paths = [f"{folder}/{name}" for name in sorted(layout.storage.listing(folder))]
     lists = [path for path in paths if suffix_of(path) in LISTS and stem_of(path).lower() in _BACKGROUND_LISTS]
     # A list that is shared by the parts goes to training, so that no test picture is trained on.
     if part in ("val", "test"):
-        lists = [path for path in lists if layout.is_one_file or layout.part_of_folder(path) == part]
+        lists = [path for path in lists if layout.is_one_file or layout.split_of_folder(path) == part]
     return [entry for path in lists if path != file for entry in read_background_list(layout, path, part)]

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
-from haarvest.datasets.entries import Entry, each_of
-from haarvest.datasets.formats import NotLabelsError, opencv
-from haarvest.datasets.formats.crops import read_crops
-from haarvest.datasets.formats.documents import read_csv, read_json, read_xml
-from haarvest.datasets.formats.yolo import YAML, YoloReader
-from haarvest.datasets.layout import Layout
-from haarvest.datasets.sizes import upright_size
-from haarvest.datasets.storage import folder_of, is_picture, stem_of, suffix_of
+from haarvest.datasets._entries import Entry, problem_for_each
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats import NotLabelsError, opencv
+from haarvest.datasets._formats.crops import read_crops
+from haarvest.datasets._formats.documents import read_csv, read_json, read_xml
+from haarvest.datasets._formats.yolo import YAML, YoloReader
+from haarvest.datasets._sizes import upright_size
+from haarvest.datasets._storage import folder_of, is_image_file, stem_of, suffix_of
 from haarvest.errors import DataError, PictureError
 
 Part = str | None
@@ -30,7 +30,7 @@ _OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 _STUDIO_LABELS = "haarvest-train.json"  # It holds the older train labels too, so it comes before them.
 
 
-def discover(layout: Layout, split: str, unlabelled_is_background: bool = False) -> tuple[list[Entry], Part]:
+def discover(layout: DatasetFiles, split: str, unlabelled_is_background: bool = False) -> tuple[list[Entry], Part]:
     """The entries of the part that suits `split` best, and that part. The first format that has the part gives it."""
     passed_over: dict[str, str] = {}
     formats = [cache(read) for read in _formats(layout, passed_over)]
@@ -54,7 +54,7 @@ def discover(layout: Layout, split: str, unlabelled_is_background: bool = False)
         # A part whose labels are broken is never replaced by another.
         if any(entry.part == part for entry in failures) and (part or split == "train"):
             break
-        if split == part and any(file.endswith(".csv") and layout.part_of_file(file) == part for file in passed_over):
+        if split == part and any(file.endswith(".csv") and layout.split_of_file(file) == part for file in passed_over):
             break
     if not failures and (crops := _bare_crops(layout)):
         return crops, None
@@ -62,7 +62,7 @@ def discover(layout: Layout, split: str, unlabelled_is_background: bool = False)
     raise DataError(_why_no_labels(layout, list(dict.fromkeys(layout.problems + causes))))
 
 
-def locate(layout: Layout, entry: Entry) -> Entry:
+def locate(layout: DatasetFiles, entry: Entry) -> Entry:
     """Find the entry's picture, or else note why not."""
     if entry.picture and entry.image is None:
         try:
@@ -73,7 +73,7 @@ def locate(layout: Layout, entry: Entry) -> Entry:
     return entry
 
 
-def _formats(layout: Layout, passed_over: dict[str, str]) -> Iterator[Format]:
+def _formats(layout: DatasetFiles, passed_over: dict[str, str]) -> Iterator[Format]:
     def attempt(read: Callable[[str], list[Entry]], file: str, part: Part) -> list[Entry]:
         try:
             return read(file)
@@ -83,26 +83,26 @@ def _formats(layout: Layout, passed_over: dict[str, str]) -> Iterator[Format]:
         except DataError as error:
             return [Entry(file=file, part=part, problems=[str(error)])]
 
-    def of_files(files: Callable[[], list[str]], read: Callable[[str], list[Entry]]) -> Format:
+    def of_files(paths: Callable[[], list[str]], read: Callable[[str], list[Entry]]) -> Format:
         @cache
         def entries_of(file: str) -> list[Entry]:
             entries = [locate(layout, entry) for entry in attempt(read, file, None)]
             for entry in entries:
-                entry.part = entry.part or layout.part_of_folder(file)
+                entry.part = entry.part or layout.split_of_folder(file)
                 if entry.image is not None:
-                    entry.part = entry.part or layout.part_of_folder(entry.picture)
-                elif not entry.picture and not layout.has_picture(file):
-                    entry.part = layout.part_of_file(file)
+                    entry.part = entry.part or layout.split_of_folder(entry.picture)
+                elif not entry.picture and not layout.has_image(file):
+                    entry.part = layout.split_of_file(file)
             if len(parts := {entry.part for entry in entries if entry.image is not None}) == 1:
                 for entry in entries:
                     entry.part = entry.part or (None if entry.image is not None else next(iter(parts)))
             return entries
 
-        listed = cache(files)
+        listed = cache(paths)
         return lambda part: [
             entry
             for file in listed()
-            if layout.part_of_folder(file) in (part, None) or (part and layout.part_of_file(file) == part)
+            if layout.split_of_folder(file) in (part, None) or (part and layout.split_of_file(file) == part)
             for entry in entries_of(file)
             if entry.part == part
         ]
@@ -124,7 +124,7 @@ def _formats(layout: Layout, passed_over: dict[str, str]) -> Iterator[Format]:
     yield by_suffix(partial(read_csv, layout), ".csv", ".tsv", *([".txt"] if layout.is_one_file else []))
     yield of_files(
         lambda: [
-            file for file in layout.with_suffix(*opencv.LISTS) if layout.is_one_file or not layout.has_picture(file)
+            file for file in layout.with_suffix(*opencv.LISTS) if layout.is_one_file or not layout.has_image(file)
         ],
         partial(opencv.read_info, layout),
     )
@@ -133,7 +133,7 @@ def _formats(layout: Layout, passed_over: dict[str, str]) -> Iterator[Format]:
     yield lambda part: [entry for entry in crops() if entry.part == part]
 
 
-def _why_no_labels(layout: Layout, causes: list[str]) -> str:
+def _why_no_labels(layout: DatasetFiles, causes: list[str]) -> str:
     if layout.is_one_file and causes:
         return f"cannot read {causes[0]}"
     causes = causes[:_CAUSES_SHOWN]
@@ -148,12 +148,12 @@ def _why_no_labels(layout: Layout, causes: list[str]) -> str:
     )
 
 
-def _in_other_formats(layout: Layout, entries: list[Entry], part: Part, others: Sequence[Format]) -> list[Entry]:
+def _in_other_formats(layout: DatasetFiles, entries: list[Entry], part: Part, others: Sequence[Format]) -> list[Entry]:
     """A note of labels that are passed over, though they are of other folders of pictures."""
     if layout.is_one_file:
         return []
     unused = set(map(folder_of, layout.pictures)) - {folder_of(entry.picture) for entry in entries}
-    unused = {folder for folder in unused if layout.part_of_folder(f"{folder}/") in (part, None)}
+    unused = {folder for folder in unused if layout.split_of_folder(f"{folder}/") in (part, None)}
     for read in others if unused else ():
         for entry in read(part):
             if entry.file and entry.image is not None and folder_of(entry.picture) in unused:
@@ -170,7 +170,7 @@ def _unassigned(entries: list[Entry]) -> list[Entry]:
     return [Entry(problems=[f"{pictures[0]}: {subject} in none of the train, val and test parts, and left out"])]
 
 
-def _unlabelled(layout: Layout, entries: list[Entry], read: Format, is_background: bool) -> list[Entry]:
+def _unlabelled(layout: DatasetFiles, entries: list[Entry], read: Format, is_background: bool) -> list[Entry]:
     """The pictures that lie among the labelled ones with no labels in any part."""
     if layout.is_one_file and not is_background:
         return []
@@ -184,12 +184,12 @@ def _unlabelled(layout: Layout, entries: list[Entry], read: Format, is_backgroun
         pictures = [picture for picture in pictures if picture not in known and stem_of(picture) not in broken]
     if is_background:
         return [Entry(picture, image=layout.storage.image(picture)) for picture in pictures]
-    return [Entry(problems=each_of(pictures, "it has no labels, so it is left out"))]
+    return [Entry(problems=problem_for_each(pictures, "it has no labels, so it is left out"))]
 
 
-def _bare_crops(layout: Layout) -> list[Entry]:
+def _bare_crops(layout: DatasetFiles) -> list[Entry]:
     """A folder of nothing but small pictures of one size can only be crops of the object."""
-    pictures = list(filter(is_picture, layout.files))
+    pictures = list(filter(is_image_file, layout.files))
     if layout.is_one_file or len(pictures) < _FEWEST_BARE_CROPS or len(set(map(folder_of, pictures))) > 1:
         return []
     try:

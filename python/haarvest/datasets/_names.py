@@ -5,21 +5,21 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from haarvest.datasets.entries import UNNAMED, Box
+from haarvest.datasets._entries import UNNAMED, Box
 
 
 @lru_cache(maxsize=4096)
-def tidied(name: str) -> str:
+def normalise_name(name: str) -> str:
     """The name without the differences that nobody can see: kinds and runs of space, and ways to write accents."""
     return unicodedata.normalize("NFC", " ".join(re.sub("[\0\u200b\ufeff]", "", name).split()))
 
 
-def likeness(name: str) -> str:
+def name_key(name: str) -> str:
     """What names share when they differ only in case, width or separators."""
     return re.sub(r"[\s_.,-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def doubts(boxes: Iterable[Box]) -> Iterator[str]:
+def name_problems(boxes: Iterable[Box]) -> Iterator[str]:
     """Names that may be slips. They stay apart, since a and A can also be two classes."""
     places: dict[str, str] = {}
     for box in boxes:
@@ -29,5 +29,5 @@ def doubts(boxes: Iterable[Box]) -> Iterator[str]:
         yield f"{places['']}: the box has no class though others do; all such boxes make the class {UNNAMED!r}"
     firsts: dict[str, str] = {}
     for name, where in places.items():
-        if name and (first := firsts.setdefault(likeness(name), name)) != name:
+        if name and (first := firsts.setdefault(name_key(name), name)) != name:
             yield f"{where}: {name!r} and {first!r} are taken as two classes; spell them alike if they are one"

@@ -3,7 +3,7 @@
 import os
 import struct
 
-from haarvest.datasets.zips import ZipMember
+from haarvest.datasets._zips import ZipMember
 from haarvest.errors import PictureError, cause_of
 from haarvest.images import ImageLike, name_of, picture_size
 

@@ -2,13 +2,13 @@
 
 from xml.etree.ElementTree import Element
 
-from haarvest.datasets.entries import Box, Entry, empty_as_background, flag, from_xywh, size_or_none
-from haarvest.datasets.formats import shapes
-from haarvest.datasets.formats.parsing import place_of
-from haarvest.datasets.layout import Layout, part_named
+from haarvest.datasets._entries import Box, Entry, empty_as_background, from_xywh, parse_flag, size_or_none
+from haarvest.datasets._files import DatasetFiles, split_named
+from haarvest.datasets._formats import shapes
+from haarvest.datasets._formats.parsing import location_of
 
 
-def read_cvat(layout: Layout, file: str, root: Element) -> list[Entry]:
+def read_cvat(layout: DatasetFiles, file: str, root: Element) -> list[Entry]:
     order = [name.text or "" for name in root.findall("meta/*/labels/label/name")]
     entries: dict[str, Entry] = {}
 
@@ -16,8 +16,8 @@ def read_cvat(layout: Layout, file: str, root: Element) -> list[Entry]:
         subset = holder.get("subset", "")
         picture = f"{subset}/{name}" if subset else name
         if picture not in entries:
-            entry = entries[picture] = Entry(picture, file, place_of(file, holder), class_order=order)
-            entry.part = part_named(subset) or layout.part_of_file(file)
+            entry = entries[picture] = Entry(picture, file, location_of(file, holder), class_order=order)
+            entry.part = split_named(subset) or layout.split_of_file(file)
             entry.labelled_size = size_or_none(holder.get("width"), holder.get("height"))
         return entries[picture]
 
@@ -28,15 +28,17 @@ def read_cvat(layout: Layout, file: str, root: Element) -> list[Entry]:
                 _add(entry, shape, shape.get("label", ""))
     for track in root.findall("track"):
         for shape in track:
-            if not flag(shape.get("outside")):
+            if not parse_flag(shape.get("outside")):
                 _add(entry_of(f"frame_{int(shape.attrib['frame']):06}", track), shape, track.get("label", ""))
     return empty_as_background(list(entries.values()))
 
 
 def _add(entry: Entry, shape: Element, name: str) -> None:
-    where = place_of(entry.file, shape)
+    where = location_of(entry.file, shape)
     with entry.reading_box(where):
-        ignore = any(flag(one.text) for one in shape.findall("attribute") if one.get("name") in ("ignore", "difficult"))
+        ignore = any(
+            parse_flag(one.text) for one in shape.findall("attribute") if one.get("name") in ("ignore", "difficult")
+        )
         entry.boxes.append(Box(_corners(shape.tag, shape.attrib), name, where, ignore))
 
 

@@ -44,7 +44,7 @@ def parse_xml(file: str, content: bytes) -> Element:
     return builder.close()
 
 
-def place_of(file: str, element: Element) -> str:
+def location_of(file: str, element: Element) -> str:
     return f"{file}, line {element.get(_LINE)}"
 
 

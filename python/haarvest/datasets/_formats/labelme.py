@@ -4,14 +4,14 @@ import base64
 import math
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry, flag, number, size_or_none, text_of
-from haarvest.datasets.formats import shapes
-from haarvest.datasets.layout import Layout
+from haarvest.datasets._entries import Box, Entry, parse_flag, parse_number, size_or_none, text_of
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats import shapes
 from haarvest.errors import DataError
 
 
-def read_labelme(layout: Layout, file: str, content: dict[str, Any]) -> list[Entry]:
-    named = layout.own_picture(text_of(content.get("imagePath")), file)
+def read_labelme(layout: DatasetFiles, file: str, content: dict[str, Any]) -> list[Entry]:
+    named = layout.own_image(text_of(content.get("imagePath")), file)
     entry = Entry(named, file, file, labelled_size=size_or_none(content.get("imageWidth"), content.get("imageHeight")))
     if content.get("imageData"):
         try:
@@ -32,6 +32,6 @@ def _corners(kind: str | None, points: Any) -> shapes.Corners:
     if kind in ("point", "points", "line", "linestrip"):
         raise shapes.no_box(kind)
     if kind == "circle":
-        centre, edge = ([number(value) for value in point] for point in points)
+        centre, edge = ([parse_number(value) for value in point] for point in points)
         return shapes.around_ellipse([*centre, *[math.dist(centre, edge)] * 2])
     return shapes.around_points(points)

@@ -4,9 +4,9 @@ import json
 import math
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry, empty_as_background, from_xywh, number, text_of
-from haarvest.datasets.formats import shapes
-from haarvest.datasets.layout import Layout
+from haarvest.datasets._entries import Box, Entry, empty_as_background, from_xywh, parse_number, text_of
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats import shapes
 
 Fields = dict[str, Any]
 
@@ -14,7 +14,7 @@ SHAPE_COLUMN = "region_shape_attributes"
 _CLASS_ATTRIBUTES = ("class", "class_name", "label", "category", "type", "name")
 
 
-def read_via(layout: Layout, file: str, content: Fields) -> list[Entry]:
+def read_via(layout: DatasetFiles, file: str, content: Fields) -> list[Entry]:
     regions_of: dict[str, list[Fields]] = {}
     for image in content.get("_via_img_metadata", content).values():
         regions = image["regions"]
@@ -24,7 +24,7 @@ def read_via(layout: Layout, file: str, content: Fields) -> list[Entry]:
     return _entries(layout, file, regions_of)
 
 
-def read_via_rows(layout: Layout, file: str, rows: list[dict[str, str]]) -> list[Entry]:
+def read_via_rows(layout: DatasetFiles, file: str, rows: list[dict[str, str]]) -> list[Entry]:
     regions_of: dict[str, list[Fields]] = {}
     for row in rows:
         regions = regions_of.setdefault(row.get("#filename") or row["filename"], [])
@@ -34,13 +34,13 @@ def read_via_rows(layout: Layout, file: str, rows: list[dict[str, str]]) -> list
     return _entries(layout, file, regions_of)
 
 
-def _entries(layout: Layout, file: str, regions_of: dict[str, list[Fields]]) -> list[Entry]:
+def _entries(layout: DatasetFiles, file: str, regions_of: dict[str, list[Fields]]) -> list[Entry]:
     """VIA has no classes, only attributes that its user names."""
     keys = [*{key: 0 for own in regions_of.values() for region in own for key in region.get("region_attributes", ())}]
     class_key = next(
         (key for usual in _CLASS_ATTRIBUTES for key in keys if key.lower() == usual), keys[0] if keys else ""
     )
-    entries, part = [], layout.part_of_file(file)
+    entries, part = [], layout.split_of_file(file)
     for picture, regions in regions_of.items():
         entries.append(entry := Entry(picture, file, file, part=part))
         for place, region in enumerate(regions, 1):
@@ -62,7 +62,7 @@ def _corners(shape: Fields) -> shapes.Corners:
         case "circle":
             return shapes.around_ellipse(shape[key] for key in ("cx", "cy", "r", "r"))
         case "ellipse":
-            degrees = math.degrees(number(shape.get("theta", 0)))
+            degrees = math.degrees(parse_number(shape.get("theta", 0)))
             return shapes.around_ellipse((shape[key] for key in ("cx", "cy", "rx", "ry")), degrees)
         case "polygon" | "polyline":  # Outlines are often drawn with the polyline tool.
             return shapes.around_points(zip(shape["all_points_x"], shape["all_points_y"], strict=True))

@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry, each_of, number
-from haarvest.datasets.formats import NotLabelsError
-from haarvest.datasets.formats.shapes import around, from_centre
-from haarvest.datasets.layout import Layout
-from haarvest.datasets.storage import Storage, folder_of, is_picture, stem_of, suffix_of
+from haarvest.datasets._entries import Box, Entry, parse_number, problem_for_each
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats import NotLabelsError
+from haarvest.datasets._formats.shapes import around, from_centre
+from haarvest.datasets._storage import Storage, folder_of, is_image_file, stem_of, suffix_of
 from haarvest.errors import DataError
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
@@ -20,21 +20,21 @@ _LARGEST_FRACTION = 2  # A box may stick out of its picture.
 
 
 class YoloReader:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: DatasetFiles) -> None:
         self.layout, self.storage = layout, layout.storage
         self._names: dict[str, list[str]] = {}
 
     def label_files(self) -> list[str]:
         """The text files that belong to a picture each."""
-        files = self.layout.files
+        paths = self.layout.files
         if self.layout.is_one_file and self.layout.path.rpartition("/")[2].lower() in NAME_LISTS:
-            files = self.storage.walk(self.layout.root, 3)
-        texts = [f for f in files if suffix_of(f) == ".txt" and f.rpartition("/")[2].lower() not in NAME_LISTS]
-        folders = {folder_of(file) for file in texts if self.layout.has_picture(file)}
+            paths = self.storage.walk(self.layout.root, 3)
+        texts = [f for f in paths if suffix_of(f) == ".txt" and f.rpartition("/")[2].lower() not in NAME_LISTS]
+        folders = {folder_of(file) for file in texts if self.layout.has_image(file)}
         return [
             file
             for file in texts
-            if self.layout.has_picture(file)
+            if self.layout.has_image(file)
             or (
                 "/labels/" in file[len(folder_of(folder_of(self.layout.root))) :]
                 and (not folders or folder_of(file) in folders)
@@ -59,7 +59,7 @@ class YoloReader:
             if part == "train":
                 raise DataError(f"{file}: none of its train pictures has a label file, such as {unlabelled[0]}")
             return []
-        notes = each_of(unlabelled, "it has no label file, which in YOLO means background")
+        notes = problem_for_each(unlabelled, "it has no label file, which in YOLO means background")
         return [*entries, Entry(file=file, part=part, problems=notes)] if notes else entries
 
     def _split(self, file: str, settings: dict[str, Any], part: str | None) -> list[str]:
@@ -84,7 +84,7 @@ class YoloReader:
     def _pictures(self, file: str, top: str, place: str) -> Iterator[str]:
         found = self._resolve(folder_of(file), place) or self._resolve(folder_of(file), f"{top}/{place}")
         if found and self.storage.is_folder(found):
-            yield from filter(is_picture, self.storage.walk(found))
+            yield from filter(is_image_file, self.storage.walk(found))
         elif found:
             for line, named in self.storage.lines(found):
                 try:
@@ -120,18 +120,20 @@ class YoloReader:
         return None
 
     def _entry(self, picture: str, file: str, names: list[str]) -> Entry:
-        entry = Entry(picture, file, file, fractions=True, class_order=names)
+        entry = Entry(picture, file, file, normalised=True, class_order=names)
         try:
             lines = self.storage.lines(file)
         except DataError as error:
-            entry.problems, entry.spoiled = [str(error)], True
+            entry.problems, entry.incomplete = [str(error)], True
             return entry
         for line, text in lines:
             where = f"{file}, line {line}"
             with entry.reading_box(where):
                 fields = text.partition("#")[0].replace(";", " ").split()
                 fields = fields[0].split(",") if len(fields) == 1 else [field.rstrip(",") for field in fields]
-                entry.boxes.append(Box(_box([number(field) for field in fields[1:]]), _name(fields[0], names), where))
+                entry.boxes.append(
+                    Box(_box([parse_number(field) for field in fields[1:]]), _name(fields[0], names), where)
+                )
         return entry
 
     def _names_near(self, folder: str, levels: int) -> list[str]:
@@ -164,7 +166,7 @@ def _box(values: list[float]) -> tuple[float, ...]:
 def _name(field: str, names: list[str]) -> str:
     if field in names and not field.isdigit():
         return field
-    index = number(field)
+    index = parse_number(field)
     if not index.is_integer() or not 0 <= index < (len(names) or _MAX_CLASS):
         raise ValueError(f"its class {field} is not a whole number from 0 to {(len(names) or _MAX_CLASS) - 1}")
     return names[int(index)] if names else str(int(index))

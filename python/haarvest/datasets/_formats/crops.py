@@ -3,10 +3,10 @@
 import re
 from functools import lru_cache
 
-from haarvest.datasets.entries import Entry
-from haarvest.datasets.formats.opencv import crop_entry
-from haarvest.datasets.layout import Layout
-from haarvest.datasets.storage import folder_of, is_picture
+from haarvest.datasets._entries import Entry
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats.opencv import crop_entry
+from haarvest.datasets._storage import folder_of, is_image_file
 
 _SIDES = {
     **dict.fromkeys(("true", "pos", "p", "positive", "positives"), True),
@@ -15,12 +15,12 @@ _SIDES = {
 _FILLER = re.compile(r"images?|imgs?|samples?|crops?|train(ing)?|test(ing)?|val(id(ation)?)?|[\W\d_]")
 
 
-def read_crops(layout: Layout) -> list[Entry]:
+def read_crops(layout: DatasetFiles) -> list[Entry]:
     entries = []
-    for file in filter(is_picture, layout.files):
+    for file in filter(is_image_file, layout.files):
         is_object = _side(folder_of(file)[len(folder_of(layout.root)) :])
         if is_object is not None:
-            part = layout.part_of_folder(file)
+            part = layout.split_of_folder(file)
             entry = crop_entry(file, part) if is_object else Entry(file, where=file, part=part)
             entry.image = layout.storage.image(file)
             entries.append(entry)

@@ -4,10 +4,10 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
-from haarvest.datasets.entries import Box, Entry, from_xywh, number, text_of
-from haarvest.datasets.formats import shapes
-from haarvest.datasets.layout import Layout
-from haarvest.datasets.storage import is_picture
+from haarvest.datasets._entries import Box, Entry, from_xywh, parse_number, text_of
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats import shapes
+from haarvest.datasets._storage import is_image_file
 
 Fields = dict[str, Any]
 
@@ -16,15 +16,15 @@ SHORT_FORM_KEY = "annotation_id"
 _SHAPE_KEYS = {"x", "points", "rle"}
 
 
-def read_label_studio(layout: Layout, file: str, tasks: list[Fields]) -> list[Entry]:
+def read_label_studio(layout: DatasetFiles, file: str, tasks: list[Fields]) -> list[Entry]:
     entries: dict[str, Entry] = {}
-    part = layout.part_of_file(file)
+    part = layout.split_of_file(file)
     for place, task in enumerate(tasks, 1):
         is_short = "annotations" not in task
         picture, regions = _picture(task if is_short else task["data"]), (_short if is_short else _full)(task)
-        entry = Entry(picture, file, f"{file}, task {place}", part=part, fractions=True)
+        entry = Entry(picture, file, f"{file}, task {place}", part=part, normalised=True)
         if regions is None:
-            entry.problems, entry.spoiled = [f"{entry.where}: {picture} has no annotation, so it is left out"], True
+            entry.problems, entry.incomplete = [f"{entry.where}: {picture} has no annotation, so it is left out"], True
             entries.setdefault(picture, entry)
             continue
         entries[picture] = entry  # The short forms repeat a task for each annotator.
@@ -36,7 +36,7 @@ def read_label_studio(layout: Layout, file: str, tasks: list[Fields]) -> list[En
     return list(entries.values())
 
 
-def read_label_studio_rows(layout: Layout, file: str, rows: list[dict[str, str]]) -> list[Entry]:
+def read_label_studio_rows(layout: DatasetFiles, file: str, rows: list[dict[str, str]]) -> list[Entry]:
     tasks = [{key: json.loads(cell) if cell.startswith("[{") else cell for key, cell in row.items()} for row in rows]
     return read_label_studio(layout, file, tasks)
 
@@ -44,7 +44,7 @@ def read_label_studio_rows(layout: Layout, file: str, rows: list[dict[str, str]]
 def _picture(data: Fields) -> str:
     """An upload's or a URL's path, or a local file's, which is served as /data/local-files/?d=path."""
     links = (value.rpartition("?d=")[2].partition("?")[0] for value in data.values() if isinstance(value, str))
-    return unquote(next(filter(is_picture, links), None) or data["image"])
+    return unquote(next(filter(is_image_file, links), None) or data["image"])
 
 
 def _full(task: Fields) -> list[Fields] | None:
@@ -71,11 +71,11 @@ def _short(task: Fields) -> list[Fields] | None:
 
 def _corners(region: Fields) -> shapes.Corners:
     """In fractions. A rotation only keeps a shape in pixels, so it needs the picture's proportions."""
-    rotation = number(region.get("rotation") or 0)
-    aspect = number(region["original_width"]) / number(region["original_height"]) if rotation else 1
+    rotation = parse_number(region.get("rotation") or 0)
+    aspect = parse_number(region["original_width"]) / parse_number(region["original_height"]) if rotation else 1
 
     def unsquashed(*keys: str) -> list[float]:
-        return [number(region[key]) * scale for key, scale in zip(keys, (aspect, 1) * 2, strict=True)]
+        return [parse_number(region[key]) * scale for key, scale in zip(keys, (aspect, 1) * 2, strict=True)]
 
     if "points" in region:
         return tuple(edge / 100 for edge in shapes.around_points(region["points"]))

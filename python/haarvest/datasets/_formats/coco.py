@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry, flag, from_xywh, size_or_none
-from haarvest.datasets.formats import shapes
-from haarvest.datasets.layout import Layout
+from haarvest.datasets._entries import Box, Entry, from_xywh, parse_flag, size_or_none
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats import shapes
 from haarvest.errors import DataError
 
 
-def read_coco(layout: Layout, file: str, content: dict[str, Any]) -> list[Entry]:
+def read_coco(layout: DatasetFiles, file: str, content: dict[str, Any]) -> list[Entry]:
     names = {str(category["id"]): str(_name_of(category)) for category in content.get("categories") or ()}
-    order, part = list(names.values()), layout.part_of_file(file)
+    order, part = list(names.values()), layout.split_of_file(file)
     strays = Entry(file=file, part=part)
     entries: dict[str, Entry] = {}
     for place, image in enumerate(content["images"], 1):
@@ -32,8 +32,8 @@ def read_coco(layout: Layout, file: str, content: dict[str, Any]) -> list[Entry]
             category = str(note["category_id"] if names else note.get("category_id", ""))
             if names and category not in names:
                 raise ValueError(f"its category_id {category} is not among the categories")
-            crowd = flag(note.get("iscrowd"))
-            ignore = crowd or flag(note.get("ignore"))
+            crowd = parse_flag(note.get("iscrowd"))
+            ignore = crowd or parse_flag(note.get("ignore"))
             entry.boxes.append(Box(_corners(note), names.get(category, category), where, ignore, crowd))
     return [*entries.values(), strays] if strays.problems else list(entries.values())
 

@@ -9,14 +9,14 @@ import numpy as np
 from PIL import Image
 
 from haarvest.arrays import colour_step, is_one_picture
-from haarvest.datasets.checking import assemble, select
-from haarvest.datasets.dataset import Dataset, Example
-from haarvest.datasets.discovery import SPLITS, discover, locate
-from haarvest.datasets.entries import Entry
-from haarvest.datasets.formats.opencv import LISTS, read_background_list
-from haarvest.datasets.layout import Layout
-from haarvest.datasets.pairs import picture_entry, read_pairs
-from haarvest.datasets.storage import is_picture, suffix_of
+from haarvest.datasets._checking import assemble, select_classes
+from haarvest.datasets._dataset import Dataset, Example
+from haarvest.datasets._discovery import SPLITS, discover, locate
+from haarvest.datasets._entries import Entry
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats.opencv import LISTS, read_background_list
+from haarvest.datasets._pairs import image_entry, read_pairs
+from haarvest.datasets._storage import is_image_file, suffix_of
 from haarvest.errors import DataError, HaarvestWarning, SettingError
 from haarvest.files import FilePath
 
@@ -54,7 +54,7 @@ def read_dataset(
         dataset = data
     elif isinstance(data, str | os.PathLike):
         name = os.fspath(data)
-        entries, part = discover(Layout(data, images), split, unlabelled_is_background)
+        entries, part = discover(DatasetFiles(data, images), split, unlabelled_is_background)
         dataset = assemble(entries, part, cut=split == "train")
     elif isinstance(data, Iterable) and not isinstance(data, bytes | np.ndarray):
         pairs = data.items() if isinstance(data, Mapping) else data
@@ -67,9 +67,9 @@ def read_dataset(
         if any(example.ignore.any() for example in dataset.examples):
             hint += "\nIts boxes are all marked as difficult, crowds or to be ignored."
         raise DataError(
-            f"{name} has no usable {'boxes' if dataset.examples else 'pictures'}{listed(dataset.problems)}{hint}"
+            f"{name} has no usable {'boxes' if dataset.examples else 'pictures'}{summarise_problems(dataset.problems)}{hint}"
         )
-    return dataset if classes is None else select(dataset, classes)
+    return dataset if classes is None else select_classes(dataset, classes)
 
 
 def read_backgrounds(source: Any, order: str = "rgb") -> tuple[Example, ...]:
@@ -82,27 +82,27 @@ def read_backgrounds(source: Any, order: str = "rgb") -> tuple[Example, ...]:
     is_one = is_one or isinstance(source, str | bytes | bytearray | memoryview | Image.Image)
     entries = []
     for place, item in enumerate([source] if is_one else source, 1):
-        if isinstance(item, str | os.PathLike) and not (is_picture(os.fspath(item)) and not os.path.isdir(item)):  # noqa: PTH112
-            entries += _backgrounds_at(Layout(item))
+        if isinstance(item, str | os.PathLike) and not (is_image_file(os.fspath(item)) and not os.path.isdir(item)):  # noqa: PTH112
+            entries += _backgrounds_at(DatasetFiles(item))
         else:
-            entries.append(picture_entry(item, place, lasting=is_one or isinstance(source, Sequence | np.ndarray)))
+            entries.append(image_entry(item, place, lasting=is_one or isinstance(source, Sequence | np.ndarray)))
     dataset = assemble(entries, order=order)
     if not dataset.examples and (is_one or entries):
         name = source if isinstance(source, str | os.PathLike) else "the backgrounds"
-        raise DataError(f"found no usable pictures in {name}{listed(dataset.problems)}")
+        raise DataError(f"found no usable pictures in {name}{summarise_problems(dataset.problems)}")
     for problem in dataset.problems:
         warnings.warn(problem, HaarvestWarning, stacklevel=2)
     return dataset.examples
 
 
-def listed(problems: Sequence[str]) -> str:
+def summarise_problems(problems: Sequence[str]) -> str:
     """The first few problems, to end a message with."""
     more = [f"and {len(problems) - _PROBLEMS_SHOWN} more"] if len(problems) > _PROBLEMS_SHOWN else []
     return "".join(f"\n  {problem}" for problem in [*problems[:_PROBLEMS_SHOWN], *more])
 
 
-def _backgrounds_at(layout: Layout) -> list[Entry]:
+def _backgrounds_at(layout: DatasetFiles) -> list[Entry]:
     if layout.is_one_file and suffix_of(layout.path) in LISTS:
         return [locate(layout, entry) for entry in read_background_list(layout, layout.path)]
-    pictures = layout.files if layout.is_one_file else filter(is_picture, layout.files)
+    pictures = layout.files if layout.is_one_file else filter(is_image_file, layout.files)
     return [Entry(picture, image=layout.storage.image(picture)) for picture in pictures]

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from haarvest.boxes import made_upright
-from haarvest.datasets.entries import Box, Entry
+from haarvest.datasets._entries import Box, Entry
 from haarvest.detections import Detections
 from haarvest.errors import DataError, SettingError
 from haarvest.images import UPRIGHT, name_of, orientation_of
@@ -22,7 +22,7 @@ def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
         image, boxes = pair
         if images and isinstance(image, str | os.PathLike):
             image = os.path.join(images, image)  # noqa: PTH118
-        entry = picture_entry(image, place, lasting=isinstance(pairs, Sequence))
+        entry = image_entry(image, place, lasting=isinstance(pairs, Sequence))
         entries.append(entry)
         if boxes is None:
             entry.image = None
@@ -41,7 +41,7 @@ def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
     return entries
 
 
-def picture_entry(image: Any, place: int, lasting: bool) -> Entry:
+def image_entry(image: Any, place: int, lasting: bool) -> Entry:
     """An entry that keeps its picture whatever the caller does next: generators reuse buffers and close files."""
     name = name_of(image)
     entry = Entry(f"picture {place}" if name == "the picture" else name)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 
-from haarvest.datasets.entries import Box, Entry, flag, from_xywh, number, size_or_none
-from haarvest.datasets.formats import NotLabelsError
-from haarvest.datasets.formats.parsing import csv_rows, possible_headers
-from haarvest.datasets.formats.shapes import from_centre
-from haarvest.datasets.layout import Layout, part_named
+from haarvest.datasets._entries import Box, Entry, from_xywh, parse_flag, parse_number, size_or_none
+from haarvest.datasets._files import DatasetFiles, split_named
+from haarvest.datasets._formats import NotLabelsError
+from haarvest.datasets._formats.parsing import csv_rows, possible_headers
+from haarvest.datasets._formats.shapes import from_centre
 from haarvest.errors import DataError
 
 _HEADINGS = {
@@ -34,7 +34,7 @@ _HEADINGS = {
 _CORNERS = ("x1", "y1", "x2", "y2")
 _CORNER_OR_CENTRE = ("x", "y", "width", "height")
 _SHAPES: dict[tuple[str, ...], Callable[[list[str]], Sequence[float]]] = {
-    _CORNERS: lambda values: [number(value) for value in values],
+    _CORNERS: lambda values: [parse_number(value) for value in values],
     ("x1", "y1", "width", "height"): from_xywh,
     _CORNER_OR_CENTRE: from_xywh,
     ("centre x", "centre y", "width", "height"): from_centre,
@@ -42,13 +42,13 @@ _SHAPES: dict[tuple[str, ...], Callable[[list[str]], Sequence[float]]] = {
 _LARGEST_FRACTION = 1.001
 
 
-def read_table(layout: Layout, file: str, text: str) -> list[Entry]:
+def read_table(layout: DatasetFiles, file: str, text: str) -> list[Entry]:
     separator, header_line, header, columns, shape = _find_header(file, text)
     if "confidence" in columns and not layout.is_one_file:
         raise NotLabelsError(
             f"{file}: it has confidences, so it holds detections; give its own path to use it as labels"
         )
-    part = layout.part_of_file(file)
+    part = layout.split_of_file(file)
     strays = Entry(file=file, part=part)
     entries: dict[tuple[str, str], Entry] = {}
     for line, cells in csv_rows(file, text, separator):
@@ -64,7 +64,7 @@ def read_table(layout: Layout, file: str, text: str) -> list[Entry]:
             size = size_or_none(row.get("picture width"), row.get("picture height"))
             if shape == _CORNERS:  # The box has no width and height here, so they are the picture's.
                 size = size_or_none(row.get("width"), row.get("height")) or size
-            entries[key] = Entry(key[0], file, where, part=part_named(key[1]) or part, labelled_size=size)
+            entries[key] = Entry(key[0], file, where, part=split_named(key[1]) or part, labelled_size=size)
         entry, values = entries[key], [row[side] for side in shape]
         if not any(values) and not row.get("name") and len(cells) > max(columns[side] for side in shape):
             continue  # A picture with empty cells is background.
@@ -72,8 +72,8 @@ def read_table(layout: Layout, file: str, text: str) -> list[Entry]:
             if any(cells[len(header) :]):
                 raise ValueError(f"it has more cells than the header; put quotes around text that holds {separator!r}")
             xyxy = _SHAPES[shape](values)
-            crowd = flag(row.get("crowd"))
-            ignore = crowd or flag(row.get("ignore")) or flag(row.get("difficult"))
+            crowd = parse_flag(row.get("crowd"))
+            ignore = crowd or parse_flag(row.get("ignore")) or parse_flag(row.get("difficult"))
             if "name" in row and not row["name"] and not ignore and columns["name"] >= len(cells):
                 raise ValueError("the row ends before its class")
             entry.boxes.append(Box(xyxy, row.get("name", ""), where, ignore, crowd))
@@ -83,7 +83,7 @@ def read_table(layout: Layout, file: str, text: str) -> list[Entry]:
         if shape == _CORNER_OR_CENTRE and any(entry.boxes for entry in entries.values()):
             raise DataError(f"{file}: its fractions x and y could be corners or centres; give xmin, ymin, xmax, ymax")
         for entry in entries.values():
-            entry.fractions = True
+            entry.normalised = True
     return [*entries.values(), strays] if strays.problems else list(entries.values())
 
 

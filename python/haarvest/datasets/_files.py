@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
-from haarvest.datasets.storage import Storage, folder_of, is_picture, stem_of, suffix_of
+from haarvest.datasets._storage import Storage, folder_of, is_image_file, stem_of, suffix_of
 from haarvest.errors import DataError
 from haarvest.files import FilePath
 from haarvest.images import PICTURE_SUFFIXES
@@ -26,7 +26,7 @@ _UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)")
 
 
 @lru_cache(maxsize=1024)
-def part_named(path: str) -> str | None:
+def split_named(path: str) -> str | None:
     """The part that the deepest telling name of a path stands for, as in train2017, cars_test or TrainImages."""
     for word in reversed(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)):
         if word.lower() in _PARTS:
@@ -43,7 +43,7 @@ def _upload_key(stem: str) -> str:
     return re.sub(r"[^-\w.]", "", _key(stem).replace(" ", "_"))
 
 
-class Layout:
+class DatasetFiles:
     """The files at and around the path that a user gave."""
 
     def __init__(self, data: FilePath, images: FilePath | None = None) -> None:
@@ -57,7 +57,7 @@ class Layout:
             raise DataError(f"images must be the folder or zip that holds the pictures, but {images} is a file")
         self.files = [self.path] if self.is_one_file else storage.walk(self.root)
         self.problems = list(storage.problems)
-        if not self.is_one_file and all(map(is_picture, self.files)):
+        if not self.is_one_file and all(map(is_image_file, self.files)):
             self.files += [
                 file for twin in self._twins(_PICTURE_FOLDERS, _LABEL_FOLDERS) for file in storage.walk(twin)
             ]
@@ -69,16 +69,16 @@ class Layout:
     def _suffixes(self) -> list[tuple[str, str]]:
         return [(file, suffix) for file in self.files if (suffix := suffix_of(file)) not in PICTURE_SUFFIXES]
 
-    def part_of_folder(self, file: str) -> str | None:
+    def split_of_folder(self, file: str) -> str | None:
         """The part that a file's folders name. Folders above the user's path do not count."""
         for top in (self.images, self.root):
             if top and file.startswith(top + "/"):
-                return part_named(folder_of(file)[len(top) :])
+                return split_named(folder_of(file)[len(top) :])
         return None
 
-    def part_of_file(self, file: str) -> str | None:
+    def split_of_file(self, file: str) -> str | None:
         """The part of a file that labels many pictures, whose own name counts too."""
-        return part_named(stem_of(file)) or self.part_of_folder(file)
+        return split_named(stem_of(file)) or self.split_of_folder(file)
 
     def part_in_image_sets(self, label_file: str) -> str | None:
         """The part that VOC's lists give a file. They name it by its path within Annotations."""
@@ -107,19 +107,19 @@ class Layout:
     def pictures(self) -> list[str]:
         """The pictures that labels may refer to by name alone."""
         if self.images:
-            return list(filter(is_picture, self.storage.walk(self.images)))
+            return list(filter(is_image_file, self.storage.walk(self.images)))
         near = self.storage.walk(self.root, 3) if self.is_one_file else self.files
         twins = [file for twin in self._twins(_LABEL_FOLDERS, _PICTURE_FOLDERS) for file in self.storage.walk(twin)]
-        return list(dict.fromkeys(filter(is_picture, near + twins)))
+        return list(dict.fromkeys(filter(is_image_file, near + twins)))
 
-    def has_picture(self, label_file: str) -> bool:
+    def has_image(self, label_file: str) -> bool:
         """Whether a file is named after a picture."""
         return bool(self._called(stem_of(label_file)))
 
-    def own_picture(self, named: str, label_file: str) -> str:
+    def own_image(self, named: str, label_file: str) -> str:
         """The picture of a file that labels just one. Renaming both leaves the name within the file stale."""
         named, stem = named.strip().replace("\\", "/"), stem_of(label_file)
-        return stem if not named or (stem_of(named) != stem and self.has_picture(label_file)) else named
+        return stem if not named or (stem_of(named) != stem and self.has_image(label_file)) else named
 
     def find(self, named: str, label_file: str) -> str:
         """The picture that a label file means, whichever machine's path it holds."""
@@ -160,7 +160,7 @@ class Layout:
         own, home = path.split("/"), label_file.split("/")
         return (
             _shared(own[-2::-1], steps[-2::-1]),
-            self.part_of_folder(path) == self.part_of_file(label_file),
+            self.split_of_folder(path) == self.split_of_file(label_file),
             _shared(own[:-1], home[:-1]),
             _shared(own[-2::-1], home[-2::-1]),
             own[-1] == steps[-1],

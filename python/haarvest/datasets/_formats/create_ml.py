@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from haarvest.datasets.entries import Box, Entry, text_of
-from haarvest.datasets.formats.shapes import from_centre
-from haarvest.datasets.layout import Layout
+from haarvest.datasets._entries import Box, Entry, text_of
+from haarvest.datasets._files import DatasetFiles
+from haarvest.datasets._formats.shapes import from_centre
 
 
-def read_create_ml(layout: Layout, file: str, images: list[dict[str, Any]]) -> list[Entry]:
+def read_create_ml(layout: DatasetFiles, file: str, images: list[dict[str, Any]]) -> list[Entry]:
     entries = []
-    is_of_one_picture = len(images) == 1 and layout.has_picture(file)
+    is_of_one_picture = len(images) == 1 and layout.has_image(file)
     for place, image in enumerate(images, 1):
         named = str(image.get("imagefilename") or image["image"])
-        entry = Entry(named, file, f"{file}, image {place}", part=layout.part_of_file(file))
+        entry = Entry(named, file, f"{file}, image {place}", part=layout.split_of_file(file))
         if is_of_one_picture:
-            entry.picture, entry.part = layout.own_picture(named, file), None
+            entry.picture, entry.part = layout.own_image(named, file), None
         entries.append(entry)
         for count, note in enumerate(image["annotation" if "annotation" in image else "annotations"], 1):
             where = f"{entry.where}, annotation {count}"
