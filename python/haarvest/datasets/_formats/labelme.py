@@ -23,7 +23,7 @@ def read_labelme(layout: DatasetFiles, file: str, content: dict[str, Any]) -> li
         with entry.reading_box(where):
             name, flags = text_of(shape.get("label")), shape.get("flags") or {}
             marks = flags.get("ignore"), flags.get("difficult"), shape.get("difficult")
-            ignore = name == "__ignore__" or any(map(flag, marks))
+            ignore = name == "__ignore__" or any(map(parse_flag, marks))
             entry.boxes.append(Box(_corners(shape.get("shape_type"), shape["points"]), name, where, ignore))
     return [entry]
 
