@@ -48,4 +48,5 @@ def __dir__() -> list[str]:
     return __all__
 
 
+load.__module__ = __name__  # Pickled detectors refer to it.
 _apply_backend_variable()

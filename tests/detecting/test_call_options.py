@@ -1,12 +1,14 @@
 """The options of a call, `classify` and `score_map`."""
 
 import io
+import itertools
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import haarvest as hv
+from haarvest import _core
 from haarvest.boxes import iou
 from haarvest.errors import PictureError, SettingError
 
@@ -86,6 +88,16 @@ def test_angles_find_a_tilted_face_once(face, grey, face_box, angle):
     assert (iou(face(tilted, angles=np.arange(0, 360, 30), min_size=60).xyxy, face_box) > 0.4).sum() == 1
 
 
+@pytest.mark.parametrize("is_tall", [False, True])
+def test_a_long_strip_is_rotated_in_pieces_that_lose_no_face(face, grey, is_tall, monkeypatch):
+    tile = np.asarray(Image.fromarray(grey).rotate(30, center=(126, 118)).resize((70, 70), box=(36, 28, 216, 208)))
+    warp, areas = _core.warp, []
+    monkeypatch.setattr(_core, "warp", lambda *given: areas.append(given[2] * given[3]) or warp(*given))
+    strip = np.pad(np.tile(tile, (40, 1) if is_tall else 40), (35, 0), "edge")  # Faces lie on the seams.
+    assert len(face(strip, angles=[30])) == 40
+    assert max(areas) < 2 * strip.size
+
+
 def test_angles_may_be_written_in_any_way(face, grey):
     assert face(grey, angles=[360, 0.0]) == face(grey, angles=0) == face(grey)
     assert face(grey, angles=iter([-10, 10])) == face(grey, angles=(10, 350))
@@ -116,7 +128,7 @@ def test_a_region_is_the_cropped_picture_in_the_whole_ones_pixels(face, crowd):
         ("threshold", [-0.1, 50, np.nan, "0.5", True, 10**400]),
         ("min_size", [0, -1, (30, 30), np.inf, 1e300]),
         ("max_size", [0, "big", np.nan]),
-        ("angles", [(), "30", [np.nan], None, np.arange(0, 360, 0.1)]),
+        ("angles", [(), "30", [np.nan], None, np.arange(0, 360, 0.1), range(10**12), itertools.repeat(0)]),
         ("region", [(1, 2, 3), (50, 50, 20, 20), 5, "abcd", (0, 0, np.nan, 9), np.array(3)]),
         ("order", ["rgba", None]),
         ("threads", [0, -1, 1.5, "2"]),

@@ -11,6 +11,8 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._detection import container
+from haarvest._methods.evolve.soft_cascade import NEVER_REJECTS
 from haarvest._training.data import images as scenes
 from haarvest.boxes import iou
 from haarvest.datasets import read_dataset
@@ -77,11 +79,13 @@ def test_unboxed_objects_are_listed_and_still_found():
             draw_sign(picture, "stop", x, y, int(random.integers(24, 34))) for x in (50, 160, 270) for y in (60, 180)
         ]
         pairs.append((picture, np.roll(boxes, number, axis=0)))
-    with pytest.warns(hv.HaarvestWarning, match="look like object but have no box"):
+    with pytest.warns(hv.HaarvestWarning, match="look like object but have no box") as notes:
         detector = hv.train([(picture, boxes[:3]) for picture, boxes in pairs], rounds=96)
     assert sum(len(detector(picture)) for picture, _ in pairs) == pytest.approx(60, abs=4)
     listed = [one["xyxy"] for one in detector.info["training"]["object"]["look_alikes"]]
     assert len(listed) >= 15
+    assert all(any(str(box) in str(note.message) for note in notes) for box in listed)
+    assert hv.load(detector.to_bytes()).info["training"]["object"]["look_alikes"] == []
     assert iou(listed, np.vstack([boxes[3:] for _, boxes in pairs])).max(axis=1).min() > 0.5
 
 
@@ -141,7 +145,15 @@ def test_odd_boxes_and_a_broken_picture_do_not_end_a_run(pairs, tmp_path):
 
 def test_a_coarse_model_scans_fewer_windows_and_finds_the_objects(pairs, unseen):
     usual, coarse = (hv.train(pairs, classes="stop", rounds=96, coarse=flag) for flag in (False, True))
-    assert np.count_nonzero(coarse.score_map(unseen[0][0])) < np.count_nonzero(usual.score_map(unseen[0][0]))
+
+    def windows(detector):
+        """How many windows it scans: with no reject thresholds, it lets them all through."""
+        header, arrays = container.unpack(detector.to_bytes(), "model")
+        never = {"0/floors": np.full_like(arrays["0/floors"], NEVER_REJECTS)}
+        return len(hv.load(container.pack(header, arrays | never))._windows(unseen[0][0][:120, :160], None, None, 1))
+
+    # It has half the levels, and half the rows of each.
+    assert windows(coarse) / windows(usual) == pytest.approx(1 / 4, abs=0.05)
     assert hv.evaluate(coarse, unseen, classes=["stop"]).ap > 0.9
 
 
@@ -157,7 +169,7 @@ def test_grey_pictures_are_not_charged_for_colour(pairs, monkeypatch, mode, view
         [(np.asarray(to_pillow(picture).convert(mode)), boxes) for picture, boxes in pairs]
     ).examples
     monkeypatch.setattr(scenes, "BYTE_BUDGET", sum(np.prod(one.size) for one in examples))
-    assert {len(one.views) for one in scenes.load(examples, True, 1, 1)} == {views}
+    assert {len(one.views) for one in scenes.load(examples, None, 1, 1)} == {views}
 
 
 def test_an_example_of_no_weight_is_not_learned(pairs):

@@ -5,8 +5,9 @@ import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import import_module
 from itertools import product
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from PIL import Image
 
 from haarvest._detection import container, options
 from haarvest._detection.history import History, read_history
+from haarvest._detection.privacy import redacted
 from haarvest._detection.rotation import Rows, find_at_angles
 from haarvest._util.threads import thread_count
 from haarvest._util.validation import number
@@ -228,7 +230,13 @@ class Detector(ABC):
 
     def to_bytes(self) -> bytes:
         """The model file's content, which `haarvest.load` also takes."""
-        return container.pack(self._header, self._arrays)
+        return container.pack(*redacted(self._header, self._arrays))
+
+    def _digest(self) -> str:
+        """Identify the model as it was loaded. Batch journals store this, so it must never change."""
+        from hashlib import sha256
+
+        return sha256(container.pack(self._header, self._arrays)).hexdigest()[:16]
 
     def _crop_confidences(self, pixels: Pixels) -> list[float]:
         confidences = [0.0] * len(self.classes)
@@ -249,8 +257,9 @@ class Detector(ABC):
 
     __delattr__ = __setattr__
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), (self._header, self._arrays)
+    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
+        # A pickle holds the model file and the public name `haarvest.load`, so it outlives any private name.
+        return import_module("haarvest").load, (self.to_bytes(),)
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.classes)} ({self.method})>"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from haarvest.errors import SettingError
 from haarvest.images import Picture
 
 MAX_ENLARGEMENT = 8
-_MAX_ANGLES = 360
+_MAX_ANGLES, _MAX_LISTED_ANGLES = 360, 3600  # A list may repeat angles, but not without end.
 _CROP_OVERHANG, _LEAST_CROP_SHARE = 0.4, 0.2
 
 
@@ -27,8 +28,9 @@ def size_limits(min_size: Any, max_size: Any, own_size: float) -> tuple[float | 
 
 def distinct_angles(angles: Any) -> list[float]:
     listed = angles if np.iterable(angles) and not isinstance(angles, str) else [angles]
-    distinct = sorted({number("each angle", angle) % 360 for angle in listed})
-    if not 0 < len(distinct) <= _MAX_ANGLES:
+    first = list(islice(listed, _MAX_LISTED_ANGLES + 1))
+    distinct = sorted({number("each angle", angle) % 360 for angle in first})
+    if not 0 < len(distinct) <= _MAX_ANGLES or len(first) > _MAX_LISTED_ANGLES:
         raise SettingError(f"angles must hold from 1 to {_MAX_ANGLES} angles in degrees, such as (-30, 0, 30)")
     return distinct
 

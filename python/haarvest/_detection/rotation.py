@@ -1,7 +1,7 @@
-"""Finding tilted objects by scanning turned copies of the picture."""
+"""Finds tilted objects by scanning rotated copies of the image."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,50 +10,71 @@ from haarvest import _core
 from haarvest.arrays import Pixels
 
 Rows = NDArray[np.float32]
-"""One row per box: x1, y1, x2, y2, confidence, class."""
+"""Each row is a box: x1, y1, x2, y2, confidence and class."""
 
-_SAME_OBJECT = (0.3, 0.65)  # IoU, and share of the smaller box
+_NMS_OVERLAPS = (0.3, 0.65)  # Boxes are of one object above this IoU, or above this share of the smaller box.
+_PIECE_ASPECT, _SHORTEST_PIECE = 6, 256  # Longer pieces waste more on empty corners, and shorter ones on overlaps.
 
 
 def find_at_angles(find: Callable[[Pixels], Rows], pixels: Pixels, angles: Sequence[float], threads: int) -> Rows:
-    """Objects that are tilted anticlockwise by any of `angles` degrees, each once, best first."""
+    """Find the objects that are tilted anticlockwise by any of `angles` degrees, each once, best first."""
     parts = []
-    # Right angles cost no resampling, so angles that differ by those share one turned copy.
+    # Right angles cost no resampling, so angles that differ by those share one rotated copy.
     for tilt in sorted({round(angle % 90, 9) for angle in angles}):
-        tilted = _turned(pixels, tilt, threads)
-        own = (angle for angle in angles if round(angle % 90, 9) == tilt)
-        parts += [_find_in(find, np.rot90(tilted, -int(angle // 90)), angle, pixels) for angle in own]
+        for piece, origin, own_part in _pieces(pixels, tilt):
+            rotated = _rotated(piece, tilt, threads)
+            for angle in (angle for angle in angles if round(angle % 90, 9) == tilt):
+                rows = find(np.rot90(rotated, -int(angle // 90)))
+                if angle:
+                    rotated_size = rotated.shape[:2] if angle // 90 % 2 else rotated.shape[1::-1]
+                    rows = _unrotated(rows, angle, rotated_size, np.add(origin, np.divide(piece.shape[1::-1], 2)))
+                    centres = (rows[:, :2] + rows[:, 2:4]) / 2
+                    rows = rows[((centres >= own_part[:2]) & (centres <= own_part[2:])).all(axis=1)]
+                parts.append(rows)
     rows = np.concatenate(parts)
-    by_class = [rows[rows[:, 5] == number] for number in np.unique(rows[:, 5])]
-    kept = np.concatenate([rows[:0], *(own[_core.suppress(own[:, :5].copy(), *_SAME_OBJECT)] for own in by_class)])
+    by_class = [rows[rows[:, 5] == class_id] for class_id in np.unique(rows[:, 5])]
+    kept = np.concatenate([rows[:0], *(own[_core.suppress(own[:, :5].copy(), *_NMS_OVERLAPS)] for own in by_class)])
     return kept[np.argsort(-kept[:, 4], kind="stable")]
 
 
-def _way_back(angle: float) -> NDArray[np.float64]:
-    """From a turned copy to the picture, about their centres."""
+def _pieces(pixels: Pixels, tilt: float) -> Iterator[tuple[Pixels, tuple[int, int], NDArray[np.float64]]]:
+    """Cut a long strip into overlapping pieces, since its rotated copy would grow with the square of its length.
+
+    Each piece comes with its origin, and with the xyxy of the part whose objects it reports.
+    """
+    height, width = pixels.shape[:2]
+    overlap = min(width, height)  # No object is larger.
+    slack = overlap / 4  # Both pieces report an object on their seam, and NMS keeps one.
+    step = max(_PIECE_ASPECT * overlap, _SHORTEST_PIECE) if tilt else max(width, height)
+    for y in range(0, height, step):
+        for x in range(0, width, step):
+            left, top, right, bottom = max(x - overlap, 0), max(y - overlap, 0), x + step, y + step
+            piece = pixels[top : bottom + overlap, left : right + overlap]
+            first, last = np.array([x, y]) - slack, np.array([right, bottom]) + slack
+            yield piece, (left, top), np.hstack([np.maximum(first, 0), np.minimum(last, (width, height))])
+
+
+def _inverse_rotation(angle: float) -> NDArray[np.float64]:
+    """Return the matrix that leads from a rotated copy back to the image, about their centres."""
     cos, sin = round(math.cos(math.radians(angle)), 9), round(math.sin(math.radians(angle)), 9)
     return np.array([[cos, sin], [-sin, cos]])
 
 
-def _turned(pixels: Pixels, angle: float, threads: int) -> Pixels:
+def _rotated(pixels: Pixels, angle: float, threads: int) -> Pixels:
     if angle == 0:
         return pixels
-    back, size = _way_back(angle), np.array(pixels.shape[1::-1])
-    turned_size = np.ceil(abs(back) @ size).astype(int)
-    to_source = np.c_[back, size / 2 - back @ turned_size / 2]
-    width, height = turned_size.tolist()
+    inverse, size = _inverse_rotation(angle), np.array(pixels.shape[1::-1])
+    rotated_size = np.ceil(abs(inverse) @ size).astype(int)
+    to_source = np.c_[inverse, size / 2 - inverse @ rotated_size / 2]
+    width, height = rotated_size.tolist()
     return _core.warp(pixels, tuple(to_source.ravel().tolist()), width, height, threads)
 
 
-def _find_in(find: Callable[[Pixels], Rows], turned: Pixels, angle: float, pixels: Pixels) -> Rows:
-    rows = find(turned)
-    if angle == 0:
-        return rows
-    back, size = _way_back(angle), np.array(pixels.shape[1::-1])
-    shift = size / 2 - back @ turned.shape[1::-1] / 2
-    centres = (rows[:, :2] + rows[:, 2:4]) / 2 @ back.T + shift
-    # The box of the turned ellipse within the box, which unlike the turned box's own does not swell at 45°.
-    halves = np.sqrt(((rows[:, 2:4] - rows[:, :2]) / 2) ** 2 @ (back**2).T)
+def _unrotated(rows: Rows, angle: float, rotated_size: Sequence[int], centre: NDArray[np.float64]) -> Rows:
+    """Move boxes, in place, from a copy that was rotated about `centre` back to the image."""
+    inverse = _inverse_rotation(angle)
+    centres = (rows[:, :2] + rows[:, 2:4]) / 2 @ inverse.T + (centre - inverse @ rotated_size / 2)
+    # This is the box of the rotated ellipse within the box. The rotated box's own would swell at 45°.
+    halves = np.sqrt(((rows[:, 2:4] - rows[:, :2]) / 2) ** 2 @ (inverse**2).T)
     rows[:, :4] = np.hstack([centres - halves, centres + halves])
-    inside: Rows = rows[((centres >= 0) & (centres <= size)).all(axis=1)]
-    return inside
+    return rows

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from haarvest.errors import warn
 
 NOTHING_TO_TELL_APART = (
@@ -11,7 +14,8 @@ NOTHING_TO_TELL_APART = (
 )
 _POOR_AP, _HOPELESS_AP = 0.55, 0.2
 _FEWEST_TO_JUDGE = 5
-_NAMED = 5
+_SCAN_REACH = 1.3  # A scan finds objects that are up to this many times smaller than its `min_size`.
+_MOST_TOO_SMALL = 0.1  # Most sets have a few slivers at the borders, which are not worth a warning.
 
 
 def warn_of(records: Mapping[str, Mapping[str, Any]], is_best_effort: bool) -> None:
@@ -26,9 +30,23 @@ def warn_of(records: Mapping[str, Mapping[str, Any]], is_best_effort: bool) -> N
                 f"pictures is {estimate['ap']:.2f}. Rigid objects seen from one side work best; "
                 "try a class for each pose"
             )
-        elif look_alikes:
-            places = "".join(f"\n  {one['source']} at {one['xyxy']}" for one in look_alikes[:_NAMED])
+        if look_alikes:
+            # A saved model does not hold them, so the warning lists them all.
+            by_source: dict[str, list[str]] = {}
+            for one in look_alikes:
+                by_source.setdefault(one["source"], []).append(str(one["xyxy"]))
+            places = "".join(f"\n  {source} at {', '.join(boxes)}" for source, boxes in by_source.items())
             warn(
                 f"{len(look_alikes)} places look like {name} but have no box, so they were not used as background. "
-                f"Check their labels; info['training'] lists them all:{places}"
+                f"Check their labels:{places}"
             )
+
+
+def warn_of_small_objects(name: str, sizes: NDArray[np.float32], min_size: float) -> None:
+    """Warn if many of the boxes, given as widths and heights, are too small for the detector to find."""
+    is_too_small = sizes.min(axis=1) * _SCAN_REACH < min_size
+    if is_too_small.mean() > _MOST_TOO_SMALL:
+        warn(
+            f"{is_too_small.sum()} of the {len(sizes)} boxes of {name} are smaller than the {min_size:.0f} px that the "
+            "detector looks for; set a lower min_size, or use pictures of a higher resolution"
+        )

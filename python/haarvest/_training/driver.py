@@ -49,18 +49,20 @@ def teach(
     framing: Framing,
     enrol: Callable[[Lesson], AnyPupil],
     rounds: int,
-    colour: bool = False,
+    colour: bool | None = False,
 ) -> tuple[dict[str, Any], list[Taught[AnyPupil]]]:
     """The model file's header, and each class's result. `rounds` is about how many steps a pupil takes."""
     dataset = run.dataset
     if settings.box and not dataset.crops:
         raise SettingError("box is a setting for folders of crops; labelled pictures have boxes of their own")
     box = settings.box or WHOLE_CROP
-    framing = framing._replace(side=settings.window or framing.side)
-    layouts = {
-        class_id: lay_out(sizes, framing, box if dataset.crops else None, settings.min_size)
-        for class_id, sizes in run.object_sizes().items()
-    }
+    layouts = {}
+    for class_id, sizes in run.object_sizes().items():
+        own = framing._replace(side=settings.window) if settings.window else framing
+        own = own if settings.window or dataset.crops else own.fitted_to(sizes)
+        layouts[class_id] = lay_out(sizes, own, box if dataset.crops else None, settings.min_size)
+        if not (dataset.crops or settings.min_size):
+            findings.warn_of_small_objects(dataset.classes[class_id], sizes, layouts[class_id].min_size)
     finest_shrink = min(layout.min_size / layout.own_size for layout in layouts.values())
     material = Material(
         dataset, run.backgrounds, colour=colour, finest_shrink=finest_shrink, box=box, threads=run.threads
@@ -120,7 +122,7 @@ class _Course:
                     calibration = calibration._replace(midpoint=calibration.midpoint * growth)
         if not self._record["error"]:
             return None
-        # Models get shared, so they name a picture by its own folder alone.
+        # Reports get shared, so an image is named by its own folder alone.
         for scene, xyxy in pupil.miner.look_alikes if pupil.miner else ():
             if scene.example >= 0:
                 place = (xyxy * scene.shrink + scene.origin * 2).round().clip(0).astype(int).tolist()

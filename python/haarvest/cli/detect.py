@@ -118,13 +118,12 @@ def _degrees(angles: str | None) -> tuple[float, ...] | None:
 
 def _settings(job: Job, places: Destinations, options: dict[str, Any], coco_ids: Path | None) -> dict[str, Any]:
     """All that a resumed run must share with the earlier one."""
-    from hashlib import sha256
 
     paths = {"counts": places.counts, "draw": places.draw, "crops": places.crops, "coco_ids": coco_ids}
     flags = (
         options | {"format": places.format} | {name: path and os.path.realpath(path) for name, path in paths.items()}
     )
     return {
-        "the model": sha256(job.detector.to_bytes()).hexdigest()[:16],
+        "the model": job.detector._digest(),
         **{f"--{name.replace('_', '-')}": value for name, value in flags.items()},
     }

@@ -57,7 +57,7 @@ def train(run: Run, settings: Settings) -> EvolvedDetector:
         )
 
     framing = Framing(usual.side, _core.CELL, margin=2, cover=0.94)
-    header, taught = teach(run, settings, framing, enrol, rounds, settings.colour is not False)
+    header, taught = teach(run, settings, framing, enrol, rounds, settings.colour)
     cascades = [one.pupil.finished(one.calibration) for one in taught]
     return EvolvedDetector.of(
         header | {"levels_per_octave": usual.levels_per_octave}, cascades, [one.mean for one in taught]

@@ -49,7 +49,8 @@ def _framing(sizes: NDArray[np.float32], is_crops: bool, settings: Settings) -> 
     """Crops are learned at their own size, within limits, as the paper's 64×128 were."""
     usual = np.median(np.sqrt(sizes.prod(axis=1)))
     side = settings.window or float(np.clip(usual, _LEAST_SIDE, _MOST_CROP_SIDE if is_crops else _MOST_SIDE))
-    return Framing(side, settings.cell_size or (8 if side > _MOST_SIDE else min(6, int(side / 6))), margin=1)
+    cell = settings.cell_size or (8 if side > _MOST_SIDE else min(6, int(side / 6)))
+    return Framing(side, cell, margin=1, least_side=side)
 
 
 def _check_cells(sizes: NDArray[np.float32], framing: Framing, signed: bool) -> None:

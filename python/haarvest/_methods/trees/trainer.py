@@ -66,7 +66,7 @@ def train_trees(run: Run, settings: TreeSettings, woodland: Woodland) -> ForestD
         Framing(30 if is_rich else 36, _core.CELL, margin=2, cover=0.94),
         lambda lesson: Planter(lesson, settings, woodland, signed=is_rich),
         1 if settings.mining is False else 1 + _MININGS,
-        settings.colour is not False,
+        settings.colour,
     )
     forests = [replace(one.pupil.forest, decision=one.calibration.applied_to(_DECISION)) for one in taught]
     return ForestDetector.of(header | {"levels_per_octave": LEVELS_PER_OCTAVE}, forests, [one.mean for one in taught])

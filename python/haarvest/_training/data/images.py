@@ -25,6 +25,8 @@ _CHIP_SIDE = 56  # An object keeps at least this many pixels along its mean side
 _CHIP_CONTEXT = 0.7
 _FEWEST_PIXELS = 128 * 128
 _COLOUR_PROBES = 16
+_TINTED, _COLOURED = 2, 20  # Differences between channels that JPEG noise does not reach: on average, and at a pixel.
+_FEWEST_COLOURED = 4  # Of the sampled pixels. An object of 4×4 px has this many.
 _NOTHING = _core.Pyramid(np.zeros((1, 1), np.uint8), False)
 
 
@@ -67,20 +69,25 @@ class Loaded:
     chips: list[Scene]
     """The scenes to cut objects from. Each box is in exactly one, with enough detail."""
     is_colour: bool
+    has_colour_channels: bool
+    """Whether it is stored in colour, though it may show only neutral tones."""
     pixels: Pixels | None = None
     """Kept for small pictures, which may be pasted into sheets."""
 
 
-def load(examples: Sequence[Example], colour: bool, finest_shrink: float, threads: int) -> list[Loaded | None]:
+def load(examples: Sequence[Example], colour: bool | None, finest_shrink: float, threads: int) -> list[Loaded | None]:
     """Decode the examples. Those that cannot be read are named in one warning, and give `None`.
 
+    `colour` is the setting: with `None`, an image keeps its colours only if it shows any.
     No scan will need more detail than the pictures have when they are shrunk by `finest_shrink`.
     """
     areas = [math.prod(example.size or (1, 1)) for example in examples]
     # Colour takes three times the memory, so where that is short, a sample says whether there is any.
-    if colour and 3 * sum(areas) > BYTE_BUDGET:
-        colour = _seem_coloured(examples[:: -(-len(examples) // _COLOUR_PROBES)], threads)
-    most_pixels = max(_FEWEST_PIXELS, _fair_share(areas, BYTE_BUDGET // (3 if colour else 1)))
+    if colour is None and 3 * sum(areas) > BYTE_BUDGET:
+        boxed = [example for example in examples if len(example.xyxy)]
+        if not _any_has_colour(boxed[:: len(boxed) // _COLOUR_PROBES + 1], finest_shrink, threads):
+            colour = False
+    most_pixels = max(_FEWEST_PIXELS, _fair_share(areas, BYTE_BUDGET // (1 if colour is False else 3)))
     problems: dict[int, str] = {}
 
     def load_or_note(number: int) -> Loaded | None:
@@ -98,17 +105,23 @@ def load(examples: Sequence[Example], colour: bool, finest_shrink: float, thread
     return loaded
 
 
-def _seem_coloured(examples: Sequence[Example], threads: int) -> bool:
-    def is_grey(example: Example) -> bool:
+def _any_has_colour(examples: Sequence[Example], max_shrink: float, threads: int) -> bool:
+    def probe(example: Example) -> bool:
         with suppress(PictureError):  # Loading names it.
-            return not _has_colour(read_picture(example.image, example.order, max_shrink=8).pixels)
+            return _has_colour(read_picture(example.image, example.order, max_shrink=max_shrink).pixels)
         return False
 
-    return 2 * sum(map_on_threads(is_grey, examples, threads)) <= len(examples)
+    return any(map_on_threads(probe, examples, threads))
 
 
 def _has_colour(pixels: Pixels) -> bool:
-    return pixels.ndim == 3 and bool(np.ptp(pixels[::7, ::7], axis=2).mean() > 2)
+    """Tell whether the image is tinted as a whole, or has even a small coloured patch on a neutral background."""
+
+    def chroma(step: int) -> NDArray[np.uint8]:
+        red, green, blue = np.moveaxis(pixels[::step, ::step, :3], 2, 0)
+        return np.asarray(np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue))
+
+    return pixels.ndim == 3 and bool(chroma(7).mean() > _TINTED or (chroma(2) > _COLOURED).sum() >= _FEWEST_COLOURED)
 
 
 def _fair_share(areas: list[int], budget: int) -> int:
@@ -120,10 +133,10 @@ def _fair_share(areas: list[int], budget: int) -> int:
     return max(areas, default=0)
 
 
-def _load_one(example: Example, number: int, colour: bool, finest_shrink: float, most_pixels: int) -> Loaded:
-    picture = read_picture(example.image, example.order, grey=not colour, max_shrink=finest_shrink)
+def _load_one(example: Example, number: int, colour: bool | None, finest_shrink: float, most_pixels: int) -> Loaded:
+    picture = read_picture(example.image, example.order, grey=colour is False, max_shrink=finest_shrink)
     pixels = picture.pixels
-    is_colour = colour and _has_colour(pixels)
+    is_colour = _has_colour(pixels) if colour is None else colour and pixels.ndim == 3
     others = np.full(len(example.others), -1)
     labels = Scene(
         _NOTHING,
@@ -136,7 +149,9 @@ def _load_one(example: Example, number: int, colour: bool, finest_shrink: float,
     height, width = pixels.shape[:2]
     if width * height <= most_pixels:
         whole = replace(labels, pyramid=_core.Pyramid(pixels, is_colour))
-        return Loaded([whole], [whole], is_colour, pixels if width * height <= _FEWEST_PIXELS else None)
+        return Loaded(
+            [whole], [whole], is_colour, pixels.ndim == 3, pixels if width * height <= _FEWEST_PIXELS else None
+        )
 
     def part(edges: Sequence[float], factor: int, kept: slice = slice(None)) -> Scene:
         left, top = max(0, int(edges[0])), max(0, int(edges[1]))
@@ -168,7 +183,7 @@ def _load_one(example: Example, number: int, colour: bool, finest_shrink: float,
         room -= chips[-1].area
         if room < 0 and len(chips) >= len(set(labels.class_id.tolist())) * 4:
             break
-    return Loaded(views, chips, is_colour)
+    return Loaded(views, chips, is_colour, pixels.ndim == 3)
 
 
 def _excusing_unseen(view: Scene) -> Scene:

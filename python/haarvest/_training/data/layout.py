@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from haarvest._detection.options import MAX_ENLARGEMENT
+
 _FEW_PICTURES, _MANY_PICTURES = 1000, 20_000
 _MOST_ASPECT = 8
-_MOST_ENLARGEMENT = 3
+_MOST_ENLARGEMENT = 3  # Finding objects smaller than the window costs the square of this in scan time.
+_SIZE_SLACK = 0.85  # The scan starts this far below an object's size, so that several levels see it.
 
 
 def plenty_of(pictures: int) -> float:
@@ -28,6 +31,13 @@ class Framing(NamedTuple):
     """Cells of context on each side of a boxed object."""
     cover: float = 1.0
     """The share of a crop's side that the window covers."""
+    least_side: float = 12
+    """How far `side` may shrink for tiny objects."""
+
+    def fitted_to(self, sizes: NDArray[np.floating]) -> "Framing":
+        """Shrink the window if the usual object would otherwise need more than the usual enlargement."""
+        reachable = _MOST_ENLARGEMENT * _SIZE_SLACK * float(np.median(np.sqrt(sizes.prod(axis=1))))
+        return self._replace(side=min(self.side, max(reachable, self.least_side)))
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,8 @@ def lay_out(
     likely = math.exp(logs.mean() - 2.3 * (1 + 2 / len(logs)) * logs.std())
     likely = max(likely, min(24, max(0.65 - 1.25 / len(logs), 0.4) * small))
     wanted = own_size if crop_box else min(0.7 * small, max(min(likely, 48), small / 8))
-    smallest = max(min_size, own_size / 8) if min_size else max(wanted, own_size / _MOST_ENLARGEMENT)
+    # Speed is no reason to miss a quarter of the objects.
+    affordable = min(own_size / _MOST_ENLARGEMENT, _SIZE_SLACK * float(np.percentile(sizes.min(axis=1), 25)))
+    smallest = max(min_size or max(wanted, affordable), own_size / MAX_ENLARGEMENT)
     width, height = cells.astype(int).tolist()
     return Layout((width, height), framing.cell, (x1, y1, x2, y2), (float(size[0]), float(size[1])), smallest)

@@ -14,7 +14,7 @@ from haarvest._training.data.augmentation import Objects
 from haarvest._training.data.images import Scene
 from haarvest._training.data.mosaics import Paster
 from haarvest.datasets import Dataset, Example
-from haarvest.errors import DataError
+from haarvest.errors import DataError, warn
 from haarvest.images import to_pillow
 
 WHOLE_CROP = (0.0, 0.0, 1.0, 1.0)
@@ -40,7 +40,7 @@ class Material:
         dataset: Dataset,
         backgrounds: Sequence[Example],
         *,
-        colour: bool,
+        colour: bool | None,
         finest_shrink: float,
         box: Sequence[float] = WHOLE_CROP,
         threads: int,
@@ -55,15 +55,27 @@ class Material:
         self.groups = np.array([numbers.get(example.group or "", -1) for example in self.examples], np.intp)
         loaded = scenes.load(self.examples, colour, finest_shrink, threads)
         self._loaded = {number: one for number, one in enumerate(loaded) if one}
-        with_objects = [one.is_colour for number, one in self._loaded.items() if len(self.examples[number].xyxy)]
+        with_objects = [number for number in self._loaded if len(self.examples[number].xyxy)]
         if not with_objects:
             raise DataError("none of the pictures with objects can be read")
         if self.is_crops and len(with_objects) == len(self._loaded):
             raise DataError("crops need pictures without the object too: add a false/ folder, or pass negatives")
-        # Were only one side in colour, colour alone would tell them apart.
-        self.is_colour = bool(
-            min(np.mean(with_objects), np.mean([one.is_colour for one in self._loaded.values()])) > 0.8
-        )
+        self.is_colour = any(one.is_colour for one in self._loaded.values()) if colour else self._suits_colour()
+
+    def _suits_colour(self) -> bool:
+        """Tell whether some class comes mostly in colour, and colour alone would not tell it from the negatives."""
+        shares = [np.mean([self._loaded[n].is_colour for n in own]) for own in self._pictures_by_class.values()]
+        if max(shares, default=0) < 0.5:
+            return False
+        if not self.is_crops:  # Each image brings negatives that are as colourful as its own background.
+            return True
+        empty = [one for number, one in self._loaded.items() if not len(self.examples[number].xyxy)]
+        # Other classes are coloured negatives, so with several it is enough that the background is neutral by nature.
+        if np.mean([one.has_colour_channels if len(shares) > 1 else one.is_colour for one in empty]) >= 0.5:
+            return True
+        if len(shares) > 1:
+            warn("colour is not used, since the crops have it but the negatives are grey; add negatives in colour")
+        return False
 
     def pictures_of(self, class_id: int) -> NDArray[np.intp]:
         """The examples that show the class."""
