@@ -7,9 +7,9 @@ use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray, PyReadonlyArrayDyn, Py
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::door::to_python;
+use crate::gil::to_python;
 
-/// A picture of shape (rows, columns) or (rows, columns, 3), with any strides.
+/// An image of shape (rows, columns) or (rows, columns, 3), with any strides.
 pub fn view<'a>(pixels: &'a PyReadonlyArrayDyn<u8>) -> PyResult<View<'a>> {
     let (shape, strides) = match (pixels.shape(), pixels.strides()) {
         (&[rows, columns], &[down, right]) => ([rows, columns, 1], [down, right, 0]),

@@ -1,16 +1,13 @@
 //! `haarvest._core`: array checks and conversions around the kernels, and no logic.
 
 mod arrays;
-mod boxes;
-mod door;
-mod evolved;
-mod forest;
-mod hog;
-mod images;
+mod gil;
+mod image;
 mod opencv;
-mod review;
+mod postprocess;
+mod refine;
 mod scan;
-mod textbook;
+mod scorers;
 
 use haarvest_core::simd::Backend;
 use haarvest_core::workers::Workers;
@@ -29,7 +26,7 @@ fn backend() -> &'static str {
 
 #[pyfunction]
 fn set_backend(name: &str) -> PyResult<()> {
-    Backend::force(name).map_err(door::to_python)
+    Backend::force(name).map_err(gil::to_python)
 }
 
 /// The cores that the process may use, within its affinity and its container's quota.
@@ -45,14 +42,10 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(backend, module)?)?;
     module.add_function(wrap_pyfunction!(set_backend, module)?)?;
     module.add_function(wrap_pyfunction!(cores, module)?)?;
-    boxes::register(module)?;
-    evolved::register(module)?;
-    forest::register(module)?;
-    hog::register(module)?;
-    images::register(module)?;
+    postprocess::register(module)?;
+    image::register(module)?;
     opencv::register(module)?;
-    review::register(module)?;
+    refine::register(module)?;
     scan::register(module)?;
-    textbook::register(module)?;
-    Ok(())
+    scorers::register(module)
 }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{rows, table, values, view};
-use crate::door::compute;
+use crate::gil::without_gil;
 
 /// Boxes (x, y, width, height), the windows in each, and their highest sums in the last stage.
 type Found<'py> = (Bound<'py, PyArray2<i32>>, Bound<'py, PyArray1<i32>>, Bound<'py, PyArray1<f64>>);
@@ -36,12 +36,12 @@ impl Cascade {
             weights: listed_rows(arrays, "weights")?,
             tilted: listed::<u8>(arrays, "tilted")?.into_iter().map(|flag| flag != 0).collect(),
         };
-        compute(arrays.py(), Some(1), |_| opencv::Cascade::new(model)).map(Self)
+        without_gil(arrays.py(), Some(1), |_| opencv::Cascade::new(model)).map(Self)
     }
 
     #[staticmethod]
     fn from_xml(py: Python, content: &[u8]) -> PyResult<Self> {
-        compute(py, Some(1), |_| opencv::Cascade::new(Model::from_xml(content)?)).map(Self)
+        without_gil(py, Some(1), |_| opencv::Cascade::new(Model::from_xml(content)?)).map(Self)
     }
 
     fn arrays<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -70,7 +70,7 @@ impl Cascade {
         self.0.model().stage_sizes.len()
     }
 
-    /// Groups of more than `neighbours` windows in a grey or RGB picture; with `None`, the windows themselves.
+    /// Groups of more than `neighbours` windows in a grey or RGB image; with `None`, the windows themselves.
     #[expect(clippy::too_many_arguments)]
     fn detect<'py>(
         &self,
@@ -84,7 +84,7 @@ impl Cascade {
         threads: usize,
     ) -> PyResult<Found<'py>> {
         let (view, search) = (view(&pixels)?, Search { scale_factor, min_size, max_size, weigh });
-        let boxes = compute(py, Some(threads), |workers| {
+        let boxes = without_gil(py, Some(threads), |workers| {
             let mut boxes = self.0.scan(&view.grey(opencv::grey, workers)?, search, workers)?;
             if let Some(neighbours) = neighbours {
                 boxes = opencv::group(&boxes, neighbours, DETECTION_EPS);
@@ -104,7 +104,7 @@ fn group_rectangles<'py>(
     eps: f64,
 ) -> PyResult<Found<'py>> {
     let boxes: Vec<_> = rows(&rects)?.iter().map(|&rect| Group { rect, count: 1, weight: 0.0 }).collect();
-    found(py, &compute(py, Some(1), |_| Ok(opencv::group(&boxes, threshold, eps)))?)
+    found(py, &without_gil(py, Some(1), |_| Ok(opencv::group(&boxes, threshold, eps)))?)
 }
 
 fn found<'py>(py: Python<'py>, boxes: &[Group]) -> PyResult<Found<'py>> {

@@ -3,30 +3,55 @@
 use std::sync::Arc;
 
 use haarvest_core::image;
-use haarvest_core::scan::{self, Avoid, Decision, Found, Mined, Mining, Quarry, Scorer, Sizes};
+use haarvest_core::scan::{
+    self, Decision, Detection, HardNegatives, IgnoreRegion, MiningImage, MiningOptions, Scorer, Sizes,
+};
 use haarvest_core::workers::Workers;
 use numpy::{PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{rows, table, values_mut, view};
-use crate::door::{compute, to_python};
-use crate::images::Pyramid;
-use crate::review::Review;
+use crate::gil::{to_python, without_gil};
+use crate::image::Pyramid;
+use crate::refine::Review;
 
 pub type DecisionNumbers = [f32; Decision::NUMBERS];
 type Outcome<T> = haarvest_core::Result<T>;
 
 /// The walks that the core offers, for a scorer whose type is forgotten.
 trait AnyScorer: Send + Sync {
-    fn detect(&self, by: &[Decision], pyramid: &image::Pyramid, sizes: Sizes, workers: Workers) -> Outcome<Vec<Found>>;
-    fn windows(&self, by: &[Decision], pyramid: &image::Pyramid, sizes: Sizes, workers: Workers)
-    -> Outcome<Vec<Found>>;
-    fn mine(&self, quarries: &[Quarry], mining: Mining, out: &mut [u16], workers: Workers) -> Outcome<Mined>;
+    fn detect(
+        &self,
+        by: &[Decision],
+        pyramid: &image::Pyramid,
+        sizes: Sizes,
+        workers: Workers,
+    ) -> Outcome<Vec<Detection>>;
+    fn windows(
+        &self,
+        by: &[Decision],
+        pyramid: &image::Pyramid,
+        sizes: Sizes,
+        workers: Workers,
+    ) -> Outcome<Vec<Detection>>;
+    fn mine(
+        &self,
+        images: &[MiningImage],
+        mining: MiningOptions,
+        out: &mut [u16],
+        workers: Workers,
+    ) -> Outcome<HardNegatives>;
 }
 
 impl<S: Scorer + Send> AnyScorer for S {
-    fn detect(&self, by: &[Decision], pyramid: &image::Pyramid, sizes: Sizes, workers: Workers) -> Outcome<Vec<Found>> {
+    fn detect(
+        &self,
+        by: &[Decision],
+        pyramid: &image::Pyramid,
+        sizes: Sizes,
+        workers: Workers,
+    ) -> Outcome<Vec<Detection>> {
         scan::detect(self, by, pyramid, sizes, workers)
     }
 
@@ -36,17 +61,23 @@ impl<S: Scorer + Send> AnyScorer for S {
         pyramid: &image::Pyramid,
         sizes: Sizes,
         workers: Workers,
-    ) -> Outcome<Vec<Found>> {
+    ) -> Outcome<Vec<Detection>> {
         scan::windows(self, by, pyramid, sizes, workers)
     }
 
-    fn mine(&self, quarries: &[Quarry], mining: Mining, out: &mut [u16], workers: Workers) -> Outcome<Mined> {
-        scan::mine(self, quarries, mining, out, workers)
+    fn mine(
+        &self,
+        images: &[MiningImage],
+        mining: MiningOptions,
+        out: &mut [u16],
+        workers: Workers,
+    ) -> Outcome<HardNegatives> {
+        scan::mine(self, images, mining, out, workers)
     }
 }
 
 #[derive(FromPyObject)]
-enum Picture<'py> {
+enum Image<'py> {
     Pixels(PyReadonlyArrayDyn<'py, u8>),
     Prepared(Bound<'py, Pyramid>),
 }
@@ -72,24 +103,26 @@ impl Scanner {
         Ok(Self { scorer: Arc::new(scorer), uses_colour, decisions })
     }
 
-    fn on_picture<'py>(
+    fn on_image<'py>(
         &self,
         py: Python<'py>,
-        picture: Picture,
+        picture: Image,
         threads: usize,
-        work: impl Fn(&image::Pyramid, Workers) -> Outcome<Vec<Found>> + Sync,
+        work: impl Fn(&image::Pyramid, Workers) -> Outcome<Vec<Detection>> + Sync,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         let found = match &picture {
-            Picture::Pixels(pixels) => {
+            Image::Pixels(pixels) => {
                 let (view, with_colour) = (view(pixels)?, self.uses_colour);
-                compute(py, Some(threads), |workers| work(&image::Pyramid::new(view, with_colour, workers)?, workers))
+                without_gil(py, Some(threads), |workers| {
+                    work(&image::Pyramid::new(view, with_colour, workers)?, workers)
+                })
             }
-            Picture::Prepared(prepared) => {
+            Image::Prepared(prepared) => {
                 let pyramid = &prepared.get().0;
-                compute(py, Some(threads), |workers| work(pyramid, workers))
+                without_gil(py, Some(threads), |workers| work(pyramid, workers))
             }
         };
-        let to_row = |Found { bounds: b, confidence, class }| [b.x1, b.y1, b.x2, b.y2, confidence, class as f32];
+        let to_row = |Detection { bbox: b, confidence, class }| [b.x1, b.y1, b.x2, b.y2, confidence, class as f32];
         table(py, found?.into_iter().map(to_row).collect())
     }
 }
@@ -106,12 +139,12 @@ impl Scanner {
     fn detect<'py>(
         &self,
         py: Python<'py>,
-        picture: Picture,
+        picture: Image,
         min: Option<f32>,
         max: Option<f32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.on_picture(py, picture, threads, |pyramid, workers| {
+        self.on_image(py, picture, threads, |pyramid, workers| {
             self.scorer.detect(&self.decisions, pyramid, Sizes { min, max }, workers)
         })
     }
@@ -120,17 +153,17 @@ impl Scanner {
     fn windows<'py>(
         &self,
         py: Python<'py>,
-        picture: Picture,
+        picture: Image,
         min: Option<f32>,
         max: Option<f32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.on_picture(py, picture, threads, |pyramid, workers| {
+        self.on_image(py, picture, threads, |pyramid, workers| {
             self.scorer.windows(&self.decisions, pyramid, Sizes { min, max }, workers)
         })
     }
 
-    /// Samples hard negatives into the rows of `out`. Each quarry is a picture, the smallest and largest size, and rows
+    /// Samples hard negatives into the rows of `out`. Each quarry is an image, the smallest and largest size, and rows
     /// of (x1, y1, x2, y2, IoU, share inside) to avoid. Returns rows of (row of `out`, quarry, x1, y1, x2, y2, score),
     /// the sample's cutoff, and the number of windows scanned.
     fn mine<'py>(
@@ -141,23 +174,23 @@ impl Scanner {
         mut out: PyReadwriteArray2<u16>,
         threads: usize,
     ) -> PyResult<(Bound<'py, PyArray2<f32>>, f64, usize)> {
-        let (budget, seed, least_cutoff) = budget_seed_and_least_cutoff;
-        let to_avoid = |&[edges @ .., iou, inside]: &[f32; 6]| Avoid { bounds: edges.into(), iou, inside };
+        let (budget, seed, min_cutoff) = budget_seed_and_least_cutoff;
+        let to_avoid = |&[edges @ .., iou, inside]: &[f32; 6]| IgnoreRegion { bbox: edges.into(), iou, inside };
         let avoided = quarries.iter().map(|quarry| Ok(rows(&quarry.3)?.iter().map(to_avoid).collect()));
-        let avoided: Vec<Vec<Avoid>> = avoided.collect::<PyResult<_>>()?;
-        let quarries = quarries.iter().zip(&avoided).map(|((picture, min, max, _), avoid)| Quarry {
+        let avoided: Vec<Vec<IgnoreRegion>> = avoided.collect::<PyResult<_>>()?;
+        let quarries = quarries.iter().zip(&avoided).map(|((picture, min, max, _), ignored)| MiningImage {
             pyramid: &picture.get().0,
             sizes: Sizes { min: Some(*min), max: Some(*max) },
-            avoid,
+            ignored,
         });
         let (quarries, out): (Vec<_>, _) = (quarries.collect(), values_mut(&mut out)?);
-        let mined = compute(py, Some(threads), |workers| {
-            self.scorer.mine(&quarries, Mining { budget, seed, least_cutoff }, out, workers)
+        let mined = without_gil(py, Some(threads), |workers| {
+            self.scorer.mine(&quarries, MiningOptions { budget, seed, min_cutoff }, out, workers)
         })?;
         let windows = mined
             .windows
             .iter()
-            .map(|(row, window, b)| [*row as f32, window.place.picture as f32, b.x1, b.y1, b.x2, b.y2, window.score]);
+            .map(|(row, window, b)| [*row as f32, window.position.image as f32, b.x1, b.y1, b.x2, b.y2, window.score]);
         Ok((table(py, windows.collect())?, mined.cutoff, mined.scanned))
     }
 }

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ops::RangeInclusive;
 
 use crate::image::{Octaves, Plane, Resizer};
-use crate::simd::{Aligned, Lanes, MAX_LANES};
+use crate::simd::{Aligned, I16Vector, MAX_LANES};
 
 /// Pixels along a cell's side.
 pub const CELL: usize = 2;
@@ -46,7 +46,7 @@ impl Channels {
     }
 }
 
-/// A picture and the scale to shrink it by.
+/// An image and the scale to shrink it by.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub grey: &'a Octaves<'a>,
@@ -126,10 +126,10 @@ impl<'a> Strip<'a> {
         assert!(cells <= MAX_COLUMNS);
         // One cell more on the left makes the first integral column; one pixel more all round makes the gradients.
         let corner = ((left - REACH as i64) * CELL as i64 - 1, (top - RADIUS as i64) * CELL as i64 - 1);
-        let grey = space.grey.aim(source.grey, source.scale, corner, CELL * (cells + 2 * REACH));
+        let grey = space.grey.prepare(source.grey, source.scale, corner, CELL * (cells + 2 * REACH));
         let mut colours = None;
         if let (true, Some([first, second])) = (channels.colour, source.colours) {
-            let first = space.colour.aim(first, source.colour_scale, (left - 1, top), cells + 1);
+            let first = space.colour.prepare(first, source.colour_scale, (left - 1, top), cells + 1);
             colours = Some([first, second.for_scale(source.colour_scale).0]);
         }
         space.integrals.grow((kept_rows + SLACK + 1) * channels.count() * SPAN);
@@ -150,7 +150,7 @@ impl<'a> Strip<'a> {
 
     /// Makes these integral rows readable. There may be `kept_rows` of them, and neither end may go back.
     #[inline(always)]
-    pub fn advance_to<V: Lanes>(&mut self, rows: RangeInclusive<usize>) {
+    pub fn advance_to<V: I16Vector>(&mut self, rows: RangeInclusive<usize>) {
         let (first, last) = rows.into_inner();
         if last - self.first_row >= self.kept_rows + SLACK {
             let (stride, newest) = (self.channels.count() * SPAN, self.raw_rows - 2 * RADIUS);
@@ -179,7 +179,7 @@ impl<'a> Strip<'a> {
     }
 
     #[inline(always)]
-    fn cell_row<V: Lanes, const GREYS: usize>(&mut self, y: usize) {
+    fn cell_row<V: I16Vector, const GREYS: usize>(&mut self, y: usize) {
         self.sum_cells::<V, GREYS>(y);
         if y >= 2 * RADIUS {
             self.integrate::<V, GREYS>(y - 2 * RADIUS);
@@ -187,13 +187,13 @@ impl<'a> Strip<'a> {
     }
 
     #[inline(always)]
-    fn resize_row<V: Lanes>(&mut self, y: usize) {
+    fn resize_row<V: I16Vector>(&mut self, y: usize) {
         let (row, out) = (self.space.grey.row(self.grey, y), &mut self.space.rows.pixels[y % 4]);
         row.write::<V>(out);
     }
 
     #[inline(always)]
-    fn sum_cells<V: Lanes, const GREYS: usize>(&mut self, y: usize) {
+    fn sum_cells<V: I16Vector, const GREYS: usize>(&mut self, y: usize) {
         let Rows { pixels, raw, columns } = &mut *self.space.rows;
         let lines = [&pixels[2 * y % 4], &pixels[(2 * y + 1) % 4], &pixels[(2 * y + 2) % 4], &pixels[(2 * y + 3) % 4]];
         for vector in 0..(self.columns + 2 * RADIUS).min(SPAN).div_ceil(V::N) {
@@ -227,7 +227,7 @@ impl<'a> Strip<'a> {
 
     /// Normalises cell row `y` and adds it to the integrals, as their row `y + 1`.
     #[inline(always)]
-    fn integrate<V: Lanes, const GREYS: usize>(&mut self, y: usize) {
+    fn integrate<V: I16Vector, const GREYS: usize>(&mut self, y: usize) {
         let stride = self.channels.count() * SPAN;
         let (above, out) = self.space.integrals[(y - self.first_row) * stride..][..2 * stride].split_at_mut(stride);
         let (above, out) = (above.as_chunks::<SPAN>().0, out.as_chunks_mut::<SPAN>().0);
@@ -270,7 +270,7 @@ impl<'a> Strip<'a> {
 
 /// `sums` holds the running sums along the row, of the vector before and then of this one.
 #[inline(always)]
-fn accumulate<V: Lanes>(value: V, sums: &mut V, above: &[u16], out: &mut [u16]) {
+fn accumulate<V: I16Vector>(value: V, sums: &mut V, above: &[u16], out: &mut [u16]) {
     *sums = value.min_signed(V::splat(255)).running_sum_after(*sums);
     sums.add(V::load(above)).store(out);
 }
@@ -280,7 +280,7 @@ fn accumulate<V: Lanes>(value: V, sums: &mut V, above: &[u16], out: &mut [u16]) 
 /// With `m = min(|gx|, |gy|)`, the orientations are `|gx| - m`, `|gy| - m`, `m` where the signs agree and `m` where
 /// they differ. If `signed`, channels 2 to 5 hold the rising halves and 6 to 9 the falling ones.
 #[inline(always)]
-fn responses<V: Lanes>(above: &[u8], middle: &[u8], below: &[u8], signed: bool) -> [V; 10] {
+fn responses<V: I16Vector>(above: &[u8], middle: &[u8], below: &[u8], signed: bool) -> [V; 10] {
     let (left, centre, right) = (V::load_bytes(middle), V::load_bytes(&middle[1..]), V::load_bytes(&middle[2..]));
     let (up, down) = (V::load_bytes(&above[1..]), V::load_bytes(&below[1..]));
     let (rise_x, fall_x) = (right.bytes_sub_saturating(left), left.bytes_sub_saturating(right));

@@ -2,16 +2,16 @@
 
 pub mod boxes;
 pub mod channels;
-pub mod evolved;
-pub mod forest;
-pub mod hog;
 pub mod image;
+pub mod nn;
 pub mod opencv;
 mod random;
-pub mod review;
+pub mod refine;
 pub mod scan;
+pub mod scorers;
 pub mod simd;
-pub mod textbook;
+#[cfg(test)]
+mod tests;
 pub mod workers;
 
 #[derive(Debug, thiserror::Error)]

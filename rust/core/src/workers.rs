@@ -51,7 +51,7 @@ impl<'a> Workers<'a> {
         Self { helpers: pool.helpers, threads, interrupted }
     }
 
-    pub fn alone() -> Self {
+    pub fn single_threaded() -> Self {
         Self::new(Some(1), &|| false)
     }
 

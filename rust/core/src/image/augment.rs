@@ -1,33 +1,33 @@
-//! Cuts a patch out of a picture, varied in pose, surroundings, light and sharpness.
+//! Cuts a patch out of an image, varied in pose, surroundings, light and sharpness.
 
 use super::warp::Sampler;
 use super::{Affine, Octaves, Pyramid};
 use crate::random::hash;
-use crate::simd::{Kernel, Lanes, dispatch};
+use crate::simd::{I16Vector, Kernel, dispatch};
 use crate::{Result, require};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Surround {
+enum Border {
     Repeated,
     Mirrored,
-    /// Another picture, and the place in it.
-    Backdrop(usize, [f64; 2]),
+    /// Another image, and the place in it.
+    Background(usize, [f64; 2]),
 }
 
 /// How to cut one patch.
 #[derive(Clone, Copy)]
-pub struct Variation {
-    picture: usize,
+pub struct Augmentation {
+    image: usize,
     map: Affine,
-    /// The part of the picture that shows; the surround lies beyond it.
+    /// The part of the image that shows; the border lies beyond it.
     visible: [f64; 4],
-    surround: Surround,
+    border: Border,
     /// Above 1 darkens the middle tones, like a gamma.
-    bend: f32,
+    gamma: f32,
     gain: f32,
     offset: f32,
     /// The change in light across the patch, and down it.
-    ramp: [f32; 2],
+    illumination: [f32; 2],
     /// The variance of the blur, in square pixels.
     blur: f32,
     /// The standard deviation of the noise, in grey levels.
@@ -35,24 +35,24 @@ pub struct Variation {
     saturation: f32,
 }
 
-impl Variation {
+impl Augmentation {
     pub const FIELDS: usize = 23;
 
-    /// The fields in the order of the struct. The surround is its kind (0 to 2), a picture, x and y.
-    pub fn new(fields: [f32; Self::FIELDS], pictures: usize) -> Result<Self> {
-        let [picture, a, b, c, d, e, f, x1, y1, x2, y2, kind, backdrop, x, y, tone @ ..] = fields;
-        let [bend, gain, offset, ramp_x, ramp_y, blur, noise, saturation] = tone;
+    /// The fields in the order of the struct. The border is its kind (0 to 2), an image, x and y.
+    pub fn new(fields: [f32; Self::FIELDS], images: usize) -> Result<Self> {
+        let [image, a, b, c, d, e, f, x1, y1, x2, y2, kind, background, x, y, tone @ ..] = fields;
+        let [gamma, gain, offset, illumination_x, illumination_y, blur, noise, saturation] = tone;
         require!(fields.iter().all(|field| field.abs() < 1e9), "a variation holds a number that is out of range");
-        require!((picture.max(backdrop) as usize) < pictures, "a variation names a picture that is not there");
-        require!(bend > 0.0 && blur < 64.0, "a variation's bend or blur is out of range");
-        let surround = match kind as u8 {
-            0 => Surround::Repeated,
-            1 => Surround::Mirrored,
-            _ => Surround::Backdrop(backdrop as usize, [x.into(), y.into()]),
+        require!((image.max(background) as usize) < images, "a variation names a picture that is not there");
+        require!(gamma > 0.0 && blur < 64.0, "a variation's bend or blur is out of range");
+        let border = match kind as u8 {
+            0 => Border::Repeated,
+            1 => Border::Mirrored,
+            _ => Border::Background(background as usize, [x.into(), y.into()]),
         };
         let (map, visible) = (Affine([a, b, c, d, e, f].map(f64::from)), [x1, y1, x2, y2].map(f64::from));
-        let (picture, ramp) = (picture as usize, [ramp_x, ramp_y]);
-        Ok(Self { picture, map, visible, surround, bend, gain, offset, ramp, blur, noise, saturation })
+        let (image, illumination) = (image as usize, [illumination_x, illumination_y]);
+        Ok(Self { image, map, visible, border, gamma, gain, offset, illumination, blur, noise, saturation })
     }
 }
 
@@ -61,34 +61,35 @@ pub struct Canvas {
     width: usize,
     height: usize,
     pixels: Vec<u8>,
-    backdrop: Vec<u8>,
+    background: Vec<u8>,
     values: [Vec<f32>; 2],
 }
 
 impl Canvas {
     pub fn new(width: usize, height: usize) -> Self {
         let (bytes, values) = (vec![0; width * height], vec![0.0; width * height]);
-        Self { width, height, pixels: bytes.clone(), backdrop: bytes, values: [values.clone(), values] }
+        Self { width, height, pixels: bytes.clone(), background: bytes, values: [values.clone(), values] }
     }
 
     /// The patch in grey.
-    pub fn grey(&mut self, pictures: &[&Pyramid], variation: &Variation) -> &[u8] {
-        dispatch(Draw { canvas: self, pictures, variation, colour: None, zoom: 1.0 });
+    pub fn grey(&mut self, images: &[&Pyramid], augmentation: &Augmentation) -> &[u8] {
+        dispatch(Render { canvas: self, images, augmentation, colour: None, zoom: 1.0 });
         &self.pixels
     }
 
-    /// One of the patch's two colours, on a canvas that is `zoom` times coarser than the variation's map.
-    pub fn colour(&mut self, pictures: &[&Pyramid], variation: &Variation, colour: usize, zoom: f64) -> &[u8] {
-        dispatch(Draw { canvas: self, pictures, variation, colour: Some(colour), zoom });
+    /// One of the patch's two colours, on a canvas that is `zoom` times coarser than the augmentation's map.
+    pub fn colour(&mut self, images: &[&Pyramid], augmentation: &Augmentation, colour: usize, zoom: f64) -> &[u8] {
+        dispatch(Render { canvas: self, images, augmentation, colour: Some(colour), zoom });
         &self.pixels
     }
 
-    /// Lets the backdrop show beyond the visible part, with a soft edge.
+    /// Lets the background show beyond the visible part, with a soft edge.
     #[inline(always)]
     fn blend(&mut self, map: Affine, visible: [f64; 4]) {
         let [x1, y1, x2, y2] = visible.map(|edge| edge as f32);
         let (per_pixel, step_x, step_y) = ((0.5 / map.scale()) as f32, map.0[0] as f32, map.0[3] as f32);
-        for (row, (own, other)) in self.pixels.chunks_mut(self.width).zip(self.backdrop.chunks(self.width)).enumerate()
+        for (row, (own, other)) in
+            self.pixels.chunks_mut(self.width).zip(self.background.chunks(self.width)).enumerate()
         {
             let [left, top] = map.apply(0.5, row as f64 + 0.5).map(|at| at as f32);
             for (column, (own, &other)) in own.iter_mut().zip(other).enumerate() {
@@ -100,17 +101,19 @@ impl Canvas {
     }
 
     #[inline(always)]
-    fn relight(&mut self, variation: &Variation) {
-        let Variation { bend, gain, offset, ramp, blur, noise, .. } = *variation;
+    fn apply_photometric(&mut self, augmentation: &Augmentation) {
+        let Augmentation { gamma, gain, offset, illumination, blur, noise, .. } = *augmentation;
         let (width, height) = (self.width, self.height);
         let [values, spare] = &mut self.values;
         for (value, &pixel) in values.iter_mut().zip(&self.pixels) {
             let pixel = f32::from(pixel);
-            *value = gain * 255.0 * pixel / (pixel + bend * (255.0 - pixel));
+            *value = gain * 255.0 * pixel / (pixel + gamma * (255.0 - pixel));
         }
         for (y, row) in values.chunks_mut(width).enumerate() {
-            let (left, step) =
-                (1.0 + ramp[1] * (y as f32 / height as f32 - 0.5) - ramp[0] / 2.0, ramp[0] / width as f32);
+            let (left, step) = (
+                1.0 + illumination[1] * (y as f32 / height as f32 - 0.5) - illumination[0] / 2.0,
+                illumination[0] / width as f32,
+            );
             for (x, value) in row.iter_mut().enumerate() {
                 *value *= left + step * x as i32 as f32;
             }
@@ -121,7 +124,7 @@ impl Canvas {
             smooth(values, spare, 1, blur / passes / 2.0);
             smooth(spare, values, width, blur / passes / 2.0);
         }
-        let seed = hash(&variation.map.0.map(f64::to_bits)) as u32;
+        let seed = hash(&augmentation.map.0.map(f64::to_bits)) as u32;
         for (index, (pixel, value)) in self.pixels.iter_mut().zip(values.iter()).enumerate() {
             let mixed = (index as u32).wrapping_add(seed).wrapping_mul(0x9e37_79b1);
             let mixed = (mixed ^ (mixed >> 15)).wrapping_mul(0x85eb_ca6b);
@@ -147,44 +150,44 @@ fn to_byte(value: f32) -> u8 {
     (value.clamp(0.0, 255.0) + 8_388_608.0).to_bits() as u8
 }
 
-struct Draw<'a> {
+struct Render<'a> {
     canvas: &'a mut Canvas,
-    pictures: &'a [&'a Pyramid<'a>],
-    variation: &'a Variation,
+    images: &'a [&'a Pyramid<'a>],
+    augmentation: &'a Augmentation,
     colour: Option<usize>,
     zoom: f64,
 }
 
-impl Kernel for Draw<'_> {
+impl Kernel for Render<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn run<V: Lanes>(self) {
-        let Self { canvas, variation, zoom, .. } = self;
-        let layer = |picture: usize| match self.colour {
-            None => Some(&self.pictures[picture].grey),
-            Some(colour) => self.pictures[picture].colours.as_ref().map(|pair| &pair[colour]),
+    fn run<V: I16Vector>(self) {
+        let Self { canvas, augmentation, zoom, .. } = self;
+        let layer = |image: usize| match self.colour {
+            None => Some(&self.images[image].grey),
+            Some(colour) => self.images[image].colours.as_ref().map(|pair| &pair[colour]),
         };
-        let [a, b, c, d, e, f] = variation.map.0;
+        let [a, b, c, d, e, f] = augmentation.map.0;
         let map = Affine([a * zoom, b * zoom, c, d * zoom, e * zoom, f]);
-        let mirrors = variation.surround == Surround::Mirrored;
-        sample(layer(variation.picture), map, variation.visible, mirrors, canvas.width, &mut canvas.pixels);
-        if let Surround::Backdrop(picture, [x, y]) = variation.surround {
-            let (place, all) = (Affine([zoom, 0.0, x, 0.0, zoom, y]), [0.0, 0.0, f64::MAX, f64::MAX]);
-            sample(layer(picture), place, all, true, canvas.width, &mut canvas.backdrop);
-            canvas.blend(map, variation.visible);
+        let mirrors = augmentation.border == Border::Mirrored;
+        sample(layer(augmentation.image), map, augmentation.visible, mirrors, canvas.width, &mut canvas.pixels);
+        if let Border::Background(image, [x, y]) = augmentation.border {
+            let (position, all) = (Affine([zoom, 0.0, x, 0.0, zoom, y]), [0.0, 0.0, f64::MAX, f64::MAX]);
+            sample(layer(image), position, all, true, canvas.width, &mut canvas.background);
+            canvas.blend(map, augmentation.visible);
         }
         if self.colour.is_none() {
-            canvas.relight(variation);
+            canvas.apply_photometric(augmentation);
         } else {
             for pixel in &mut canvas.pixels {
-                *pixel = to_byte(128.0 + (f32::from(*pixel) - 128.0) * variation.saturation);
+                *pixel = to_byte(128.0 + (f32::from(*pixel) - 128.0) * augmentation.saturation);
             }
         }
     }
 }
 
-/// A missing layer is a grey picture's colour, which is neutral.
+/// A missing layer is a grey image's colour, which is neutral.
 #[inline(always)]
 fn sample(layer: Option<&Octaves>, map: Affine, visible: [f64; 4], mirrors: bool, width: usize, out: &mut [u8]) {
     let Some(layer) = layer else { return out.fill(128) };

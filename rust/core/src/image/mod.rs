@@ -1,4 +1,4 @@
-//! Pictures as planes of bytes, and the ways to resample them.
+//! Images as planes of bytes, and the ways to resample them.
 
 mod augment;
 mod plane;
@@ -7,7 +7,7 @@ mod resize;
 mod view;
 mod warp;
 
-pub use augment::{Canvas, Variation};
+pub use augment::{Augmentation, Canvas};
 pub use plane::Plane;
 pub use pyramid::{Octaves, Pyramid};
 pub use resize::Resizer;

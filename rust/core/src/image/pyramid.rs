@@ -1,8 +1,8 @@
-//! A picture at its own size, a half, a quarter and so on. Every level of a scan is resized from one of these.
+//! An image at its own size, a half, a quarter and so on. Every level of a scan is resized from one of these.
 
 use super::{Plane, View};
 use crate::Result;
-use crate::simd::{Kernel, Lanes, dispatch};
+use crate::simd::{I16Vector, Kernel, dispatch};
 use crate::workers::Workers;
 
 /// One plane and its halvings, down to a single pixel.
@@ -40,7 +40,7 @@ impl<'a> Octaves<'a> {
 
 pub struct Pyramid<'a> {
     pub grey: Octaves<'a>,
-    /// Red against green, and yellow against blue, both about 128. A grey picture has none.
+    /// Red against green, and yellow against blue, both about 128. A grey image has none.
     pub colours: Option<[Octaves<'a>; 2]>,
 }
 
@@ -62,18 +62,21 @@ impl<'a> Pyramid<'a> {
         Pyramid { grey: self.grey.into_owned(), colours: self.colours.map(|pair| pair.map(Octaves::into_owned)) }
     }
 
-    /// A copy in another of the eight orientations; see [`View::turned`].
-    pub fn turned(&self, turn: [bool; 3]) -> Result<Pyramid<'static>> {
+    /// A copy in another of the eight orientations; see [`View::oriented`].
+    pub fn oriented(&self, turn: [bool; 3]) -> Result<Pyramid<'static>> {
         let copy = |octaves: &Octaves| {
-            View::turned(octaves.whole(), turn).convert(|[value, ..]| value, Workers::alone()).map(Octaves::new)
+            View::oriented(octaves.whole(), turn)
+                .convert(|[value, ..]| value, Workers::single_threaded())
+                .map(Octaves::new)
         };
         let colours = self.colours.as_ref().map(|[first, second]| Ok([copy(first)?, copy(second)?]));
         Ok(Pyramid { grey: copy(&self.grey)?, colours: colours.transpose()? })
     }
 
     /// A copy that has lost its colours.
-    pub fn greyed(&self) -> Result<Pyramid<'static>> {
-        let plane = View::turned(self.grey.whole(), [false; 3]).convert(|[value, ..]| value, Workers::alone())?;
+    pub fn without_colour(&self) -> Result<Pyramid<'static>> {
+        let plane =
+            View::oriented(self.grey.whole(), [false; 3]).convert(|[value, ..]| value, Workers::single_threaded())?;
         Ok(Pyramid { grey: Octaves::new(plane), colours: None })
     }
 
@@ -86,7 +89,7 @@ impl<'a> Pyramid<'a> {
     }
 }
 
-/// Pillow's formula, so that a picture gives the same grey whoever converts it.
+/// Pillow's formula, so that an image gives the same grey whoever converts it.
 #[inline(always)]
 fn luma([red, green, blue]: [u8; 3]) -> u8 {
     ((19595 * u32::from(red) + 38470 * u32::from(green) + 7471 * u32::from(blue) + 0x8000) >> 16) as u8
@@ -108,7 +111,7 @@ impl Kernel for Halve<'_> {
     type Output = Plane<'static>;
 
     #[inline(always)]
-    fn run<V: Lanes>(self) -> Plane<'static> {
+    fn run<V: I16Vector>(self) -> Plane<'static> {
         let (width, height) = (self.0.width(), self.0.height());
         let mut half = Plane::zeroed(width.div_ceil(2), height.div_ceil(2));
         let (stride, pairs) = (half.stride(), width / 2);

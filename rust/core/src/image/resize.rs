@@ -1,7 +1,7 @@
-//! Bilinear resizing of a strip of a picture, a row at a time. The border is repeated without end.
+//! Bilinear resizing of a strip of an image, a row at a time. The border is repeated without end.
 
 use super::{Octaves, Plane};
-use crate::simd::{GROUP, Lanes, MAX_LANES};
+use crate::simd::{GROUP, I16Vector, MAX_LANES};
 
 /// Positions are in 1/65536 pixel.
 const ONE: i64 = 1 << 16;
@@ -20,10 +20,16 @@ pub struct Resizer {
 }
 
 impl Resizer {
-    /// Prepares `columns` columns from the corner (`left`, `top`) of the picture shrunk by `scale`.
+    /// Prepares `columns` columns from the corner (`left`, `top`) of the image shrunk by `scale`.
     /// Returns the plane that [`Self::row`] must be given.
     #[inline(always)]
-    pub fn aim<'a>(&mut self, from: &'a Octaves, scale: f64, (left, top): (i64, i64), columns: usize) -> &'a Plane<'a> {
+    pub fn prepare<'a>(
+        &mut self,
+        from: &'a Octaves,
+        scale: f64,
+        (left, top): (i64, i64),
+        columns: usize,
+    ) -> &'a Plane<'a> {
         let (plane, shrunk) = from.for_scale(scale);
         let step = ((scale / shrunk * ONE as f64) as i64).min(2 * ONE);
         let centre = |index: i64| index * step + (step - ONE) / 2;
@@ -73,7 +79,7 @@ pub struct Row<'a> {
 impl Row<'_> {
     /// Writes every column that was aimed at, and some more, up to a whole vector.
     #[inline(always)]
-    pub fn write<V: Lanes>(&self, out: &mut [u8]) {
+    pub fn write<V: I16Vector>(&self, out: &mut [u8]) {
         let Resizer { offsets, picks, weights, .. } = self.columns;
         let tables = offsets.chunks_exact(V::N / GROUP).zip(picks.chunks_exact(V::N).zip(weights.chunks_exact(V::N)));
         for (out, (offsets, (picks, weights))) in out.chunks_exact_mut(V::N).zip(tables) {
@@ -83,14 +89,14 @@ impl Row<'_> {
 
     /// The pixels from column `x`, which is a multiple of the vector's width.
     #[inline(always)]
-    pub fn at<V: Lanes>(&self, x: usize) -> V {
+    pub fn at<V: I16Vector>(&self, x: usize) -> V {
         let Resizer { offsets, picks, weights, .. } = self.columns;
         self.blend(&offsets[x / GROUP..][..V::N / GROUP], V::load(&picks[x..]), V::load(&weights[x..]))
     }
 
     #[inline(always)]
-    fn blend<V: Lanes>(&self, offsets: &[usize], picks: V, weights: V) -> V {
-        // SAFETY: `aim` keeps each offset 16 bytes short of the end of a padded row of this width.
+    fn blend<V: I16Vector>(&self, offsets: &[usize], picks: V, weights: V) -> V {
+        // SAFETY: `prepare` keeps each offset 16 bytes short of the end of a padded row of this width.
         let mut value =
             unsafe { V::read_groups(self.rows[0].as_ptr(), offsets) }.bytes_shuffle(picks).bytes_dot(weights);
         if self.lower_share != 0 {

@@ -1,14 +1,14 @@
 use std::marker::PhantomData;
 
 use super::Plane;
-use crate::simd::{Kernel, Lanes, dispatch};
+use crate::simd::{I16Vector, Kernel, dispatch};
 use crate::workers::Workers;
 use crate::{Result, require};
 
 /// Pixels converted by one item of work.
 const BAND_PIXELS: usize = 1 << 18;
 
-/// Someone else's grey or RGB picture, with any strides.
+/// Someone else's grey or RGB image, with any strides.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     first: *const u8,
@@ -35,7 +35,7 @@ impl<'a> View<'a> {
     }
 
     /// The plane with its axes swapped if `swap`, and then mirrored on each axis that says so.
-    pub fn turned(plane: &'a Plane, [swap, mirror_x, mirror_y]: [bool; 3]) -> Self {
+    pub fn oriented(plane: &'a Plane, [swap, mirror_x, mirror_y]: [bool; 3]) -> Self {
         let mut axes = [(plane.height(), plane.stride() as isize), (plane.width(), 1)];
         axes.rotate_left(swap.into());
         let mut first = plane.bytes().as_ptr();
@@ -59,7 +59,7 @@ impl<'a> View<'a> {
         self.is_colour
     }
 
-    /// The picture in grey, by the caller's formula, which must leave greys as they are. Grey rows are not copied.
+    /// The image in grey, by the caller's formula, which must leave greys as they are. Grey rows are not copied.
     pub fn grey(&self, formula: impl Fn([u8; 3]) -> u8 + Sync, workers: Workers) -> Result<Plane<'a>> {
         if let (false, Ok(stride), 1) = (self.is_colour, usize::try_from(self.strides[0]), self.strides[1]) {
             // SAFETY: this spans from the first pixel to the last.
@@ -110,7 +110,7 @@ impl<F: Fn([u8; 3]) -> u8> Kernel for Convert<'_, F> {
     type Output = ();
 
     #[inline(always)]
-    fn run<V: Lanes>(self) {
+    fn run<V: I16Vector>(self) {
         // Constant strides let the compiler vectorise the usual layouts: RGB, BGR, RGBA, BGRA and grey.
         match (self.view.strides[1], if self.view.is_colour { self.view.strides[2] } else { 0 }) {
             (3, 1) => self.with_strides(3, 1),

@@ -1,7 +1,7 @@
-//! Bilinear sampling along any affine map, for turning pictures and for cutting out training windows.
+//! Bilinear sampling along any affine map, for turning images and for cutting out training windows.
 
 use super::{Plane, View};
-use crate::simd::{Kernel, Lanes, dispatch};
+use crate::simd::{I16Vector, Kernel, dispatch};
 use crate::workers::Workers;
 use crate::{Result, require};
 
@@ -98,7 +98,7 @@ impl<'a> Sampler<'a> {
     }
 }
 
-/// Each of the picture's colours, sampled along `map` into a plane of `out`, which has rows of `width`.
+/// Each of the image's colours, sampled along `map` into a plane of `out`, which has rows of `width`.
 pub fn warp(view: View, map: Affine, width: usize, out: &mut [u8], workers: Workers) -> Result<()> {
     let planes = if view.is_colour() {
         (0..3).map(|colour| view.convert(|pixel| pixel[colour], workers)).collect::<Result<_>>()?
@@ -126,7 +126,7 @@ impl Kernel for Band<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn run<V: Lanes>(self) {
+    fn run<V: I16Vector>(self) {
         for (y, row) in self.out.chunks_mut(self.width).enumerate() {
             self.sampler.row(self.top + y, row);
         }

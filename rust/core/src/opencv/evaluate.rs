@@ -2,10 +2,10 @@
 #![allow(clippy::needless_range_loop)] // Counted loops unroll without closures, which would lose the instruction set.
 
 use super::Model;
-use super::formula::{Shape, plain_formula};
-use super::layout::Layout;
+use super::formula::{FormulaShape, literal_formula};
+use super::layout::IntegralLayout;
 use super::program::{NUMBERS, PACKED_UNIT, Program, Run, SLOT, Stage, first_corner, record_len};
-use crate::simd::Words;
+use crate::simd::I32Vector;
 
 /// The cells around an LBP feature's centre, from the code's highest bit down.
 const LBP_RING: [(usize, usize); 8] = [(0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)];
@@ -19,37 +19,37 @@ pub struct Windows<W, const U: usize, const PACKED: bool> {
 }
 
 /// For each vector, the lanes that surely pass a stage and those too close to call.
-pub type Verdicts<const U: usize> = [(u64, u64); U];
+pub type StageMasks<const U: usize> = [(u64, u64); U];
 
-impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
+impl<W: I32Vector, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
     /// # Safety
     /// The program must be placed for the memory at the origins, and `slots` must hold `U` vectors for each of the
     /// stage's slots.
     #[inline(always)]
-    pub unsafe fn judge(&self, program: &Program, stage: &Stage, slots: *mut i32) -> Verdicts<U> {
+    pub unsafe fn evaluate(&self, program: &Program, stage: &Stage, slots: *mut i32) -> StageMasks<U> {
         let mut sums = [W::splat(0); U];
         for run in &stage.runs {
             // Each arm is compiled for its own shape.
             unsafe {
                 match run.kind.shape {
-                    Shape::Edge => self.add_run(Shape::Edge, program, run, slots, &mut sums),
-                    Shape::Pair => self.add_run(Shape::Pair, program, run, slots, &mut sums),
-                    Shape::Chequer => self.add_run(Shape::Chequer, program, run, slots, &mut sums),
-                    Shape::Any => self.add_run(Shape::Any, program, run, slots, &mut sums),
-                    Shape::Lbp => self.add_run(Shape::Lbp, program, run, slots, &mut sums),
+                    FormulaShape::Edge => self.add_run(FormulaShape::Edge, program, run, slots, &mut sums),
+                    FormulaShape::Pair => self.add_run(FormulaShape::Pair, program, run, slots, &mut sums),
+                    FormulaShape::Chequer => self.add_run(FormulaShape::Chequer, program, run, slots, &mut sums),
+                    FormulaShape::Any => self.add_run(FormulaShape::Any, program, run, slots, &mut sums),
+                    FormulaShape::Lbp => self.add_run(FormulaShape::Lbp, program, run, slots, &mut sums),
                 }
             }
         }
-        let mut verdicts = [(0, 0); U];
+        let mut masks = [(0, 0); U];
         for u in 0..U {
-            let pass = W::bits(W::splat(stage.doubt.end).less(sums[u]));
-            verdicts[u] = (pass, !(pass | W::bits(sums[u].less(W::splat(stage.doubt.start)))));
+            let pass = W::bits(W::splat(stage.uncertain.end).less(sums[u]));
+            masks[u] = (pass, !(pass | W::bits(sums[u].less(W::splat(stage.uncertain.start)))));
         }
-        verdicts
+        masks
     }
 
     #[inline(always)]
-    unsafe fn add_run(&self, shape: Shape, program: &Program, run: &Run, slots: *mut i32, sums: &mut [W; U]) {
+    unsafe fn add_run(&self, shape: FormulaShape, program: &Program, run: &Run, slots: *mut i32, sums: &mut [W; U]) {
         let records = program.0[run.words.clone()].chunks_exact(record_len(shape));
         if run.kind.is_stump() {
             for record in records {
@@ -80,7 +80,7 @@ impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
     }
 
     #[inline(always)]
-    unsafe fn go_left(&self, shape: Shape, record: &[i32]) -> [W::Mask; U] {
+    unsafe fn go_left(&self, shape: FormulaShape, record: &[i32]) -> [W::Mask; U] {
         let (numbers, corners) = (&record[NUMBERS..first_corner(shape)], &record[first_corner(shape)..]);
         let bytes = if PACKED { size_of::<W>() / PACKED_UNIT } else { size_of::<i32>() };
         macro_rules! at {
@@ -95,21 +95,21 @@ impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
         }
         let factor = W::splat(numbers[0]);
         let (mut values, mut left) = ([factor; U], [factor.less(factor); U]);
-        if shape == Shape::Edge {
+        if shape == FormulaShape::Edge {
             for u in 0..U {
                 values[u] = rect!(u, 0).add(at!(u, 4).sub(at!(u, 5)).mul(factor)).to_float();
             }
-        } else if shape == Shape::Pair {
+        } else if shape == FormulaShape::Pair {
             for u in 0..U {
                 values[u] = rect!(u, 0).add(rect!(u, 4).mul(factor)).to_float();
             }
-        } else if shape == Shape::Chequer {
+        } else if shape == FormulaShape::Chequer {
             for u in 0..U {
                 let (centre, outer) = (at!(u, 8), at!(u, 0).add(at!(u, 1)).add(at!(u, 2)).add(at!(u, 3)));
                 let inner = centre.add(centre).sub(at!(u, 4)).sub(at!(u, 5)).sub(at!(u, 6)).sub(at!(u, 7));
                 values[u] = outer.add(inner).add(inner).mul(factor).to_float();
             }
-        } else if shape == Shape::Any {
+        } else if shape == FormulaShape::Any {
             for u in 0..U {
                 values[u] = rect!(u, 0).to_float().mul_float(W::splat(numbers[0]));
                 for i in 1..3 {
@@ -143,9 +143,9 @@ impl<W: Words, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
 
 /// A stage's sum for the window whose integral image starts at `entries`.
 #[cold]
-pub fn exact_sum(model: &Model, stage: &Stage, entries: &[i32], layout: Layout, norm: f32) -> f64 {
+pub fn exact_sum(model: &Model, stage: &Stage, entries: &[i32], layout: IntegralLayout, norm: f32) -> f64 {
     let goes_left = |node: usize| {
-        let corners = plain_formula(model, node).corners;
+        let corners = literal_formula(model, node).corners;
         let at = |i: usize| entries[layout.offset(corners[i])];
         let rect = |i, down| at(i).wrapping_sub(at(i + 1)).wrapping_sub(at(i + down)).wrapping_add(at(i + down + 1));
         if model.is_lbp() {

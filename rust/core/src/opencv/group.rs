@@ -39,7 +39,7 @@ pub fn group(boxes: &[Group], threshold: i32, eps: f64) -> Vec<Group> {
     (0..groups.len()).filter(|&inner| !(0..groups.len()).any(|outer| hides(outer, inner))).map(|i| groups[i]).collect()
 }
 
-/// Cuts boxes to the picture, and drops those outside it.
+/// Cuts boxes to the image, and drops those outside it.
 pub fn clip(boxes: &mut Vec<Group>, [width, height]: [i32; 2]) {
     boxes.retain_mut(|Group { rect: [x, y, w, h], .. }| {
         (*w, *h) = ((*w).min(width - *x), (*h).min(height - *y));
@@ -54,11 +54,11 @@ fn clusters(boxes: &[Group], eps: f64) -> Vec<usize> {
     sorted.sort_unstable_by_key(|&(_, index)| (boxes[index].rect[0], boxes[index].rect[1]));
     let columns: Vec<_> = sorted.chunk_by(|(a, _), (b, _)| a[0] == b[0]).collect();
     let mut parents: Vec<usize> = (0..boxes.len()).collect();
-    for (place, column) in columns.iter().enumerate() {
+    for (position, column) in columns.iter().enumerate() {
         for &([x, y, w, h], index) in *column {
             // Only boxes whose top left corners are this close can be similar.
             let reach = if eps >= 0.0 { eps * (w + h) * 0.5 } else { f64::INFINITY };
-            let near = columns[place..].iter().take_while(|column| column[0].0[0] - x <= reach).flat_map(|column| {
+            let near = columns[position..].iter().take_while(|column| column[0].0[0] - x <= reach).flat_map(|column| {
                 let first = column.partition_point(|(rect, _)| y - rect[1] > reach);
                 column[first..].iter().take_while(|(rect, _)| rect[1] - y <= reach)
             });

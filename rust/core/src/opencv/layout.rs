@@ -1,6 +1,6 @@
 //! Where the entries of integral images lie in memory.
 
-use crate::simd::MAX_WORDS;
+use crate::simd::MAX_I32_LANES;
 
 /// Windows across a tile: the bits of a `u64`.
 pub const TILE_COLUMNS: usize = 64;
@@ -9,7 +9,7 @@ pub const TILE_ROWS: usize = 96;
 
 /// Where the integral images' entries lie in memory, in 32-bit values.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct IntegralLayout {
     /// Columns are dealt out to this many runs, so that neighbouring windows' entries are adjacent.
     pub step: usize,
     pub run: usize,
@@ -18,9 +18,9 @@ pub struct Layout {
     pub plane: usize,
 }
 
-impl Layout {
+impl IntegralLayout {
     pub fn of_tile([width, height]: [usize; 2], step: usize) -> Self {
-        let run = (TILE_COLUMNS + width / step).next_multiple_of(MAX_WORDS);
+        let run = (TILE_COLUMNS + width / step).next_multiple_of(MAX_I32_LANES);
         // The spare row lets a vector start at the last window.
         Self { step, run, row: run * step, plane: run * step * (TILE_ROWS * step + height + 2) }
     }

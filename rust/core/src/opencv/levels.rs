@@ -1,4 +1,4 @@
-//! The sizes at which OpenCV scans a picture, and the windows that it visits at each.
+//! The sizes at which OpenCV scans an image, and the windows that it visits at each.
 
 use crate::{Result, require};
 
@@ -10,7 +10,7 @@ const STRIPE_WIDTH: usize = 32;
 pub struct Search {
     pub scale_factor: f64,
     pub min_size: [i32; 2],
-    /// A side of 0 means the picture's size.
+    /// A side of 0 means the image's size.
     pub max_size: [i32; 2],
     /// Whether to work out each hit's sum in the last stage.
     pub weigh: bool,
@@ -18,7 +18,7 @@ pub struct Search {
 
 pub(super) struct Level {
     pub scale: f32,
-    /// The resized picture's width and height.
+    /// The resized image's width and height.
     pub size: [usize; 2],
     /// Pixels between windows.
     pub step: usize,
@@ -31,10 +31,10 @@ pub(super) fn scaled(length: i32, scale: f32) -> i32 {
 }
 
 impl Search {
-    pub(super) fn levels(&self, picture: [usize; 2], window: [i32; 2]) -> Result<Vec<Level>> {
+    pub(super) fn levels(&self, image: [usize; 2], window: [i32; 2]) -> Result<Vec<Level>> {
         let (mut levels, mut stripes) = (Vec::new(), None);
-        for scale in self.scales(picture, window)? {
-            let size = picture.map(|side| (side as f32 / scale).round_ties_even() as usize);
+        for scale in self.scales(image, window)? {
+            let size = image.map(|side| (side as f32 / scale).round_ties_even() as usize);
             let [across, down] = [0, 1].map(|axis| (size[axis] + 1).saturating_sub(window[axis] as usize));
             let step = if scale < 2.0 { 2 } else { 1 };
             // OpenCV shares the rows out in stripes, whose rounding can leave out the last row.
@@ -47,15 +47,15 @@ impl Search {
         Ok(levels)
     }
 
-    fn scales(&self, picture: [usize; 2], window: [i32; 2]) -> Result<Vec<f32>> {
+    fn scales(&self, image: [usize; 2], window: [i32; 2]) -> Result<Vec<f32>> {
         require!(self.scale_factor > 1.0, "scaleFactor must be above 1, not {}", self.scale_factor);
         let (mut all, mut factor) = (Vec::new(), 1.0);
-        while (0..2).all(|axis| (f64::from(window[axis]) * factor).round_ties_even() <= picture[axis] as f64) {
+        while (0..2).all(|axis| (f64::from(window[axis]) * factor).round_ties_even() <= image[axis] as f64) {
             require!(all.len() < MAX_LEVELS, "scaleFactor {} needs more than {MAX_LEVELS} levels", self.scale_factor);
             all.push(factor as f32);
             factor *= self.scale_factor;
         }
-        let largest = if self.max_size.contains(&0) { picture.map(|side| side as i32) } else { self.max_size };
+        let largest = if self.max_size.contains(&0) { image.map(|side| side as i32) } else { self.max_size };
         let fits = |&scale: &f32| {
             (0..2).all(|axis| (self.min_size[axis]..=largest[axis]).contains(&scaled(window[axis], scale)))
         };

@@ -1,7 +1,7 @@
 //! OpenCV's cascades, with the same results as OpenCV 4 to the bit.
 //!
 //! A [`Model`] is the checked content of a cascade file. A [`Cascade`] compiles it to programs, and runs them on tiles
-//! of each level of a picture.
+//! of each level of an image.
 
 mod evaluate;
 mod formula;
@@ -11,7 +11,7 @@ mod levels;
 mod model;
 mod program;
 mod scan;
-mod sieve;
+mod stages;
 mod tile;
 mod xml;
 

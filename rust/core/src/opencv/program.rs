@@ -1,13 +1,13 @@
 //! A model compiled for speed: each stage as runs of like nodes, which loops without branches can take.
 //!
 //! OpenCV adds a stage's leaves in order, as doubles. Here they are rounded to integers, whose order is free. The rare
-//! window whose sum lies within the rounding of the threshold is judged again in OpenCV's way.
+//! window whose sum lies within the rounding of the threshold is evaluated again in OpenCV's way.
 
 use std::ops::Range;
 
 use super::Model;
-use super::formula::{Formula, Shape, cheapest_formula};
-use super::layout::Layout;
+use super::formula::{Formula, FormulaShape, cheapest_formula};
+use super::layout::IntegralLayout;
 use super::model::Tree;
 use crate::Result;
 
@@ -22,11 +22,11 @@ pub const PACKED_UNIT: usize = 8;
 pub const SLOT: usize = 2;
 pub const NUMBERS: usize = 3;
 
-pub const fn first_corner(shape: Shape) -> usize {
+pub const fn first_corner(shape: FormulaShape) -> usize {
     NUMBERS + [2, 2, 2, 4, 8][shape as usize]
 }
 
-pub const fn record_len(shape: Shape) -> usize {
+pub const fn record_len(shape: FormulaShape) -> usize {
     first_corner(shape) + shape.reads()
 }
 
@@ -35,7 +35,7 @@ pub const fn record_len(shape: Shape) -> usize {
 pub struct Kind {
     /// The nodes on the longest way down from here.
     height: u32,
-    pub shape: Shape,
+    pub shape: FormulaShape,
     /// A root adds its value to the stage's sum, and any other node leaves it in its slot.
     pub is_root: bool,
     pub has_child: [bool; 2],
@@ -58,7 +58,7 @@ pub struct Stage {
     pub runs: Vec<Run>,
     pub slots: usize,
     /// Integer sums below this range fail, and those above it pass.
-    pub doubt: Range<i32>,
+    pub uncertain: Range<i32>,
     /// The corners that it reads, as a measure of its cost.
     pub reads: usize,
     pub trees: Vec<Tree>,
@@ -88,7 +88,7 @@ impl Program {
     }
 
     /// A copy whose corners are offsets in `layout`, times `unit`.
-    pub fn placed(&self, stages: &[Stage], layout: Layout, unit: usize) -> Self {
+    pub fn placed(&self, stages: &[Stage], layout: IntegralLayout, unit: usize) -> Self {
         let mut placed = self.clone();
         for Run { kind, words } in stages.iter().flat_map(|stage| &stage.runs) {
             for record in placed.0[words.clone()].chunks_mut(record_len(kind.shape)) {
@@ -119,7 +119,7 @@ impl Program {
         Ok(Stage {
             runs,
             slots,
-            doubt: (needed - error).floor() as i32..(needed + error).ceil() as i32,
+            uncertain: (needed - error).floor() as i32..(needed + error).ceil() as i32,
             reads: nodes.iter().map(|node| node.kind.shape.reads()).sum(),
             trees,
             threshold,
@@ -132,8 +132,8 @@ impl Program {
         for &Node { sides: [left, right], slot, index, formula, .. } in nodes {
             words.extend([left, right, slot]);
             match formula.shape {
-                Shape::Lbp => words.extend(model.subsets[index]),
-                Shape::Any => words.extend(model.weights[model.nodes[index][2] as usize].map(bits)),
+                FormulaShape::Lbp => words.extend(model.subsets[index]),
+                FormulaShape::Any => words.extend(model.weights[model.nodes[index][2] as usize].map(bits)),
                 _ => words.push(formula.factor),
             }
             words.extend(model.thresholds.get(index).copied().map(bits));

@@ -1,15 +1,15 @@
-//! The walk over a picture's levels, in bands of tiles.
+//! The walk over an image's levels, in bands of tiles.
 
 use std::cell::Cell;
 
-use super::layout::{Layout, TILE_COLUMNS, TILE_ROWS};
+use super::layout::{IntegralLayout, TILE_COLUMNS, TILE_ROWS};
 use super::levels::{Level, scaled};
 use super::program::{PACKED_UNIT, Program, Stage};
-use super::sieve::{Buffers, Sieve, ones};
+use super::stages::{Buffers, StageRunner, ones};
 use super::tile::{Area, Fill, Tile};
 use super::{Group, Model, Search};
 use crate::image::Plane;
-use crate::simd::{MAX_WORDS, dispatch};
+use crate::simd::{MAX_I32_LANES, dispatch};
 use crate::workers::Workers;
 use crate::{Result, require};
 
@@ -18,7 +18,7 @@ const WINDOWS_PER_THREAD: usize = 4096;
 const MAX_SIDE: usize = 1 << 24;
 
 thread_local! {
-    /// Kept between calls, so that small pictures pay for no allocation.
+    /// Kept between calls, so that small images pay for no allocation.
     static SCRATCH: Cell<(Tile, Buffers)> = Cell::default();
 }
 
@@ -32,7 +32,7 @@ pub struct Cascade {
     pub(super) slots: usize,
     has_tilted: bool,
     /// For the steps 1 and 2.
-    tiled: [(Layout, Program); 2],
+    tiled: [(IntegralLayout, Program); 2],
 }
 
 impl Cascade {
@@ -44,9 +44,9 @@ impl Cascade {
         }
         let (stages, program) = Program::compile(&model, trees)?;
         let window = model.window.map(|side| side as usize);
-        let tiled = [1, 2].map(|step| Layout::of_tile(window, step));
+        let tiled = [1, 2].map(|step| IntegralLayout::of_tile(window, step));
         let tiled = tiled.map(|layout| (layout, program.placed(&stages, layout, 1)));
-        let packed = program.placed(&stages, Layout::of_window(window), PACKED_UNIT);
+        let packed = program.placed(&stages, IntegralLayout::of_window(window), PACKED_UNIT);
         let slots = stages.iter().map(|stage| stage.slots).max().unwrap_or(0);
         Ok(Self { has_tilted: model.tilted.contains(&true), model, window, stages, packed, slots, tiled })
     }
@@ -56,8 +56,8 @@ impl Cascade {
     }
 
     /// The windows that pass every stage, unclipped, by level, row and column.
-    pub fn scan(&self, picture: &Plane, search: Search, workers: Workers) -> Result<Vec<Group>> {
-        let size = [picture.width(), picture.height()];
+    pub fn scan(&self, image: &Plane, search: Search, workers: Workers) -> Result<Vec<Group>> {
+        let size = [image.width(), image.height()];
         require!(size.iter().all(|&side| side <= MAX_SIDE), "a picture's sides may be up to {MAX_SIDE} pixels");
         let levels = search.levels(size, self.model.window)?;
         let windows: usize = levels.iter().map(|level| level.columns * level.rows).sum();
@@ -65,7 +65,7 @@ impl Cascade {
             let rows = level.rows.div_ceil(level.rows.div_ceil(TILE_ROWS).max(1)).max(1);
             (0..level.rows).step_by(rows).map(move |top| (level, top, rows.min(level.rows - top)))
         });
-        let scan = |(level, top, rows)| self.scan_band(picture, level, top, rows, search.weigh);
+        let scan = |(level, top, rows)| self.scan_band(image, level, top, rows, search.weigh);
         Ok(workers.at_most(windows / WINDOWS_PER_THREAD).map(bands, scan)?.concat())
     }
 
@@ -74,7 +74,7 @@ impl Cascade {
         1 + usize::from(self.has_tilted)
     }
 
-    fn scan_band(&self, picture: &Plane, level: &Level, top: usize, rows: usize, weigh: bool) -> Vec<Group> {
+    fn scan_band(&self, image: &Plane, level: &Level, top: usize, rows: usize, weigh: bool) -> Vec<Group> {
         let (mut tile, mut buffers) = SCRATCH.take();
         let (layout, ref program) = self.tiled[level.step - 1];
         let (mut alive, mut skips, mut hits) = ([0; TILE_ROWS], [0; TILE_ROWS], Vec::new());
@@ -83,18 +83,20 @@ impl Cascade {
         let [width, height] = self.model.window.map(|side| scaled(side, level.scale));
         for left in (0..level.columns).step_by(TILE_COLUMNS) {
             let area = Area { left, top, columns: TILE_COLUMNS.min(level.columns - left), rows };
-            dispatch(Fill { tile: &mut tile, picture, level, area, window, layout, is_haar, has_tilted, alive });
-            let (integrals, norms) =
-                (tile.integrals.words(3 * layout.plane), tile.norms.words(rows * TILE_COLUMNS + MAX_WORDS));
-            let mut sieve =
-                Sieve { cascade: self, layout, program, integrals, norms, alive, skips, buffers: &mut buffers };
-            dispatch(&mut sieve);
-            for (row, &bits) in sieve.alive.iter().enumerate() {
+            dispatch(Fill { tile: &mut tile, image, level, area, window, layout, is_haar, has_tilted, alive });
+            let (integrals, norms) = (
+                tile.integrals.i32_values(3 * layout.plane),
+                tile.norms.i32_values(rows * TILE_COLUMNS + MAX_I32_LANES),
+            );
+            let mut runner =
+                StageRunner { cascade: self, layout, program, integrals, norms, alive, skips, buffers: &mut buffers };
+            dispatch(&mut runner);
+            for (row, &bits) in runner.alive.iter().enumerate() {
                 hits.extend(ones(bits).map(|column| {
                     let [x, y] =
                         [left + column, top + row].map(|index| scaled((index * level.step) as i32, level.scale));
                     let weight =
-                        if weigh { sieve.exact_sum(self.stages.len() - 1, row * TILE_COLUMNS + column) } else { 0.0 };
+                        if weigh { runner.exact_sum(self.stages.len() - 1, row * TILE_COLUMNS + column) } else { 0.0 };
                     Group { rect: [x, y, width, height], count: 1, weight }
                 }));
             }

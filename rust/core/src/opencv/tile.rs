@@ -1,13 +1,13 @@
-//! From the picture to one tile's integral images, in one pass: resizing as `INTER_LINEAR_EXACT` does, then summing.
+//! From the image to one tile's integral images, in one pass: resizing as `INTER_LINEAR_EXACT` does, then summing.
 //!
 //! A window only ever takes differences of entries, so whatever lies outside it cancels. That lets each tile start its
 //! sums anywhere, wrap around, and hold anything in its margins.
 #![allow(clippy::needless_range_loop)] // Counted loops unroll without closures, which would lose the instruction set.
 
-use super::layout::{Layout, TILE_COLUMNS};
+use super::layout::{IntegralLayout, TILE_COLUMNS};
 use super::levels::Level;
 use crate::image::Plane;
-use crate::simd::{Aligned, Kernel, Lanes, MAX_WORDS, Words};
+use crate::simd::{Aligned, I16Vector, I32Vector, Kernel, MAX_I32_LANES};
 
 /// Source pixels blended at a time.
 const CHUNK: usize = 32;
@@ -36,11 +36,11 @@ pub struct Tile {
 
 pub struct Fill<'a> {
     pub tile: &'a mut Tile,
-    pub picture: &'a Plane<'a>,
+    pub image: &'a Plane<'a>,
     pub level: &'a Level,
     pub area: Area,
     pub window: [usize; 2],
-    pub layout: Layout,
+    pub layout: IntegralLayout,
     pub is_haar: bool,
     pub has_tilted: bool,
     /// Gets a bit for each window that has enough contrast.
@@ -51,20 +51,20 @@ impl Kernel for Fill<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn run<V: Lanes>(mut self) {
+    fn run<V: I16Vector>(mut self) {
         if self.level.step == 2 {
-            self.integrate::<V::Words, 2>()
+            self.integrate::<V::I32, 2>()
         } else {
-            self.integrate::<V::Words, 1>()
+            self.integrate::<V::I32, 1>()
         }
         self.alive.fill(u64::MAX >> (TILE_COLUMNS - self.area.columns));
         if self.is_haar {
-            self.normalise::<V::Words>();
+            self.normalise::<V::I32>();
         }
     }
 }
 
-/// Maps the resized picture's pixels along one axis to the source's.
+/// Maps the resized image's pixels along one axis to the source's.
 #[derive(Clone, Copy)]
 struct Axis {
     scale: f64,
@@ -77,27 +77,27 @@ impl Axis {
         Self { scale: 1.0 / (resized as f64 / source as f64), last: (source - 1) as f64 }
     }
 
-    /// The first of two source pixels, and the second's weight in 256ths. Both lie in the picture.
+    /// The first of two source pixels, and the second's weight in 256ths. Both lie in the image.
     #[inline(always)]
     fn tap(self, pixel: i32) -> (i32, i32) {
-        let place = (self.scale * (f64::from(pixel) + 0.5) - 0.5).clamp(0.0, self.last);
-        let first = place.floor().min(self.last - 1.0);
-        // SAFETY: both are finite, and a picture's sides fit an i32.
-        unsafe { (first.to_int_unchecked(), ((place - first) * 256.0).round_ties_even().to_int_unchecked()) }
+        let position = (self.scale * (f64::from(pixel) + 0.5) - 0.5).clamp(0.0, self.last);
+        let first = position.floor().min(self.last - 1.0);
+        // SAFETY: both are finite, and an image's sides fit an i32.
+        unsafe { (first.to_int_unchecked(), ((position - first) * 256.0).round_ties_even().to_int_unchecked()) }
     }
 }
 
 impl Fill<'_> {
     /// Entry (x, y) sums the pixels above and to the left of it, so column x adds the tile's pixel x - 1.
     #[inline(always)]
-    fn integrate<W: Words, const STEP: usize>(&mut self) {
-        let Self { picture, level, area, layout, window: [width, height], is_haar, has_tilted, .. } = *self;
+    fn integrate<W: I32Vector, const STEP: usize>(&mut self) {
+        let Self { image, level, area, layout, window: [width, height], is_haar, has_tilted, .. } = *self;
         let Tile { integrals, taps, blended, diagonals, .. } = &mut *self.tile;
-        let (across, down) = (Axis::new(picture.width(), level.size[0]), Axis::new(picture.height(), level.size[1]));
+        let (across, down) = (Axis::new(image.width(), level.size[0]), Axis::new(image.height(), level.size[1]));
         let (used, rows) = ((area.columns + width / STEP).next_multiple_of(W::N), (area.rows - 1) * STEP + height);
         assert!(used <= layout.run && (rows + 1) * layout.row <= layout.plane);
 
-        let (indexes, weights) = taps.words(2 * layout.row).split_at_mut(layout.row);
+        let (indexes, weights) = taps.i32_values(2 * layout.row).split_at_mut(layout.row);
         let first_pixel = (area.left * STEP) as i32 - 1;
         let (start, mut end, mut close) = (across.tap(first_pixel).0, 0, true);
         for run in 0..STEP {
@@ -110,10 +110,10 @@ impl Fill<'_> {
             end = end.max(indexes[used - 1] as usize + 2);
             close &= indexes.chunks_exact(W::N).all(|lanes| (lanes[W::N - 1] - lanes[0]) as usize <= 4 * W::N - 2);
         }
-        blended.resize(blended.len().max(end + 4 * MAX_WORDS), 0);
+        blended.resize(blended.len().max(end + 4 * MAX_I32_LANES), 0);
         let diagonal = layout.run + rows + 2;
         diagonals.resize(diagonals.len().max(2 * STEP * diagonal), 0);
-        let integrals = integrals.words(3 * layout.plane);
+        let integrals = integrals.i32_values(3 * layout.plane);
         for plane in 0..3 {
             integrals[plane * layout.plane..][..layout.row].fill(0);
         }
@@ -124,8 +124,8 @@ impl Fill<'_> {
 
         for y in 1..=rows {
             let (source_row, weight) = down.tap((area.top * STEP + y - 1) as i32);
-            let above = &picture.bytes()[source_row as usize * picture.stride() + start as usize..];
-            blend(above, &above[picture.stride()..], weight as u16, blended, end);
+            let above = &image.bytes()[source_row as usize * image.stride() + start as usize..];
+            blend(above, &above[image.stride()..], weight as u16, blended, end);
             let mut carries = [W::splat(0); 2];
             // SAFETY: the assertion and the sizes above bound each access, and taps never fall along a run.
             unsafe {
@@ -161,10 +161,10 @@ impl Fill<'_> {
     }
 
     #[inline(always)]
-    fn normalise<W: Words>(&mut self) {
+    fn normalise<W: I32Vector>(&mut self) {
         let Self { area, layout, window: [width, height], .. } = *self;
-        let integrals = &*self.tile.integrals.words(3 * layout.plane);
-        let norms = self.tile.norms.words(area.rows * TILE_COLUMNS);
+        let integrals = &*self.tile.integrals.i32_values(3 * layout.plane);
+        let norms = self.tile.norms.i32_values(area.rows * TILE_COLUMNS);
         let pixels = ((width - 2) * (height - 2)) as f64;
         let mut limit = ((FLATNESS / pixels) as f32).next_down().next_down();
         while pixels * f64::from(limit) < FLATNESS {
@@ -172,7 +172,7 @@ impl Fill<'_> {
         }
         let corners =
             [layout.at(1, 1), layout.at(width - 1, 1), layout.at(1, height - 1), layout.at(width - 1, height - 1)];
-        let used = area.columns.next_multiple_of(MAX_WORDS).min(TILE_COLUMNS);
+        let used = area.columns.next_multiple_of(MAX_I32_LANES).min(TILE_COLUMNS);
         for (row, alive) in self.alive.iter_mut().enumerate() {
             let mut totals = [[0; TILE_COLUMNS]; 2];
             for plane in 0..2 {
@@ -189,19 +189,19 @@ impl Fill<'_> {
                 }
             }
             let norms = &mut norms[row * TILE_COLUMNS..][..TILE_COLUMNS];
-            let mut lively = 0;
-            for first in (0..used).step_by(MAX_WORDS) {
-                let (sums, squares) = (&totals[0][first..][..MAX_WORDS], &totals[1][first..][..MAX_WORDS]);
-                let norms = &mut norms[first..][..MAX_WORDS];
-                for i in 0..MAX_WORDS {
+            let mut has_contrast = 0;
+            for first in (0..used).step_by(MAX_I32_LANES) {
+                let (sums, squares) = (&totals[0][first..][..MAX_I32_LANES], &totals[1][first..][..MAX_I32_LANES]);
+                let norms = &mut norms[first..][..MAX_I32_LANES];
+                for i in 0..MAX_I32_LANES {
                     let (sum, squares) = (f64::from(sums[i]), f64::from(squares[i] as u32));
                     norms[i] = ((1.0 / (pixels * squares - sum * sum).sqrt()) as f32).to_bits() as i32;
                 }
-                for i in (0..MAX_WORDS).step_by(W::N) {
-                    lively |= W::bits(W::load(&norms[i..]).less_float(W::splat_float(limit))) << (first + i);
+                for i in (0..MAX_I32_LANES).step_by(W::N) {
+                    has_contrast |= W::bits(W::load(&norms[i..]).less_float(W::splat_float(limit))) << (first + i);
                 }
             }
-            *alive &= lively;
+            *alive &= has_contrast;
         }
     }
 }
@@ -228,11 +228,11 @@ fn blend(above: &[u8], below: &[u8], weight: u16, out: &mut [i16], len: usize) {
 
 /// Writes a vector of each run of an integral's row, and returns the running sums along that row.
 #[inline(always)]
-unsafe fn accumulate<W: Words, const STEP: usize>(
+unsafe fn accumulate<W: I32Vector, const STEP: usize>(
     values: [W; STEP],
     carry: &mut W,
     to: *mut i32,
-    layout: Layout,
+    layout: IntegralLayout,
 ) -> [W; STEP] {
     let own = if STEP == 2 { values[0].add(values[STEP - 1]) } else { values[0] }.running_sum();
     let mut along = [own.add(*carry); STEP];

@@ -1,9 +1,9 @@
-//! From a picture to its objects.
+//! From an image to its objects.
 
 use super::{Job, Scorer, Sizes, Tile, Window};
-use crate::boxes::{self, Bounds, Grid, Overlap};
+use crate::boxes::{self, BBox, Overlap, SpatialIndex};
 use crate::image::Pyramid;
-use crate::review::Review;
+use crate::refine::Refiner;
 use crate::workers::Workers;
 use crate::{Result, require};
 
@@ -19,62 +19,62 @@ const YIELD: f32 = 0.7;
 /// How one class's windows become boxes with confidences.
 #[derive(Clone)]
 pub struct Decision {
-    /// A window's evidence is its score above this. A box's strength is the evidence of all its windows.
+    /// A window's evidence is its score above this. A box's box score is the evidence of all its windows.
     base: f32,
-    merge_iou: f32,
+    voting_iou: f32,
     overlap: Overlap,
-    /// The confidence is `1 / (1 + (midpoint / strength) ^ slope)`.
+    /// The confidence is `1 / (1 + (midpoint / box_score) ^ slope)`.
     midpoint: f32,
     slope: f32,
-    /// An object's usual strength over the evidence of its best window.
+    /// An object's usual box score over the evidence of its best window.
     support: f32,
     /// How much a box is weakened by a stronger one that overlaps it.
-    shade: f32,
+    soft_nms: f32,
     /// A box's mean side is multiplied by `zoom`, and then gains `pad` pixels.
     zoom: f32,
     pad: f32,
-    review: Option<Review>,
+    refiner: Option<Refiner>,
 }
 
 impl Decision {
     pub const NUMBERS: usize = 10;
 
     pub fn new(numbers: [f32; Self::NUMBERS]) -> Result<Self> {
-        let [base, merge_iou, iou, of_smaller, midpoint, slope, support, shade, zoom, pad] = numbers;
+        let [base, voting_iou, iou, of_smaller, midpoint, slope, support, soft_nms, zoom, pad] = numbers;
         require!(
             numbers.iter().all(|number| number.abs() < 1e9)
                 && numbers[1..7].iter().all(|&number| number > 0.0)
-                && shade >= 0.0
+                && soft_nms >= 0.0
                 && (0.5..=2.0).contains(&zoom)
                 && (0.0..=64.0).contains(&pad),
             "the numbers that turn scores into confidences are out of range"
         );
         let overlap = Overlap { iou, of_smaller };
-        Ok(Self { base, merge_iou, overlap, midpoint, slope, support, shade, zoom, pad, review: None })
+        Ok(Self { base, voting_iou, overlap, midpoint, slope, support, soft_nms, zoom, pad, refiner: None })
     }
 
-    pub fn after(&self, review: Review) -> Self {
-        Self { review: Some(review), ..*self }
+    pub fn after(&self, refiner: Refiner) -> Self {
+        Self { refiner: Some(refiner), ..*self }
     }
 
-    /// One box for each object among the windows, with its strength.
+    /// One box for each object among the windows, with its box score.
     fn objects(
         &self,
-        windows: &[(Bounds, f32)],
+        windows: &[(BBox, f32)],
         pyramid: &Pyramid,
         [smallest, largest]: [f32; 2],
         workers: Workers,
-    ) -> Result<Vec<(Bounds, f32)>> {
-        let mut merged = boxes::merge(windows, self.merge_iou);
-        if let Some(review) = &self.review {
-            merged = boxes::merge(&review.revise(&pyramid.grey, &merged, workers)?, self.merge_iou);
+    ) -> Result<Vec<(BBox, f32)>> {
+        let mut merged = boxes::box_voting(windows, self.voting_iou);
+        if let Some(refiner) = &self.refiner {
+            merged = boxes::box_voting(&refiner.refine(&pyramid.grey, &merged, workers)?, self.voting_iou);
         }
-        let mut kept: Vec<_> = boxes::suppress(&merged, self.overlap).into_iter().map(|i| merged[i]).collect();
-        boxes::shade(&mut kept, self.shade);
-        if self.review.is_some() {
+        let mut kept: Vec<_> = boxes::nms(&merged, self.overlap).into_iter().map(|i| merged[i]).collect();
+        boxes::soft_nms(&mut kept, self.soft_nms);
+        if self.refiner.is_some() {
             // A review can follow an object well beyond the sizes that were asked for.
             let wanted = smallest / SIZE_SLACK..=largest * SIZE_SLACK;
-            kept.retain(|(bounds, _)| wanted.contains(&bounds.width().min(bounds.height())));
+            kept.retain(|(bbox, _)| wanted.contains(&bbox.width().min(bbox.height())));
         }
         Ok(kept)
     }
@@ -84,20 +84,20 @@ impl Decision {
         above.max(0.0) + FAINT / (1.0 - above.min(0.0))
     }
 
-    fn resized(&self, bounds: Bounds) -> Bounds {
-        let growth = (self.zoom + self.pad / bounds.area().sqrt() - 1.0) / 2.0;
-        let (across, down) = (growth * bounds.width(), growth * bounds.height());
-        [bounds.x1 - across, bounds.y1 - down, bounds.x2 + across, bounds.y2 + down].into()
+    fn resized(&self, bbox: BBox) -> BBox {
+        let growth = (self.zoom + self.pad / bbox.area().sqrt() - 1.0) / 2.0;
+        let (across, down) = (growth * bbox.width(), growth * bbox.height());
+        [bbox.x1 - across, bbox.y1 - down, bbox.x2 + across, bbox.y2 + down].into()
     }
 
-    fn confidence(&self, strength: f32) -> f32 {
-        (1.0 / (1.0 + f64::from(self.midpoint / strength).powf(self.slope.into()))) as f32
+    fn confidence(&self, box_score: f32) -> f32 {
+        (1.0 / (1.0 + f64::from(self.midpoint / box_score).powf(self.slope.into()))) as f32
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Found {
-    pub bounds: Bounds,
+pub struct Detection {
+    pub bbox: BBox,
     pub confidence: f32,
     pub class: usize,
 }
@@ -109,17 +109,17 @@ pub fn detect(
     pyramid: &Pyramid,
     sizes: Sizes,
     workers: Workers,
-) -> Result<Vec<Found>> {
+) -> Result<Vec<Detection>> {
     let mut found = Vec::new();
     for (class, windows) in evidence(scorer, decisions, pyramid, sizes, workers)? {
         let (decision, limits) = (&decisions[class], sizes.limits_for(&scorer.geometry().shapes()[class]));
-        found.extend(decision.objects(&windows, pyramid, limits, workers)?.into_iter().map(|(bounds, strength)| {
-            Found { bounds: decision.resized(bounds), confidence: decision.confidence(strength), class }
+        found.extend(decision.objects(&windows, pyramid, limits, workers)?.into_iter().map(|(bbox, box_score)| {
+            Detection { bbox: decision.resized(bbox), confidence: decision.confidence(box_score), class }
         }));
     }
-    let picture = Bounds::from([0.0, 0.0, pyramid.width() as f32, pyramid.height() as f32]);
-    found.retain(|one| one.bounds.shared_area(&picture) > 0.0);
-    let best_first = |a: &Found, b: &Found| b.confidence.total_cmp(&a.confidence);
+    let image = BBox::from([0.0, 0.0, pyramid.width() as f32, pyramid.height() as f32]);
+    found.retain(|one| one.bbox.intersection(&image) > 0.0);
+    let best_first = |a: &Detection, b: &Detection| b.confidence.total_cmp(&a.confidence);
     found.sort_by(best_first);
     if decisions.len() > 1 {
         yield_to_rivals(&mut found);
@@ -129,16 +129,16 @@ pub fn detect(
 }
 
 /// One object has one class, so a box that another class claims with more confidence loses most of its own.
-fn yield_to_rivals(found: &mut [Found]) {
-    let boxes: Vec<_> = found.iter().map(|one| (one.bounds, one.confidence)).collect();
-    let mut better = Grid::covering(&boxes);
-    for (index, (bounds, _)) in boxes.iter().enumerate() {
-        let is_rival = |&(other, place): &(usize, &Bounds)| {
-            found[other].class != found[index].class && place.iou(bounds) > SAME_OBJECT
+fn yield_to_rivals(found: &mut [Detection]) {
+    let boxes: Vec<_> = found.iter().map(|one| (one.bbox, one.confidence)).collect();
+    let mut better = SpatialIndex::covering(&boxes);
+    for (index, (bbox, _)) in boxes.iter().enumerate() {
+        let is_rival = |&(other, position): &(usize, &BBox)| {
+            found[other].class != found[index].class && position.iou(bbox) > SAME_OBJECT
         };
-        let claim = better.near(bounds).filter(is_rival).map(|(other, _)| boxes[other].1).fold(0.0, f32::max);
+        let claim = better.near(bbox).filter(is_rival).map(|(other, _)| boxes[other].1).fold(0.0, f32::max);
         found[index].confidence *= 1.0 - YIELD * claim;
-        better.insert(*bounds);
+        better.insert(*bbox);
     }
 }
 
@@ -149,24 +149,24 @@ pub fn windows(
     pyramid: &Pyramid,
     sizes: Sizes,
     workers: Workers,
-) -> Result<Vec<Found>> {
+) -> Result<Vec<Detection>> {
     let mut found = Vec::new();
     for (class, mut windows) in evidence(scorer, decisions, pyramid, sizes, workers)? {
         let decision = &decisions[class];
         windows.iter_mut().for_each(|(_, evidence)| *evidence *= decision.support);
-        if let Some(review) = &decision.review {
-            for (look, (_, strength)) in review.examine(&pyramid.grey, &windows, workers)?.iter().zip(&mut windows) {
-                *strength = review.strength(*strength, look.odds);
+        if let Some(refiner) = &decision.refiner {
+            for (look, (_, box_score)) in refiner.examine(&pyramid.grey, &windows, workers)?.iter().zip(&mut windows) {
+                *box_score = refiner.box_score(*box_score, look.logit);
             }
         }
-        let to_found = |(bounds, strength)| Found { bounds, confidence: decision.confidence(strength), class };
+        let to_found = |(bbox, box_score)| Detection { bbox, confidence: decision.confidence(box_score), class };
         found.extend(windows.into_iter().map(to_found));
     }
     Ok(found)
 }
 
 /// A class, and the box and evidence of each of its windows.
-type Evidence = (usize, Vec<(Bounds, f32)>);
+type Evidence = (usize, Vec<(BBox, f32)>);
 
 fn evidence(
     scorer: &impl Scorer,
@@ -176,12 +176,12 @@ fn evidence(
     workers: Workers,
 ) -> Result<Vec<Evidence>> {
     let of_class = |windows: &[Window]| {
-        let class = usize::from(windows[0].place.class);
-        let weighed = |window: &Window| (window.bounds(scorer.geometry()), decisions[class].evidence(window.score));
+        let class = usize::from(windows[0].position.class);
+        let weighed = |window: &Window| (window.bbox(scorer.geometry()), decisions[class].evidence(window.score));
         (class, windows.iter().map(weighed).collect())
     };
     let windows = survivors(scorer, pyramid, sizes, workers)?;
-    Ok(windows.chunk_by(|a, b| a.place.class == b.place.class).map(of_class).collect())
+    Ok(windows.chunk_by(|a, b| a.position.class == b.position.class).map(of_class).collect())
 }
 
 fn survivors(scorer: &impl Scorer, pyramid: &Pyramid, sizes: Sizes, workers: Workers) -> Result<Vec<Window>> {
@@ -189,10 +189,10 @@ fn survivors(scorer: &impl Scorer, pyramid: &Pyramid, sizes: Sizes, workers: Wor
     let workers = workers.at_most(tiles.iter().map(Tile::window_count).sum::<usize>() / WINDOWS_PER_THREAD);
     let parts = workers.share(tiles.len(), |items| {
         let mut windows = Vec::new();
-        scorer.scan(items.map(|item| Job { picture: 0, pyramid, tile: &tiles[item] }), &mut windows);
+        scorer.scan(items.map(|item| Job { image: 0, pyramid, tile: &tiles[item] }), &mut windows);
         windows
     })?;
     let mut windows = parts.concat();
-    windows.sort_unstable_by_key(|window| window.place);
+    windows.sort_unstable_by_key(|window| window.position);
     Ok(windows)
 }

@@ -8,8 +8,8 @@ use std::collections::BinaryHeap;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::{Geometry, Job, Place, Scorer, Sink, Sizes, Tile, Window};
-use crate::boxes::Bounds;
+use super::{Geometry, Job, Position, Scorer, Sink, Sizes, Tile, Window};
+use crate::boxes::BBox;
 use crate::image::Pyramid;
 use crate::random::uniform;
 use crate::workers::Workers;
@@ -22,53 +22,53 @@ const UNIT: f64 = 1e-6;
 
 /// A place whose windows are not negatives.
 #[derive(Clone, Copy)]
-pub struct Avoid {
-    pub bounds: Bounds,
+pub struct IgnoreRegion {
+    pub bbox: BBox,
     /// Windows that overlap it by more than this IoU are left out,
     pub iou: f32,
     /// and so are those with more than this share of their area inside it.
     pub inside: f32,
 }
 
-/// A picture to mine.
-pub struct Quarry<'a> {
+/// An image to mine.
+pub struct MiningImage<'a> {
     pub pyramid: &'a Pyramid<'a>,
     pub sizes: Sizes,
-    pub avoid: &'a [Avoid],
+    pub ignored: &'a [IgnoreRegion],
 }
 
 #[derive(Clone, Copy)]
-pub struct Mining {
+pub struct MiningOptions {
     /// About this many windows are scanned, if there are more.
     pub budget: usize,
     pub seed: u64,
     /// A guess from below at the sample's cutoff, which saves describing windows that would be displaced.
-    pub least_cutoff: f64,
+    pub min_cutoff: f64,
 }
 
-pub struct Mined {
+pub struct HardNegatives {
     /// For each row of the output that was filled, in a fixed order: its number, its window, and the window's box.
-    pub windows: Vec<(usize, Window, Bounds)>,
+    pub windows: Vec<(usize, Window, BBox)>,
     /// A window with a score below this was kept with probability `exp(score - cutoff)`.
     pub cutoff: f64,
     pub scanned: usize,
 }
 
-/// Fills the rows of `out` with the descriptions of sampled windows. The scorer must have one class.
+/// Fills the rows of `out` with the descriptors of sampled windows. The scorer must have one class.
 pub fn mine(
     scorer: &impl Scorer,
-    quarries: &[Quarry],
-    mining: Mining,
+    images: &[MiningImage],
+    mining: MiningOptions,
     out: &mut [u16],
     workers: Workers,
-) -> Result<Mined> {
-    let (geometry, len) = (scorer.geometry(), scorer.description_len(0));
+) -> Result<HardNegatives> {
+    let (geometry, len) = (scorer.geometry(), scorer.descriptor_len(0));
     require!(geometry.shapes().len() == 1, "mining takes one class at a time");
     require!(!out.is_empty() && out.len().is_multiple_of(len), "the output is not whole rows of {len}");
     let mut tiles: Vec<(f64, usize, Tile)> = Vec::new();
-    for (picture, Quarry { pyramid, sizes, .. }) in quarries.iter().enumerate() {
+    for (image, MiningImage { pyramid, sizes, .. }) in images.iter().enumerate() {
         for tile in geometry.tiles(pyramid.width(), pyramid.height(), *sizes, TILE_ROWS) {
-            tiles.push((uniform(&[mining.seed, tiles.len() as u64]), picture, tile));
+            tiles.push((uniform(&[mining.seed, tiles.len() as u64]), image, tile));
         }
     }
     tiles.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -81,12 +81,12 @@ pub fn mine(
 
     let kept =
         Mutex::new(Kept { lowest_first: BinaryHeap::new(), windows: Vec::new(), rows: out.chunks_mut(len).collect() });
-    let cutoff = AtomicI64::new((mining.least_cutoff / UNIT) as i64);
-    let reservoir = Reservoir { geometry, quarries, seed: mining.seed, cutoff, kept };
+    let cutoff = AtomicI64::new((mining.min_cutoff / UNIT) as i64);
+    let reservoir = Reservoir { geometry, images, seed: mining.seed, cutoff, kept };
     workers.share(tiles.len(), |items| {
-        let jobs = items.map(|item| &tiles[item]).map(|(_, picture, tile)| Job {
-            picture: *picture as u32,
-            pyramid: quarries[*picture].pyramid,
+        let jobs = items.map(|item| &tiles[item]).map(|(_, image, tile)| Job {
+            image: *image as u32,
+            pyramid: images[*image].pyramid,
             tile,
         });
         scorer.scan(jobs, &mut &reservoir);
@@ -94,20 +94,20 @@ pub fn mine(
 
     let kept = reservoir.kept.into_inner().unwrap_or_else(PoisonError::into_inner);
     let mut windows: Vec<_> =
-        kept.windows.iter().enumerate().map(|(row, &window)| (row, window, window.bounds(geometry))).collect();
-    windows.sort_unstable_by_key(|(_, window, _)| window.place);
-    Ok(Mined { windows, cutoff: reservoir.cutoff.into_inner() as f64 * UNIT, scanned })
+        kept.windows.iter().enumerate().map(|(row, &window)| (row, window, window.bbox(geometry))).collect();
+    windows.sort_unstable_by_key(|(_, window, _)| window.position);
+    Ok(HardNegatives { windows, cutoff: reservoir.cutoff.into_inner() as f64 * UNIT, scanned })
 }
 
 struct Kept<'a> {
-    lowest_first: BinaryHeap<Reverse<(i64, Place, usize)>>,
+    lowest_first: BinaryHeap<Reverse<(i64, Position, usize)>>,
     windows: Vec<Window>,
     rows: Vec<&'a mut [u16]>,
 }
 
 struct Reservoir<'a> {
     geometry: &'a Geometry,
-    quarries: &'a [Quarry<'a>],
+    images: &'a [MiningImage<'a>],
     seed: u64,
     /// The lowest priority that is kept, once the rows are full.
     cutoff: AtomicI64,
@@ -117,21 +117,21 @@ struct Reservoir<'a> {
 impl Reservoir<'_> {
     /// The window's log priority, unless it is too low or the window is no negative.
     fn admit(&self, window: &Window) -> Option<i64> {
-        let Place { picture, level, x, y, .. } = window.place;
+        let Position { image, level, x, y, .. } = window.position;
         let cell = u64::from(x as u32) << 32 | u64::from(y as u32);
-        let luck = uniform(&[self.seed ^ (u64::from(picture) << 16 | u64::from(level)), cell]);
+        let random = uniform(&[self.seed ^ (u64::from(image) << 16 | u64::from(level)), cell]);
         let cutoff = self.cutoff.load(Ordering::Relaxed);
         // The exponent bounds the logarithm, which spares computing it for most windows.
-        let most = f64::from(window.score) + (1023 - (luck.to_bits() >> 52)) as f64 * 0.7;
+        let most = f64::from(window.score) + (1023 - (random.to_bits() >> 52)) as f64 * 0.7;
         if ((most / UNIT) as i64) < cutoff {
             return None;
         }
-        let priority = ((f64::from(window.score) - luck.ln()) / UNIT) as i64;
-        let bounds = window.bounds(self.geometry);
-        let is_near = |avoid: &Avoid| {
-            avoid.bounds.iou(&bounds) > avoid.iou || avoid.bounds.shared_area(&bounds) > avoid.inside * bounds.area()
+        let priority = ((f64::from(window.score) - random.ln()) / UNIT) as i64;
+        let bbox = window.bbox(self.geometry);
+        let is_near = |ignored: &IgnoreRegion| {
+            ignored.bbox.iou(&bbox) > ignored.iou || ignored.bbox.intersection(&bbox) > ignored.inside * bbox.area()
         };
-        (priority >= cutoff && !self.quarries[picture as usize].avoid.iter().any(is_near)).then_some(priority)
+        (priority >= cutoff && !self.images[image as usize].ignored.iter().any(is_near)).then_some(priority)
     }
 }
 
@@ -140,7 +140,7 @@ impl Sink for &Reservoir<'_> {
         self.admit(window).is_some()
     }
 
-    fn take(&mut self, window: Window, description: &[u16]) {
+    fn take(&mut self, window: Window, descriptor: &[u16]) {
         let Some(priority) = self.admit(&window) else { return };
         let Kept { lowest_first, windows, rows } = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         let row = match lowest_first.peek().filter(|_| windows.len() == rows.len()) {
@@ -148,15 +148,15 @@ impl Sink for &Reservoir<'_> {
                 windows.push(window);
                 windows.len() - 1
             }
-            Some(&Reverse((lowest, place, row))) if (lowest, place) < (priority, window.place) => {
+            Some(&Reverse((lowest, position, row))) if (lowest, position) < (priority, window.position) => {
                 lowest_first.pop();
                 windows[row] = window;
                 row
             }
             Some(_) => return,
         };
-        rows[row].copy_from_slice(description);
-        lowest_first.push(Reverse((priority, window.place, row)));
+        rows[row].copy_from_slice(descriptor);
+        lowest_first.push(Reverse((priority, window.position, row)));
         if let Some(Reverse((lowest, ..))) = lowest_first.peek().filter(|_| windows.len() == rows.len()) {
             self.cutoff.store(*lowest, Ordering::Relaxed);
         }

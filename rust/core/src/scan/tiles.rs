@@ -1,23 +1,23 @@
-//! Which levels a picture is scanned at, and how they are cut into tiles. None of it depends on threads or the CPU.
+//! Which levels an image is scanned at, and how they are cut into tiles. None of it depends on threads or the CPU.
 
 use std::ops::Range;
 
-use crate::boxes::Bounds;
+use crate::boxes::BBox;
 use crate::simd::MAX_LANES;
 use crate::{Result, require};
 
 /// The share of an object that may lie beyond the border.
-const CUT_OFF: f32 = 0.2;
+const MAX_TRUNCATION: f32 = 0.2;
 const MAX_ENLARGEMENT: f64 = 16.0;
 
 /// One class's window.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct WindowShape {
     /// In cells.
     pub width: usize,
     pub height: usize,
     /// The object's box, in pixels from the window's corner.
-    pub object: Bounds,
+    pub object: BBox,
     /// The shorter side of the smallest objects to look for, unless the caller says otherwise.
     pub min_size: f32,
 }
@@ -30,7 +30,7 @@ pub struct Sizes {
 }
 
 impl Sizes {
-    pub fn limits_for(self, shape: &Shape) -> [f32; 2] {
+    pub fn limits_for(self, shape: &WindowShape) -> [f32; 2] {
         let largest = self.max.unwrap_or(f32::INFINITY);
         [self.min.unwrap_or(shape.min_size.min(largest)), largest]
     }
@@ -38,7 +38,7 @@ impl Sizes {
 
 #[derive(Clone, Debug)]
 pub struct Geometry {
-    shapes: Vec<Shape>,
+    shapes: Vec<WindowShape>,
     cell: usize,
     levels_per_octave: u32,
     tile_columns: usize,
@@ -48,7 +48,7 @@ pub struct Geometry {
 /// A part of one level.
 pub struct Tile {
     pub level: u16,
-    /// The picture's pixels per pixel of the level.
+    /// The image's pixels per pixel of the level.
     pub scale: f64,
     /// The top left cells of the tile's windows. Rows start on an even one.
     pub columns: Range<i32>,
@@ -66,11 +66,11 @@ impl Tile {
 
 impl Geometry {
     /// `max_columns` is the most cells that the scorer can hold side by side.
-    pub fn new(shapes: Vec<Shape>, cell: usize, levels_per_octave: u32, max_columns: usize) -> Result<Self> {
+    pub fn new(shapes: Vec<WindowShape>, cell: usize, levels_per_octave: u32, max_columns: usize) -> Result<Self> {
         require!((1..=4096).contains(&shapes.len()), "a model has from 1 to 4096 classes, not {}", shapes.len());
         require!((1..=16).contains(&levels_per_octave), "there are {levels_per_octave} levels per octave");
         for shape in &shapes {
-            let Shape { width, height, object, min_size } = *shape;
+            let WindowShape { width, height, object, min_size } = *shape;
             require!(width.min(height) > 0 && width + MAX_LANES <= max_columns, "a window is {width}×{height} cells");
             let (across, down) = ((width * cell) as f32, (height * cell) as f32);
             let is_near =
@@ -79,7 +79,7 @@ impl Geometry {
                 is_near(object.x1, object.x2, across) && is_near(object.y1, object.y2, down),
                 "an object's box does not fit its window"
             );
-            require!(min_size.is_finite() && min_size >= shape.own_size() / 8.0, "the smallest size is {min_size}");
+            require!(min_size.is_finite() && min_size >= shape.native_size() / 8.0, "the smallest size is {min_size}");
         }
         let widest = shapes.iter().map(|shape| shape.width).max().unwrap_or(0);
         Ok(Self {
@@ -97,7 +97,7 @@ impl Geometry {
         Self { is_centred: true, ..self }
     }
 
-    pub fn shapes(&self) -> &[Shape] {
+    pub fn shapes(&self) -> &[WindowShape] {
         &self.shapes
     }
 
@@ -107,10 +107,10 @@ impl Geometry {
 
     /// The tiles of all levels, finest first, each at most `max_rows` windows high.
     pub fn tiles(&self, width: usize, height: usize, sizes: Sizes, max_rows: usize) -> Vec<Tile> {
-        let scales = |shape: &Shape| {
+        let scales = |shape: &WindowShape| {
             sizes
                 .limits_for(shape)
-                .map(|size| (f64::from(size) / f64::from(shape.own_size())).max(1.0 / MAX_ENLARGEMENT))
+                .map(|size| (f64::from(size) / f64::from(shape.native_size())).max(1.0 / MAX_ENLARGEMENT))
         };
         let step = (1.0 / f64::from(self.levels_per_octave)).exp2();
         let start = |[least, most]: [f64; 2]| least * if self.is_centred { step.min(most / least).sqrt() } else { 1.0 };
@@ -159,16 +159,16 @@ fn split(whole: Range<i32>, longest: usize, unit: usize) -> impl Iterator<Item =
     whole.clone().step_by(length).map(move |start| start..whole.end.min(start + length as i32))
 }
 
-impl Shape {
-    /// The object's shorter side in a picture that is scanned at its own size.
-    pub fn own_size(&self) -> f32 {
+impl WindowShape {
+    /// The object's shorter side in an image that is scanned at its own size.
+    pub fn native_size(&self) -> f32 {
         self.object.width().min(self.object.height())
     }
 
     /// The top left cells at which the object lies mostly within a level, if the level is large enough for it.
     fn corners(&self, [width, height]: [f32; 2], cell: f32) -> Option<(Range<i32>, Range<i32>)> {
         let along = |near: f32, far: f32, size: f32| {
-            let cut = CUT_OFF * (far - near);
+            let cut = MAX_TRUNCATION * (far - near);
             let (first, last) = ((-cut - near) / cell, (size + cut - far) / cell);
             (size >= far - near - cut).then(|| (first.floor() as i32, last.ceil() as i32))
         };

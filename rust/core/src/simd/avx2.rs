@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Kernel, Lanes, binary, high_products};
+use super::{I16Vector, Kernel, binary, high_products};
 
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("popcnt")
@@ -18,9 +18,9 @@ high_products!("avx2", __m256i, ymm_reg);
 #[derive(Clone, Copy)]
 struct Avx2(__m256i);
 
-impl Lanes for Avx2 {
+impl I16Vector for Avx2 {
     const N: usize = 16;
-    type Words = super::words::avx2::Avx2;
+    type I32 = super::i32_vector::avx2::Avx2;
 
     binary! {
         add = _mm256_add_epi16,
@@ -109,9 +109,9 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
-    fn reject_below(self, floor: Self) -> (Self, bool) {
+    fn reject_below(self, reject_threshold: Self) -> (Self, bool) {
         unsafe {
-            let out = _mm256_cmpgt_epi16(floor.0, self.0);
+            let out = _mm256_cmpgt_epi16(reject_threshold.0, self.0);
             (Self(_mm256_blendv_epi8(self.0, _mm256_set1_epi16(i16::MIN), out)), _mm256_movemask_epi8(out) != -1)
         }
     }

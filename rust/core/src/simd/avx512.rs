@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Kernel, Lanes, binary, high_products};
+use super::{I16Vector, Kernel, binary, high_products};
 
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx512f")
@@ -37,9 +37,9 @@ const fn picks(run: u16, shift: u16) -> [u16; 32] {
 #[derive(Clone, Copy)]
 struct Avx512(__m512i);
 
-impl Lanes for Avx512 {
+impl I16Vector for Avx512 {
     const N: usize = 32;
-    type Words = super::words::avx512::Avx512;
+    type I32 = super::i32_vector::avx512::Avx512;
 
     binary! {
         add = _mm512_add_epi16,
@@ -136,9 +136,9 @@ impl Lanes for Avx512 {
     }
 
     #[inline(always)]
-    fn reject_below(self, floor: Self) -> (Self, bool) {
+    fn reject_below(self, reject_threshold: Self) -> (Self, bool) {
         unsafe {
-            let kept = _mm512_cmpge_epi16_mask(self.0, floor.0);
+            let kept = _mm512_cmpge_epi16_mask(self.0, reject_threshold.0);
             (Self(_mm512_mask_blend_epi16(kept, _mm512_set1_epi16(i16::MIN), self.0)), kept != 0)
         }
     }

@@ -1,6 +1,6 @@
 //! One kernel source for every CPU.
 //!
-//! A [`Kernel`] is generic over [`Lanes`], and [`dispatch`] compiles it once per instruction set. The vector types are
+//! A [`Kernel`] is generic over [`I16Vector`], and [`dispatch`] compiles it once per instruction set. The vector types are
 //! private to this module, so a kernel only ever meets one that the CPU has; that is what makes their methods safe.
 //!
 //! Whatever a kernel calls with vectors must be `#[inline(always)]`, or it is compiled without the instruction set.
@@ -9,14 +9,14 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod i32_vector;
 #[cfg(target_arch = "aarch64")]
 mod neon;
-mod plain;
-mod words;
+mod scalar;
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-pub use words::{MAX_WORDS, Words};
+pub use i32_vector::{I32Vector, MAX_I32_LANES};
 
 use crate::{Result, require};
 
@@ -26,10 +26,10 @@ pub const MAX_LANES: usize = 32;
 pub const GROUP: usize = 8;
 
 /// A vector of 16-bit lanes. Arithmetic wraps unless its name says otherwise.
-pub trait Lanes: Copy {
+pub trait I16Vector: Copy {
     const N: usize;
     /// The same vector as 32-bit lanes.
-    type Words: Words;
+    type I32: I32Vector;
 
     fn splat(value: u16) -> Self;
     /// Repeats two lanes, of which the low half comes first.
@@ -62,8 +62,8 @@ pub trait Lanes: Copy {
     /// `numerator / lane`, truncated. The quotient must be below 32768.
     fn divide_into(self, numerator: f32) -> Self;
 
-    /// Sets signed lanes below `floor` to `i16::MIN`, and says whether any is left.
-    fn reject_below(self, floor: Self) -> (Self, bool);
+    /// Sets signed lanes below `reject_threshold` to `i16::MIN`, and says whether any is left.
+    fn reject_below(self, reject_threshold: Self) -> (Self, bool);
     /// The entries that the lanes, which must be below 16, point at.
     fn look_up_16(self, table: &[i8; 64]) -> Self;
     /// The entries that the lanes, which must be below 64, point at.
@@ -177,12 +177,12 @@ use high_products;
 /// Work that is written once for all vector widths. `run` must be `#[inline(always)]`.
 pub trait Kernel {
     type Output;
-    fn run<V: Lanes>(self) -> Self::Output;
+    fn run<V: I16Vector>(self) -> Self::Output;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Backend {
-    Plain = 1,
+    Scalar = 1,
     Neon,
     Avx2,
     Avx512,
@@ -191,11 +191,11 @@ pub enum Backend {
 static CHOSEN: AtomicU8 = AtomicU8::new(0);
 
 impl Backend {
-    const FASTEST_FIRST: [Self; 4] = [Self::Avx512, Self::Avx2, Self::Neon, Self::Plain];
+    const FASTEST_FIRST: [Self; 4] = [Self::Avx512, Self::Avx2, Self::Neon, Self::Scalar];
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Plain => "plain",
+            Self::Scalar => "plain",
             Self::Neon => "neon",
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
@@ -205,7 +205,7 @@ impl Backend {
     /// The back ends that this CPU runs, fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
         Self::FASTEST_FIRST.into_iter().filter(|backend| match backend {
-            Self::Plain => true,
+            Self::Scalar => true,
             #[cfg(target_arch = "aarch64")]
             Self::Neon => true,
             #[cfg(target_arch = "x86_64")]
@@ -219,7 +219,7 @@ impl Backend {
     pub fn current() -> Self {
         let chosen = CHOSEN.load(Ordering::Relaxed);
         let forced = Self::FASTEST_FIRST.into_iter().find(|&backend| backend as u8 == chosen);
-        forced.or_else(|| Self::available().next()).unwrap_or(Self::Plain)
+        forced.or_else(|| Self::available().next()).unwrap_or(Self::Scalar)
     }
 
     /// Makes the whole process use the named back end.
@@ -242,7 +242,7 @@ pub fn dispatch<K: Kernel>(kernel: K) -> K::Output {
         Backend::Avx2 => unsafe { avx2::run(kernel) },
         #[cfg(target_arch = "aarch64")]
         Backend::Neon => kernel.run::<neon::Neon>(),
-        _ => kernel.run::<plain::Plain>(),
+        _ => kernel.run::<scalar::Scalar>(),
     }
 }
 

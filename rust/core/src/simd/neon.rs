@@ -2,7 +2,7 @@
 
 use std::arch::aarch64::*;
 
-use super::{Lanes, binary};
+use super::{I16Vector, binary};
 
 #[derive(Clone, Copy)]
 pub struct Neon(int16x8_t);
@@ -24,9 +24,9 @@ impl Neon {
     }
 }
 
-impl Lanes for Neon {
+impl I16Vector for Neon {
     const N: usize = 8;
-    type Words = super::words::neon::Neon;
+    type I32 = super::i32_vector::neon::Neon;
 
     binary! {
         add = vaddq_s16,
@@ -121,9 +121,9 @@ impl Lanes for Neon {
     }
 
     #[inline(always)]
-    fn reject_below(self, floor: Self) -> (Self, bool) {
+    fn reject_below(self, reject_threshold: Self) -> (Self, bool) {
         unsafe {
-            let kept = vcgeq_s16(self.0, floor.0);
+            let kept = vcgeq_s16(self.0, reject_threshold.0);
             (Self(vbslq_s16(kept, self.0, vdupq_n_s16(i16::MIN))), vmaxvq_u16(kept) != 0)
         }
     }

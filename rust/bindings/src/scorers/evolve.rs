@@ -1,0 +1,194 @@
+//! The evolved cascade, and the kernels that train it.
+
+use haarvest_core::channels::{CELL, Channels, REACH};
+use haarvest_core::scorers::evolve::{self, FeatureBank, Regression, WeakLearner};
+use numpy::prelude::*;
+use numpy::{
+    PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArray4,
+    PyReadwriteArray1, PyReadwriteArray2,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::arrays::{rows, table, values, values_mut};
+use crate::gil::{to_python, without_gil};
+use crate::image::{Pyramid, augmentations, borrow_all};
+use crate::scan::Scanner;
+
+/// Rectangles (learner, feature, 2, 5), binnings (learner, feature, 2), tables (learner, 64) and reject_thresholds (learner).
+#[derive(FromPyObject)]
+struct Learners<'py>(
+    PyReadonlyArray4<'py, i16>,
+    PyReadonlyArray3<'py, i16>,
+    PyReadonlyArray2<'py, i8>,
+    PyReadonlyArray1<'py, i16>,
+);
+
+impl Learners<'_> {
+    fn checked(&self, spec: evolve::WindowSpec) -> PyResult<Vec<WeakLearner>> {
+        let Self(rects, binnings, tables, reject_thresholds) = self;
+        let (count, features) = (reject_thresholds.len(), rects.shape()[1]);
+        if rects.shape() != [count, features, 2, 5]
+            || binnings.shape() != [count, features, 2]
+            || tables.shape()[0] != count
+        {
+            return Err(PyValueError::new_err("the weak learners' arrays do not match in shape"));
+        }
+        let (rects, binnings, tables) = (rows(rects)?.as_chunks().0, rows(binnings)?, rows(tables)?);
+        let learners = values(reject_thresholds)?.iter().enumerate().map(|(i, &reject_threshold)| {
+            let own = i * features..(i + 1) * features;
+            WeakLearner::new(spec, &rects[own.clone()], &binnings[own], tables[i], reject_threshold).map_err(to_python)
+        });
+        learners.collect()
+    }
+}
+
+/// A window's size in cells and its channels, with the kernels that work on descriptors of such windows.
+#[pyclass(frozen)]
+struct Frame(evolve::WindowSpec);
+
+impl Frame {
+    fn bank<'a>(&self, bank: &'a PyReadonlyArray2<u16>) -> PyResult<FeatureBank<'a>> {
+        FeatureBank::new(self.0, values(bank)?).map_err(to_python)
+    }
+}
+
+#[pymethods]
+impl Frame {
+    #[new]
+    fn new(width: usize, height: usize, signed: bool, colour: bool) -> PyResult<Self> {
+        evolve::WindowSpec::new(width, height, Channels { signed, colour }).map(Self).map_err(to_python)
+    }
+
+    #[getter]
+    fn channels(&self) -> usize {
+        self.0.channels().count()
+    }
+
+    #[getter]
+    fn description_len(&self) -> usize {
+        self.0.descriptor_len()
+    }
+
+    fn describe(
+        &self,
+        py: Python,
+        pictures: Vec<Bound<Pyramid>>,
+        fields: PyReadonlyArray2<f32>,
+        mut out: PyReadwriteArray2<u16>,
+        threads: usize,
+    ) -> PyResult<()> {
+        let (pictures, augmentations, out) =
+            (borrow_all(&pictures), augmentations(&fields, pictures.len())?, values_mut(&mut out)?);
+        without_gil(py, Some(threads), |workers| self.0.extract(&pictures, &augmentations, out, workers))
+    }
+
+    fn transpose(
+        &self,
+        py: Python,
+        descriptions: PyReadonlyArray2<u16>,
+        chosen: PyReadonlyArray1<isize>,
+        mut bank: PyReadwriteArray2<u16>,
+        first: usize,
+        threads: usize,
+    ) -> PyResult<()> {
+        let (descriptions, bank) = (values(&descriptions)?, values_mut(&mut bank)?);
+        let chosen: Vec<usize> = values(&chosen)?.iter().map(|&row| row as usize).collect();
+        without_gil(py, Some(threads), |workers| {
+            evolve::transpose(&self.0, descriptions, &chosen, bank, first, workers)
+        })
+    }
+
+    /// The fitness and the binnings of each learner's rectangles.
+    #[expect(clippy::type_complexity)]
+    fn fitness<'py>(
+        &self,
+        py: Python<'py>,
+        bank: PyReadonlyArray2<u16>,
+        each: usize,
+        population: PyReadonlyArray4<i16>,
+        spread: f64,
+        threads: usize,
+    ) -> PyResult<(Bound<'py, PyArray1<f32>>, Bound<'py, PyArray3<i16>>)> {
+        let (bank, features) = (self.bank(&bank)?, population.shape()[1]);
+        let rects = rows(&population)?.as_chunks().0;
+        let scored = without_gil(py, Some(threads), |workers| {
+            let learners =
+                rects.chunks(features.max(1)).map(|rects| WeakLearner::new(self.0, rects, &[[0; 2]; 4], [0; 64], 0));
+            evolve::fitness(&bank, each, learners.collect::<Result<_, _>>()?, spread, workers)
+        })?;
+        let binnings =
+            PyArray1::from_iter(py, scored.iter().flat_map(|(_, binnings)| binnings.as_flattened()).copied());
+        Ok((PyArray1::from_iter(py, scored.iter().map(|one| one.0)), binnings.reshape([scored.len(), features, 2])?))
+    }
+
+    fn histograms<'py>(
+        &self,
+        py: Python<'py>,
+        bank: PyReadonlyArray2<u16>,
+        learners: Learners,
+        weights: PyReadonlyArray1<f32>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (bank, learners, weights) = (self.bank(&bank)?, learners.checked(self.0)?, values(&weights)?);
+        table(py, without_gil(py, Some(threads), |workers| bank.histograms(&learners, weights, workers))?)
+    }
+
+    fn score(
+        &self,
+        py: Python,
+        bank: PyReadonlyArray2<u16>,
+        learners: Learners,
+        mut scores: PyReadwriteArray1<i16>,
+        threads: usize,
+    ) -> PyResult<()> {
+        let (bank, learners, scores) = (self.bank(&bank)?, learners.checked(self.0)?, values_mut(&mut scores)?);
+        without_gil(py, Some(threads), |workers| bank.score(&learners, scores, workers))
+    }
+
+    fn means<'py>(
+        &self,
+        py: Python<'py>,
+        bank: PyReadonlyArray2<u16>,
+        rects: PyReadonlyArray2<i16>,
+    ) -> PyResult<Bound<'py, PyArray2<u16>>> {
+        let (bank, rects) = (self.bank(&bank)?, rows(&rects)?);
+        PyArray1::from_vec(py, without_gil(py, Some(1), |_| bank.means(rects))?).reshape([rects.len(), bank.capacity()])
+    }
+}
+
+/// One class of a model.
+#[derive(FromPyObject)]
+struct Cascade<'py> {
+    frame: Bound<'py, Frame>,
+    learners: Learners<'py>,
+    dense_rounds: usize,
+    skips_odd_rows: bool,
+    regression: (PyReadonlyArray2<'py, i16>, PyReadonlyArray2<'py, i16>),
+    object_box: [f32; 4],
+    min_size: f32,
+    decision: crate::scan::DecisionNumbers,
+}
+
+#[pyfunction]
+fn evolved_scanner(cascades: Vec<Cascade>, levels_per_octave: u32) -> PyResult<Scanner> {
+    let classes = cascades.iter().map(|one| {
+        let frame = one.frame.get().0;
+        let regression =
+            Regression::new(&frame, rows(&one.regression.0)?, rows(&one.regression.1)?).map_err(to_python)?;
+        let cascade = evolve::Cascade::new(frame, &one.learners.checked(frame)?, one.dense_rounds, &regression);
+        Ok((cascade.map_err(to_python)?.skipping_odd_rows(one.skips_odd_rows), one.object_box.into(), one.min_size))
+    });
+    let scanner = evolve::EvolveScorer::new(classes.collect::<PyResult<_>>()?, levels_per_octave).map_err(to_python)?;
+    let uses_colour = scanner.uses_colour();
+    Scanner::new(scanner, uses_colour, cascades.iter().map(|one| one.decision).collect())
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("CELL", CELL)?;
+    module.add("REACH", REACH)?;
+    module.add("SCORE_UNIT", evolve::SCORE_UNIT)?;
+    module.add("REJECTED", evolve::REJECTED)?;
+    module.add_class::<Frame>()?;
+    module.add_function(wrap_pyfunction!(evolved_scanner, module)?)
+}

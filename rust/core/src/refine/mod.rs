@@ -1,0 +1,119 @@
+//! A closer look at the few boxes that a scan proposes. Two small networks judge them, and correct their place and size.
+//!
+//! The quick one glances at every box. The careful one looks at those that seem promising, and once more at those that
+//! are still in doubt. Each look starts from the last one's correction.
+
+mod stage;
+
+pub use stage::{CONTRAST_FLOOR, CORRECTION_GAIN, Prediction, SIDE};
+
+use crate::boxes::{self, BBox};
+use crate::image::Octaves;
+use crate::nn::{BATCH, Layer, Network};
+use crate::workers::Workers;
+use crate::{Result, require};
+use stage::Stage;
+
+/// A thread is worth waking for this many boxes: for a glance, and for a careful look.
+const BOXES_PER_THREAD: [usize; 2] = [60, 10];
+/// A careful look at least this sure, which hardly moves its box, needs no second.
+const SURE_LOGIT: f32 = 5.0;
+const SETTLED_IOU: f32 = 0.75;
+/// The glance's share of a box's log odds.
+const FIRST_STAGE_SHARE: f32 = 0.2;
+/// Promising boxes that overlap by more are looked at as one.
+const SAME_VIEW: f32 = 0.55;
+
+type ScoredBox = (BBox, f32);
+
+#[derive(Clone)]
+pub struct Refiner {
+    first: Network,
+    second: Network,
+    /// Where a box lies in its patch.
+    box_in_patch: BBox,
+    /// The new box scores that earn a box each careful look.
+    stage_thresholds: [f32; 2],
+    /// The new box score is `box_score ^ score_power × exp(logit_weight × log logit)`.
+    score_power: f32,
+    logit_weight: f32,
+}
+
+impl Refiner {
+    pub fn new([first, second]: [Vec<Layer>; 2], box_in_patch: BBox, scoring: [f32; 4]) -> Result<Self> {
+        let is_near = |edge: f32| edge.abs() <= 2.0 * SIDE as f32;
+        require!(
+            <[f32; 4]>::from(box_in_patch).into_iter().all(is_near)
+                && box_in_patch.width().min(box_in_patch.height()) >= 4.0,
+            "an object's box does not fit its patch"
+        );
+        let [stage_thresholds @ .., score_power, logit_weight] = scoring;
+        require!(
+            stage_thresholds.iter().all(|&threshold| threshold >= 0.0)
+                && (0.2..=0.5).contains(&score_power)
+                && (0.0..=0.5).contains(&logit_weight),
+            "the numbers that weigh a review are out of range"
+        );
+        let (first, second) = (Network::new(first, SIDE)?, Network::new(second, SIDE)?);
+        Ok(Self { first, second, box_in_patch, stage_thresholds, score_power, logit_weight })
+    }
+
+    /// The boxes corrected, with new box scores.
+    pub fn refine(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<ScoredBox>> {
+        let first_stage = Stage { network: &self.first, box_in_patch: self.box_in_patch, mirrors: false };
+        let first_predictions = in_parts(boxes, BOXES_PER_THREAD[0], workers, |boxes| {
+            first_stage.predict(grey, boxes.iter().map(|one| one.0))
+        })?;
+        let (mut refined, mut promising) = (Vec::new(), Vec::new());
+        for (prediction, &(_, box_score)) in first_predictions.iter().zip(boxes) {
+            let first_score = self.box_score(box_score, prediction.logit);
+            if first_score >= self.stage_thresholds[0] {
+                // Still in the scan's units, so that merging adds up evidence.
+                let gain = f64::from(FIRST_STAGE_SHARE * prediction.logit * self.logit_weight / self.score_power).exp();
+                promising.push((prediction.view, box_score * gain as f32));
+            } else {
+                refined.push((prediction.object(), first_score));
+            }
+        }
+        let promising = boxes::box_voting(&promising, SAME_VIEW);
+        let predictions = self.examine(grey, &promising, workers)?.into_iter().zip(&promising);
+        refined.extend(predictions.map(|(prediction, one)| {
+            (prediction.object(), self.box_score(one.1, (1.0 - FIRST_STAGE_SHARE) * prediction.logit))
+        }));
+        Ok(refined)
+    }
+
+    /// The careful network's last look at each box, with the mean odds of its looks. The first is in a mirror.
+    pub fn examine(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<Prediction>> {
+        let stage = |mirrors| Stage { network: &self.second, box_in_patch: self.box_in_patch, mirrors };
+        in_parts(boxes, BOXES_PER_THREAD[1], workers, |boxes| {
+            let mut predictions = stage(true).predict(grey, boxes.iter().map(|one| one.0));
+            let is_in_doubt = |(prediction, (view, box_score)): &(&mut Prediction, &ScoredBox)| {
+                let is_settled = prediction.logit >= SURE_LOGIT && prediction.view.iou(view) > SETTLED_IOU;
+                !is_settled && self.box_score(*box_score, prediction.logit) >= self.stage_thresholds[1]
+            };
+            let promising: Vec<_> =
+                predictions.iter_mut().zip(boxes).filter(is_in_doubt).map(|(prediction, _)| prediction).collect();
+            let again = stage(false).predict(grey, promising.iter().map(|prediction| prediction.view));
+            for (prediction, mut again) in promising.into_iter().zip(again) {
+                again.logit = (prediction.logit + again.logit) / 2.0;
+                *prediction = again;
+            }
+            predictions
+        })
+    }
+
+    pub fn box_score(&self, box_score: f32, logit: f32) -> f32 {
+        let log = f64::from(box_score).ln() * f64::from(self.score_power) + f64::from(logit * self.logit_weight);
+        log.exp() as f32
+    }
+}
+
+fn in_parts(
+    boxes: &[ScoredBox],
+    per_thread: usize,
+    workers: Workers,
+    predict: impl Fn(&[ScoredBox]) -> Vec<Prediction> + Sync,
+) -> Result<Vec<Prediction>> {
+    Ok(workers.at_most(boxes.len() / per_thread).map(boxes.chunks(2 * BATCH), predict)?.concat())
+}

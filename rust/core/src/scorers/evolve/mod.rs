@@ -1,0 +1,22 @@
+//! The evolved cascade: boosted Haar features over channels, scanned in 16-bit lanes.
+
+mod active_windows;
+mod bank;
+mod cascade;
+mod fitness;
+mod learner;
+mod regression;
+mod scorer;
+mod survivor_batch;
+mod window_spec;
+
+pub use bank::{FeatureBank, transpose};
+pub use cascade::Cascade;
+pub use fitness::fitness;
+pub use learner::{REJECTED, WeakLearner};
+pub use regression::Regression;
+pub use scorer::EvolveScorer;
+pub use window_spec::WindowSpec;
+
+/// Scores are whole numbers of this fraction of a log odds ratio.
+pub const SCORE_UNIT: f32 = 1.0 / 64.0;

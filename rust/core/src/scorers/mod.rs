@@ -1,0 +1,6 @@
+//! One folder for each method. Each has a [`crate::scan::Scorer`] and the kernels that train it.
+
+pub mod evolve;
+pub mod forest;
+pub mod haar;
+pub mod hog;
