@@ -7,6 +7,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -14,7 +15,7 @@ from PIL import Image, ImageOps
 import haarvest as hv
 from haarvest.boxes import iou
 from haarvest.errors import PictureError
-from haarvest.images import read_picture
+from haarvest.images import read_pages, read_picture
 
 
 def encoded(image, kind="png", **options):
@@ -23,8 +24,8 @@ def encoded(image, kind="png", **options):
     return content.getvalue()
 
 
-def with_alpha(pixels):
-    return np.dstack([pixels, np.random.default_rng(0).integers(256, size=pixels.shape[:2], dtype=np.uint8)])
+def with_alpha(pixels, alpha=255):
+    return np.dstack([pixels, np.broadcast_to(np.asarray(alpha, pixels.dtype), pixels.shape[:2])])
 
 
 class Tensor:
@@ -46,6 +47,7 @@ FORMS = {
     "negative strides": lambda p: p[::-1, ::-1].copy()[::-1, ::-1],
     "every other pixel": lambda p: p.repeat(2, 0).repeat(2, 1)[::2, ::2],
     "extra axis or alpha": lambda p: p[..., None] if p.ndim == 2 else with_alpha(p),
+    "padding of zeros": lambda p: p if p.ndim == 2 else with_alpha(p, 0),
     "alpha file": lambda p: encoded(Image.fromarray(with_alpha(p))),
     "cmyk file": lambda p: encoded(Image.fromarray(p).convert("CMYK"), "tiff"),
     "three equal channels": lambda p: np.broadcast_to(p.reshape(*p.shape[:2], -1), (*p.shape[:2], 3)),
@@ -100,19 +102,111 @@ def test_every_png_type_is_read_as_opencv_reads_it(shared):
     paths = sorted((shared / "data/formats/png").glob("*.png"))
     assert len(paths) >= 15
     for path in paths:
-        ours, theirs = np.atleast_3d(read_picture(path).pixels), cv2.imread(path, cv2.IMREAD_COLOR_RGB)
-        assert np.abs(ours.astype(int) - theirs).max() <= 1, path
+        ours, theirs = np.atleast_3d(read_picture(path).pixels), cv2.imread(str(path))[..., ::-1]
+        with Image.open(path) as image:
+            alpha = np.asarray(image.convert("RGBA"))[..., 3:] / 255
+        assert np.abs(ours - (theirs * alpha + 255 * (1 - alpha))).max() <= 2, path
 
 
-@pytest.mark.parametrize(("level", "noise"), [(0, 0), (4, 2), (64, 8), (250, 10), (900, 30)])
-def test_a_dark_empty_frame_stays_empty(face, level, noise):
-    assert not len(face(np.random.default_rng(0).normal(level, noise, (240, 320)).clip(0).astype(np.uint16)))
+@pytest.mark.parametrize(("level", "noise"), [(0, 0), (4, 2), (64, 8), (250, 10), (900, 30), (30_000, 20)])
+@pytest.mark.parametrize("form", [lambda f: f.astype(np.uint16), lambda f: f / 65535])
+def test_an_empty_frame_stays_empty(face, level, noise, form):
+    frame = form(np.random.default_rng(0).normal(level, noise, (240, 320)).clip(0))
+    assert not len(face(frame))
+    assert read_picture(frame).pixels.std() < 9
 
 
-def test_a_hot_pixel_does_not_hide_a_12_bit_picture(face, grey, face_box):
-    frame = grey.astype(np.uint16) << 4 | 5
-    frame[0, 0] = 65535
+TONES = {
+    "8 bits in 16": lambda p: p.astype(np.uint16),
+    "10 bits": lambda p: p.astype(np.uint16) << 2 | 1,
+    "12 bits": lambda p: p.astype(np.uint16) << 4 | 5,
+    "centikelvin": lambda p: (29_500 + p * 4.7).astype(np.uint16),
+    "narrow band": lambda p: (8000 + p / 4).astype(np.uint16),
+    "signed": lambda p: p.astype(np.int16) * 8 - 1000,
+    "32 bits": lambda p: p.astype(np.uint32) * 1_000_003,
+    "kelvin": lambda p: (293 + p / 15).astype(np.float32),
+    "celsius": lambda p: 20 + p / 15,
+    "frost": lambda p: p / 5 - 20,
+    "radiance": lambda p: p * 1e-7,
+    "unit floats": lambda p: p / 255,
+}
+
+
+@pytest.mark.parametrize("tone", TONES)
+@pytest.mark.parametrize("flaw", ["none", "hot pixel", "hot spot", "no data"])
+def test_any_range_of_values_shows_the_picture(face, grey, face_box, tone, flaw):
+    frame = TONES[tone](grey)
+    is_float = frame.dtype.kind == "f"
+    top = 60_000 if is_float else np.iinfo(frame.dtype).max
+    if flaw == "hot pixel":
+        frame[0, 0], frame[0, 6] = top, 0
+    elif flaw == "hot spot":
+        frame[-20:, :20] = top - np.arange(400).reshape(20, 20)
+    elif flaw == "no data":
+        frame[-40:], frame[:, :10] = (np.nan, np.finfo(frame.dtype).min) if is_float else (0, 0)
     assert iou(face(frame).xyxy[0], face_box) > 0.5
+    assert read_picture(frame).pixels.std() > 30
+
+
+def test_sparse_bright_objects_keep_their_detail():
+    frame = np.random.default_rng(0).normal(100, 10, (300, 300))
+    frame[100:120, 100:120] = np.linspace(1000, 4000, 400).reshape(20, 20)
+    np.testing.assert_array_equal(read_picture(frame.astype(np.uint16)).pixels, frame.astype(np.uint16) >> 4)
+
+
+@pytest.mark.parametrize("widen", [lambda p: p / 255, np.float32, np.int32, lambda p: p.astype(np.uint16) * 257])
+def test_a_widened_picture_comes_back_exactly_however_dull(grey, widen):
+    for pixels in (grey // 40, grey // 16 + 200, np.where(grey > 250, grey, 0), grey[:1], grey[:9, :1]):
+        np.testing.assert_array_equal(read_picture(widen(pixels)).pixels, pixels)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tiff", ".ppm"])
+@pytest.mark.parametrize("tone", ["10 bits", "centikelvin"])
+def test_deep_colour_files_equal_their_arrays(photo, suffix, tone):
+    deep = TONES[tone](photo[:99, :120])
+    arrays = [deep] if suffix == ".ppm" else [deep, with_alpha(deep, np.arange(120) * 550)]
+    for array in arrays:
+        content = cv2.imencode(suffix, array[..., [2, 1, 0, 3][: array.shape[2]]])[1].tobytes()
+        np.testing.assert_array_equal(read_picture(content).pixels, read_picture(array).pixels)
+
+
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize("tone", ["12 bits", "kelvin", "unit floats"])
+def test_scientific_tiffs_equal_their_arrays(photo, tmp_path, tone, planar):
+    array, path = TONES[tone](photo[:99, :120]), tmp_path / "a.tif"
+    stored = np.moveaxis(array, 2, 0) if planar else array
+    tifffile.imwrite(path, stored, photometric="rgb", planarconfig="separate" if planar else "contig")
+    np.testing.assert_array_equal(read_picture(path).pixels, read_picture(array).pixels)
+
+
+def test_every_page_of_a_deep_colour_tiff_is_read(photo, tmp_path):
+    pages = np.stack([photo[:50, :60], photo[100:150, 200:260], photo[50:100, :60]]).astype(np.uint16) << 2
+    tifffile.imwrite(tmp_path / "a.tif", pages, photometric="rgb", compression="zlib")
+    np.testing.assert_array_equal(list(read_pages(tmp_path / "a.tif")), [read_picture(page).pixels for page in pages])
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_ink_on_a_transparent_ground_is_seen(face, grey, ink):
+    rgba = with_alpha(np.full((*grey.shape, 3), ink, np.uint8), grey if ink else 255 - grey)
+    image = Image.fromarray(rgba)
+    for form in (rgba, rgba / 255, rgba.astype(np.uint16) * 257, image, encoded(image), encoded(image.convert("LA"))):
+        np.testing.assert_array_equal(read_picture(form).pixels.reshape(*grey.shape, -1)[..., 0], grey)
+
+
+def test_what_was_erased_is_neither_found_nor_drawn(face, photo, face_box):
+    x1, y1, x2, y2 = map(int, np.ravel(face_box))
+    erased = with_alpha(photo)
+    erased[y1:y2, x1:x2, 3] = 0
+    image = Image.fromarray(erased)
+    for form in (erased, image, encoded(image), encoded(image, "tiff"), encoded(image.quantize())):
+        assert not len(found := face(form))
+        assert (np.asarray(found.draw(form))[y1:y2, x1:x2] == 255).all()
+
+
+def test_an_error_calls_the_picture_what_it_is_told():
+    for image in (b"<html>", np.zeros(3), Image.new("L", (0, 0))):
+        with pytest.raises(PictureError, match="row 7"):
+            read_picture(image, name="row 7")
 
 
 def test_a_jpeg_gives_one_answer_and_nearly_that_of_its_pixels(face, photo):
@@ -171,8 +265,11 @@ def test_a_blank_picture_of_any_shape_is_empty(face, shape):
         (Image.new("L", (0, 0)), "no pixels"),
         (np.full((50, 60), np.nan), "nan"),
         (np.full((50, 60), -1.0), "scale them"),
-        (np.full((50, 60), 4000.0), "scale them"),
-        (np.full((50, 60), -5), "scale them"),
+        (np.linspace(-2, 2.4, 3000).reshape(50, 60), "scale them"),
+        (b"\0\0\0 ftypisom" + bytes(99), "video; use detector.batch"),
+        (b"II*\0" + bytes(99), "damaged"),
+        pytest.param("data:image/png;base64," + "A" * 50_000, "^.{,99}data URL", id="data URL"),
+        ("rtsp://camera.invalid/live", "is a URL"),
         (np.zeros((50, 60), complex), "complex"),
         (np.full((50, 60), "a"), "holds <U1"),
         (b"", "empty"),
