@@ -110,7 +110,10 @@ def to_plain(image: Image.Image, name: str, grey: bool) -> Image.Image:
 
 
 def with_end_marker(file: IO[bytes]) -> bytes | None:
-    """Mend a JPEG that lacks only its end marker, as some cameras write them. Return None if pixels are missing."""
+    """Mend a JPEG that lacks only its end marker, as some cameras write them. Return None if pixels are missing.
+
+    A progressive file that ends exactly between two scans passes too. It is a whole image, with less detail.
+    """
     file.seek(0)
     content = file.read().removesuffix(b"\xff")
     # A decoder that has all its data never reads the filler, so different fillers give the same pixels.

@@ -1,6 +1,7 @@
 """Pieces of HTML, for reports and notebooks. Users' text stays text."""
 
 import base64
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
@@ -10,9 +11,18 @@ from PIL import Image
 from haarvest._core import __version__
 from haarvest.encoding import encoded
 
+# A folder's name may hold spaces, so a path is taken to end at a file's suffix or at a colon and a space.
+_FOLDER = r"(?:(?!\.[A-Za-z]\w{1,3}[\s,:;')]|: )[^\\/\n])*[^\s\\/'\"(]"
+_ABSOLUTE_FOLDERS = re.compile(rf"(?<![^\s'\"(\[=])(?:\w+:|~)?[\\/]+(?!\s)(?:{_FOLDER}[\\/]+)*")
+
+
+def without_folders(text: str) -> str:
+    """Shorten each absolute path or URL to its last name, since a report is shared and folders name people."""
+    return _ABSOLUTE_FOLDERS.sub("", text)
+
 
 def document(title: str, subtitle: str, body: str) -> str:
-    """A report's whole page. Like `section`, it takes HTML."""
+    """Make a report's whole page. Like `section`, it takes HTML, so the caller escapes users' text."""
     style = Path(__file__).with_suffix(".css").read_text("utf-8")
     text = (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
@@ -37,6 +47,6 @@ def table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> str:
 
 
 def embedded(image: Image.Image, kind: str, description: str) -> str:
-    """An <img> that holds the picture itself, as "png" or "jpeg"."""
+    """Make an <img> that holds the image itself, as "png" or "jpeg"."""
     content = base64.b64encode(encoded(image, kind)).decode()
     return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{content}">'

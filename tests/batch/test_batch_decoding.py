@@ -20,7 +20,7 @@ def test_a_jpeg_that_lacks_only_its_end_marker_is_read(options, tmp_path):
         for shrink in (1, 2):
             found, expected = (read_picture(one, grey=True, max_shrink=shrink) for one in (source, content))
             np.testing.assert_array_equal(found.pixels, expected.pixels)
-    for cut in (40, 200, 1000):
+    for cut in (40, 200, 1200):
         with pytest.raises(hv.HaarvestError, match="truncated"):
             read_picture(content[:-cut])
 

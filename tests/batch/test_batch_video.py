@@ -103,3 +103,52 @@ def test_a_narrowed_video_is_scanned_and_drawn_in_its_true_shape(run, detector, 
     assert run("a.mp4", "--draw", "drawn")[0] == 0
     with av.open("drawn/a.mp4") as drawn:
         assert drawn.streams.video[0].display_aspect_ratio == Fraction(192, 128)
+
+
+def write_frames(name, array, given, codec, stored, **tags):
+    with av.open(name, "w") as file:
+        stream = file.add_stream(codec, 25)
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *array.shape[:2], stored
+        for tag, value in tags.items():
+            setattr(encoder, tag, value)
+        for _ in range(3):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(array, given)))
+        file.mux(stream.encode())
+    return name
+
+
+@pytest.mark.parametrize("kind", ["thermal", "10 bits in colour", "ink"])
+def test_deep_and_transparent_video_is_read_as_its_pictures_are(run, detector, kind):
+    grey = np.asarray(scene().convert("L"))
+    name, *how = {
+        "thermal": ("a.mkv", grey.astype(np.uint16) * 4 + 29_500, "gray16le", "ffv1", "gray16le"),
+        "10 bits in colour": ("a.mov", np.asarray(scene()).astype(np.uint16) << 2, "rgb48le", "png", "rgb48be"),
+        "ink": ("a.mov", np.dstack([grey * 0] * 3 + [255 - grey]), "rgba", "png", "rgba"),
+    }[kind]
+    results = list(detector.batch(write_frames(name, *how)))
+    assert [result.detections for result in results] == [detector(how[0])] * 3
+    assert_finds_face(results[0].detections)
+    assert run(name, "--draw", "drawn")[0] == 0
+    assert_finds_face(detector(cv2.VideoCapture("drawn/a.mp4").read()[1], order="bgr"))
+
+
+@pytest.mark.parametrize(("matrix", "levels"), [(1, 1), (1, 2), (2, 1), (6, 1), (9, 1)])
+def test_the_drawn_video_has_the_colours_of_its_source(run, matrix, levels):
+    red = np.full((64, 64, 3), (190, 60, 50), np.uint8)
+    tags = {"colorspace": matrix, "color_primaries": matrix, "color_trc": 1}
+    assert (
+        run(write_frames("a.mp4", red, "rgb24", "libx264", "yuv420p", color_range=levels, **tags), "--draw", "d")[0]
+        == 0
+    )
+    with av.open("a.mp4") as source, av.open("d/a.mp4") as drawn:
+        before, after = (next(file.decode(video=0)) for file in (source, drawn))
+    assert {tag: getattr(after, tag) for tag in tags} == tags
+    np.testing.assert_allclose(*(frame.to_ndarray(format="rgb24").astype(int) for frame in (after, before)), atol=4)
+
+
+@pytest.mark.parametrize("option", ["--draw", "--crops"])
+def test_colours_that_cannot_be_converted_are_one_error(run, photos, option):
+    write_frames("a.mp4", np.asarray(scene()), "rgb24", "libx264", "yuv420p", colorspace=8)  # This is YCgCo.
+    status, out, messages = run("a.mp4", photos[0], option, "made")
+    assert status == 1 and messages.count("cannot convert its colours") == 1 and rows(out)[-1]["source"] == photos[0]

@@ -197,3 +197,16 @@ def test_the_command_names_a_damaged_picture_and_scores_the_rest(run, folder):
     status, out, err = run(folder, "--json")
     assert (status, json.loads(out)["objects"]) == (1, 3)
     assert "cut.png" in err
+
+
+def test_a_report_holds_no_absolute_paths(tmp_path):
+    (folder := tmp_path / "Acme, Inc. secret" / "set").mkdir(parents=True)
+    Image.new("L", (64, 64)).save(folder / "a.png")
+    (folder / "bad.png").write_bytes(b"<html>")
+    names = ("a.png", "bad.png", "gone.png", r"C:\Users\Top secret\lost.png", "/mnt/secret/absent.png")
+    (folder / "l.csv").write_text("source,x1,y1,x2,y2,class_name\n" + "".join(f"{n},1,1,30,30,face\n" for n in names))
+    with pytest.warns(hv.HaarvestWarning):
+        report = hv.evaluate("face", folder / "l.csv")
+    for text in (report.to_html(), json.dumps(report.to_dict())):
+        assert "secret" not in text and tmp_path.name not in text
+        assert "bad.png" in text and "gone.png" in text

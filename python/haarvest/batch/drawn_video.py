@@ -8,11 +8,14 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from haarvest.batch.inputs import Input
 from haarvest.batch.video import Frame, frames
 from haarvest.detections import Detections
 from haarvest.errors import PictureError, cause_of
+
+_RGB, _BT601 = 0, 6  # These are the numbers of colour matrices in ITU-T H.273.
 
 
 class DrawnVideo:
@@ -25,13 +28,15 @@ class DrawnVideo:
         self._container = av.open(os.path.abspath(path), "w", format="mp4")
         self._container.metadata["comment"] = comment
         self._stream: Any = None
+        self._reformatter = VideoReformatter()
         self._boxes = Detections([])
-        self._stamp = -1
+        self._last_pts = -1
         self.failure: str | None = None
-        """Why FFmpeg gave up on these frames, as on the times or sizes of a damaged file."""
+        """The reason why the video could not be drawn, such as impossible times or sizes in a damaged file."""
 
     def add(self, number: int, found: Detections) -> None:
-        with self._giving_up():
+        """Write the frames up to this one, which gets these boxes."""
+        with self._recording_failure():
             for frame in self._frames:
                 if frame.number == number:
                     self._boxes = found
@@ -40,24 +45,31 @@ class DrawnVideo:
                     return
 
     def finish(self) -> None:
-        with self._giving_up():
+        """Write the remaining frames, and close the file."""
+        with self._recording_failure():
             for frame in self._frames:
                 self._encode(frame)
             if self._stream is None:  # The file has changed since it was scanned.
                 self.failure = self.failure or "it has no frames"
             elif not self.failure:
                 self._container.mux(self._stream.encode())
-        with self._giving_up():
+        with self._recording_failure():
+            self._container.close()
+
+    def close(self) -> None:
+        """Close an unfinished file, so that it can be deleted. This never raises."""
+        self._frames = iter(())
+        with suppress(av.FFmpegError, OSError, ValueError):
             self._container.close()
 
     @contextmanager
-    def _giving_up(self) -> Iterator[None]:
-        """One video must not end the whole job. A failing disk does."""
+    def _recording_failure(self) -> Iterator[None]:
+        """Record a failure, since one video must not end the whole job. A failing disk does end it."""
         try:
             yield
         except OSError:
             raise
-        except (av.FFmpegError, ValueError, OverflowError) as error:
+        except (PictureError, av.FFmpegError, ValueError, OverflowError) as error:
             self.failure, self._frames = self.failure or cause_of(error), iter(())
 
     def _encode(self, frame: Frame) -> None:
@@ -73,9 +85,19 @@ class DrawnVideo:
             encoder.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
             encoder.time_base = self._TICK
             encoder.sample_aspect_ratio = frame.aspect
-        drawn = av.VideoFrame.from_ndarray(pixels, "rgb24")
-        self._stamp = max(self._stamp + 1, round(frame.time / self._TICK))
-        drawn.pts, drawn.time_base = self._stamp, self._TICK
+            # With the source's own matrix and tags, a player shows the copy as it shows the source.
+            source = frame.decoded
+            is_yuv = not source.format.is_rgb and len(source.format.components) >= 3 and source.colorspace != _RGB
+            encoder.colorspace, encoder.color_range = source.colorspace if is_yuv else _BT601, ColorRange.MPEG
+            encoder.color_primaries, encoder.color_trc = source.color_primaries, source.color_trc
+        encoder = self._stream.codec_context
+        drawn = av.VideoFrame.from_ndarray(pixels, "rgb24" if pixels.ndim == 3 else "gray")
+        drawn.colorspace, drawn.color_range = encoder.colorspace, ColorRange.JPEG
+        drawn = self._reformatter.reformat(
+            drawn, encoder.width, encoder.height, encoder.pix_fmt, dst_color_range=ColorRange.MPEG, threads=1
+        )
+        self._last_pts = max(self._last_pts + 1, round(frame.time / self._TICK))
+        drawn.pts, drawn.time_base = self._last_pts, self._TICK
         self._container.mux(self._stream.encode(drawn))
 
 

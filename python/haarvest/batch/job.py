@@ -65,7 +65,8 @@ class Job:
             if item.is_video:
                 from haarvest.batch.video import frames
 
-                for frame in islice(frames(item, threads), item.start * self.every, None, self.every):
+                decoded = frames(item, threads, colour=self.detector.uses_colour or self.wants_crops)
+                for frame in islice(decoded, item.start * self.every, None, self.every):
                     yield Task(item.source, frame, item.suffix, frame.number, frame.time)
                 return
             content = item.content

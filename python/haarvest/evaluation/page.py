@@ -12,7 +12,7 @@ from haarvest._util.words import counted
 from haarvest.evaluation.gallery import gallery
 from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
 from haarvest.evaluation.report import Report, shown
-from haarvest.markup import document, embedded, section, table
+from haarvest.markup import document, embedded, section, table, without_folders
 from haarvest.metrics import envelope
 
 _ITEMS_SHOWN = 200
@@ -151,7 +151,8 @@ def _findings(report: Report) -> Iterator[str]:
 
 def _listing(title: str, note: str, items: Sequence[str]) -> str:
     count = f"The first {_ITEMS_SHOWN} of {len(items)}." if len(items) > _ITEMS_SHOWN else f"{len(items)} in all."
-    return section(title, note + count, f"<ul>{''.join(f'<li>{escape(i)}</li>' for i in items[:_ITEMS_SHOWN])}</ul>")
+    entries = "".join(f"<li>{escape(without_folders(item))}</li>" for item in items[:_ITEMS_SHOWN])
+    return section(title, note + count, f"<ul>{entries}</ul>")
 
 
 def _details(report: Report) -> Iterator[str]:

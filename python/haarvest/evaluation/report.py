@@ -11,6 +11,7 @@ from haarvest._util.words import counted
 from haarvest.datasets import Example
 from haarvest.errors import SettingError
 from haarvest.files import FilePath, write_atomically
+from haarvest.markup import without_folders
 from haarvest.metrics import Curve
 
 FALSE_ALARM_BUDGETS = (0, 10, 50)
@@ -130,7 +131,8 @@ class Report(Figures):
             name: [{"value": t.value, "training_seconds": t.training_seconds, **t.report.to_dict()} for t in trials]
             for name, trials in self.sweeps.items()
         }
-        return {**super().to_dict(), "per_class": per_class, "problems": list(self.problems), "sweeps": sweeps}
+        problems = [without_folders(problem) for problem in self.problems]
+        return {**super().to_dict(), "per_class": per_class, "problems": problems, "sweeps": sweeps}
 
     def to_html(self) -> str:
         """The whole report as one page that needs no other file."""
