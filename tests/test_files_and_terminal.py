@@ -1,15 +1,25 @@
 import errno
+import io
 import os
 import pty
 import sys
 import tempfile
+import threading
 import time
+from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
+from PIL import Image
 
 import haarvest as hv
 from haarvest import cli, progress
-from haarvest.cli import train
+from haarvest.cli import recognize, train
+from haarvest.encoding import encoded
+from haarvest.files import OutputFile, is_signed, locked
+
+ASTRONAUT = Path(__file__).parents[1] / "examples/astronaut.jpg"
 
 
 @pytest.fixture
@@ -81,3 +91,81 @@ def test_the_bar_shows_before_the_first_step_ends(monkeypatch):
         shown = os.read(screen, 1 << 16).decode()
     os.close(screen)
     assert "preparing" in shown and "2 of 2 rounds" in shown
+
+
+@pytest.mark.parametrize("kind", ["png", "jpeg"])
+def test_a_signed_image_is_the_same_image_and_any_change_shows(tmp_path, kind):
+    rng, path = np.random.default_rng(0), tmp_path / f"a.{kind}"
+    content = encoded(Image.fromarray(rng.integers(0, 256, (9, 9), np.uint8)), kind)
+    OutputFile(path, "sheet").write(content)
+    with Image.open(path) as image:
+        image.verify()
+    np.testing.assert_array_equal(cv2.imread(str(path)), cv2.imdecode(np.frombuffer(content, np.uint8), 1))
+    assert is_signed(path, "sheet") and not is_signed(path, "report")
+    whole = path.read_bytes()
+    for place in range(len(whole)):
+        for changed in (whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]):
+            path.write_bytes(changed)
+            assert not is_signed(path, "sheet")
+
+
+def test_a_report_replaces_only_itself(run, tmp_path):
+    Image.open(ASTRONAUT).resize((128, 128)).save(tmp_path / "a.png")
+    (tmp_path / "truth.csv").write_text("source,x1,y1,x2,y2,class_name\na.png,43,14,69,45,face\n")
+    words = "evaluate", "face", tmp_path / "truth.csv", "--report", (report := tmp_path / "report.html")
+    assert run(*words)[0] == run(*words)[0] == 0
+    report.write_bytes(edited := report.read_bytes().replace(b"face", b"Face"))
+    status, said = run(*words)
+    assert status == 2 and "--force" in said and report.read_bytes() == edited
+    assert run(*words, "--force")[0] == 0 and report.read_bytes() != edited and not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("other", ["gallery", "notes", "cut model"])
+def test_training_replaces_only_a_model(run, tmp_path, monkeypatch, other):
+    monkeypatch.setattr(train, "train", lambda *_, **__: hv.load("face"))
+    words = "train", "data", "--out", (out := tmp_path / "a.hv")
+    assert run(*words)[0] == run(*words)[0] == 0
+    if other == "gallery":
+        hv.Recognizer().save(out)
+    else:
+        out.write_bytes(b"notes" if other == "notes" else out.read_bytes()[:-30])
+    before = out.read_bytes()
+    status, said = run(*words)
+    assert status == 2 and "--force" in said and out.read_bytes() == before
+    assert run(*words, "--force")[0] == 0 and hv.load(out).classes == ("face",)
+
+
+@pytest.fixture
+def people(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number, name in enumerate(["people/Ann", "people/写真", "others"]):
+        Path(name).mkdir(parents=True)
+        for shift in (0, 3):
+            face = Image.open(ASTRONAUT).crop((170 + shift, 55 + 9 * number, 280 + shift, 185))
+            face.save(f"{name}/a[{shift}].png")
+
+
+def test_fitting_again_does_not_lose_enrolled_faces(run, people):
+    words = "recognize", "fit", "people", "--out", "g.hv"
+    assert run(*words)[0] == run(*words)[0] == run("recognize", "enroll", "g.hv", "Ann", "others/*.png")[0] == 0
+    before = Path("g.hv").read_bytes()
+    status, said = run(*words)
+    assert status == 2 and "--force" in said and Path("g.hv").read_bytes() == before
+
+
+def test_a_gallery_is_read_only_once_its_lock_is_free(run, people):
+    run("recognize", "fit", "people", "--out", "g.hv")
+    with locked("g.hv"):
+        forgetting = threading.Thread(target=recognize.forget, args=[Path("g.hv"), "Ann"])
+        forgetting.start()
+        hv.Recognizer.load("g.hv").enroll("Bob", ["others/a[0].png"]).save("g.hv")
+    forgetting.join()
+    assert set(hv.Recognizer.load("g.hv").names) == {"写真", "Bob"} and not list(Path().glob(".*"))
+
+
+def test_output_is_utf_8_under_any_code_page(run, people, monkeypatch):
+    run("recognize", "fit", "people", "--out", "g.hv")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+        assert run("recognize", "identify", "g.hv", "people/写真/a[0].png")[0] == 0
+    assert "people/写真/a[0].png," in stdout.buffer.getvalue().decode()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from haarvest.errors import OutputError, SettingError, cause_of
+from haarvest.errors import OutputError, SettingError, cause_of, warn
 
 FilePath = str | os.PathLike[str]
 
@@ -111,11 +111,15 @@ def locked(path: FilePath, holder: str | None = None) -> Iterator[None]:
         return
     name = f".haarvest-{zlib.crc32(os.fsencode(target.name.casefold())):08x}.lock"
     file = target / ".haarvest.lock" if target.is_dir() else target.with_name(name)
-    lock = FileLock(file, timeout=0.5 if holder else -1, thread_local=False)
+    lock = FileLock(file, thread_local=False)
     try:
-        lock.acquire()
-    except Timeout:
-        raise OutputError(f"cannot write {path}: {holder} is writing to it") from None
+        try:
+            lock.acquire(timeout=0.5 if holder else 5)
+        except Timeout:
+            if holder:
+                raise OutputError(f"cannot write {path}: {holder} is writing to it") from None
+            warn(f"waiting for another haarvest to finish with {path}")
+            lock.acquire()
     except OSError as error:
         raise OutputError(f"cannot write {path}: {cause_of(error)}") from error
     try:

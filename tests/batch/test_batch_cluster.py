@@ -1,6 +1,4 @@
 import json
-import os
-import resource
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -22,8 +20,7 @@ def cluster(tmp_path):
 
         def start(*arguments):
             command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--scheduler-file", card]
-            trimming = os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}  # As Dask's nanny sets it.
-            process = stack.enter_context(subprocess.Popen([*command, "--no-dashboard"], cwd=home, env=trimming))
+            process = stack.enter_context(subprocess.Popen([*command, "--no-dashboard"], cwd=home))
             stack.callback(process.kill)
             return process
 
@@ -44,14 +41,10 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
     status, _, messages = run(*arguments, "--scheduler", address)
     assert status == 1 and "gone.jpg" in messages and Path("o.csv").read_text() == expected
 
-    def page_faults():
-        return sum(client.run(eval, f"__import__('resource').getrusage({resource.RUSAGE_SELF}).ru_minflt").values())
-
-    scene().resize((1024, 1024)).save("large.jpg")
-    before = page_faults()
-    assert len(list(detector.batch(["large.jpg"] * 100, client))) == 100
-    print((page_faults() - before) / 100, "page faults a picture")
-    assert page_faults() - before < 100 * 128, "a picture's 256 pages are reused"
+    with monkeypatch.context() as patch:
+        patch.setattr("haarvest.batch.cluster.__version__", "0.0.0")
+        with pytest.raises(hv.HaarvestError, match=f"has haarvest {hv.__version__}.* need haarvest"):
+            list(detector.batch(photos, client))
 
     sent, submit = [], client.submit
     monkeypatch.setattr(client, "submit", lambda f, work, **key: sent.append(len(work)) or submit(f, work, **key))
@@ -60,6 +53,8 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
         results.append(result)
         if len(results) == 100:
             workers[0].kill()
+            plugins = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+            assert "haarvest" not in str(plugins), "a killed client would leave it there"
     assert results == list(detector.batch(photos)) * 150 + list(detector.batch(video))
     assert len(client.nthreads()) == 1
     assert len(sent) < len(sources) / 2, "work goes in chunks"

@@ -1,7 +1,7 @@
 import json
 import os
 import pty
-import shutil
+import re
 from pathlib import Path
 
 import numpy as np
@@ -68,15 +68,17 @@ def test_yolo_labels_drawn_pictures_and_crops_are_upright(run, detector):
 
 
 def test_inputs_with_one_name_never_overwrite_each_other(run):
-    names = ["x/a.jpg", "y/a.jpg", "x/a.png", "x/a.webp", "x/A.jpg", "x/a-2.jpg", "x/classes.jpg"]
+    names = ["x/a.jpg", "y/a.jpg", "x/a.png", "x/a.webp", "x/A.jpg", "x/a-2.jpg", "classes.jpg"]
     names += [f"x/{'é' * 120}{end}.jpg" for end in "12"]
     for number, name in enumerate(names):
         Path(name).parent.mkdir(exist_ok=True)
         scene(number).save(name)
     for _ in range(2):  # A second run replaces its own files.
-        assert run(*names, "--out", "labels", "--draw", "drawn", "--crops", "crops")[0] == 0
+        status, _, messages = run(*names, "--out", "labels", "--draw", "drawn", "--crops", "crops")
+        assert status == 1 and re.findall("label for (.*):", messages) == ["x/a.png", "x/a.webp", "classes.jpg"]
         assert len(set(files_in("drawn").values())) == len(files_in("drawn")) == len(names)
-        assert len(files_in("crops")) == len(set(files_in("labels").values())) - 1 == len(names)
+        assert len(files_in("crops")) == len(names)
+        assert files_in("labels").keys() == {f"{name.partition('.')[0]}.txt" for name in names}
 
 
 @pytest.mark.parametrize(
@@ -107,13 +109,6 @@ def test_no_output_overwrites_an_input(run, detector, photos, arguments):
     before = files_in(".")
     status, _, messages = run(*arguments.split(), stdin=b"photos/a.jpg")
     assert status == 2 and messages.startswith("error: ") and files_in(".") == before
-
-
-def test_other_pictures_in_an_output_folder_are_kept(run, photos):
-    shutil.copytree("photos", "drawn")
-    before = files_in("drawn")
-    assert run("photos", "--draw", "drawn")[0] == 0
-    assert before.items() <= files_in("drawn").items() and len(files_in("drawn")) == 2 * len(photos)
 
 
 def test_an_output_folder_inside_the_input_is_not_scanned(run, photos):
@@ -207,11 +202,35 @@ def test_one_picture_needs_no_heavy_import(photos):
 
 def test_many_namesakes_each_try_one_name(run, photos, monkeypatch):
     tried, claim = [], Journal.claim
-    monkeypatch.setattr(Journal, "claim", lambda journal, name: tried.append(name) or claim(journal, name))
-    assert run(*[photos[0]] * 50, "--out", "labels")[0] == 0 and len(files_in("labels")) == len(tried) == 51
+    monkeypatch.setattr(Journal, "claim", lambda *given: tried.append(given) or claim(*given))
+    assert run(*[photos[0]] * 50, "--draw", "drawn")[0] == 0 and len(files_in("drawn")) == len(tried) == 50
 
 
 def test_a_lossless_picture_is_decoded_once_for_all_outputs(run, photos, monkeypatch):
     opened, real = [], Image.open
     monkeypatch.setattr(Image, "open", lambda file: opened.append(file) or real(file))
     assert run(photos[2], "--out", "labels", "--draw", "drawn", "--crops", "crops")[0] == 0 and opened == [photos[2]]
+
+
+def test_every_model_runs(run, detector, photos):
+    Path("head.hv").write_bytes(relabelled(detector, "head"))
+    status, out, _ = run(photos[0], "--model", "face", "--model", "head.hv", "--counts", "c.csv")
+    assert status == 0 and [row["class_name"] for row in rows(out)] == ["face", "head"]
+    assert [(row["face"], row["head"]) for row in rows_of("c.csv")] == [("1", "1")]
+
+
+@pytest.mark.parametrize(("listed", "sources"), [("a.jpg", ["photos"]), ("photos/a.jpg", ["photos/d"])])
+def test_a_namesake_does_not_get_a_coco_id(run, photos, listed, sources):
+    truth = {"images": [{"id": 1, "file_name": listed}], "categories": [{"id": 1, "name": "face"}]}
+    Path("truth.json").write_text(json.dumps(truth))
+    status, _, messages = run(*(f"{s}/**/a.jpg" for s in sources), "--out", "o.json", "--coco-ids", "truth.json")
+    assert status == 1 and "photos/d/a.jpg has no image id" in messages
+
+
+def test_names_cannot_control_a_terminal():
+    scene().save("a\x1b[2J.jpg")
+    screen, terminal = pty.openpty()
+    assert detect_after(f"import os; os.dup2({terminal}, 1)", ".", pass_fds=[terminal]).returncode == 0
+    shown = os.read(screen, 1 << 16)
+    os.close(screen), os.close(terminal)
+    assert b"a\\x1b[2J.jpg" in shown and b"\x1b" not in shown

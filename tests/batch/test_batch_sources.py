@@ -17,7 +17,7 @@ from PIL import Image
 
 import haarvest as hv
 from batch.material import assert_finds_face, encoded, files_in, scene, write_video
-from haarvest.batch.threads import Threads
+from haarvest.batch.threads import ThreadWorkers
 
 
 def names(results):
@@ -105,6 +105,7 @@ def test_each_page_of_a_tiff(detector):
     assert [result.frame for result in results] == [0, 1, 2]
     assert [result.detections for result in results] == [detector(page) for page in pages]
     assert results[0].detections == detector("a.tiff")
+    assert [result[1:] for result in detector.batch([Path("a.tiff").read_bytes()])] == [r[1:] for r in results]
 
 
 def test_a_reused_frame_buffer_gives_each_frames_own_result(detector):
@@ -128,9 +129,11 @@ def test_pictures_in_memory(detector):
 
 
 def test_a_slow_sources_pictures_do_not_wait_for_a_chunk_to_fill(detector, photos, monkeypatch):
-    sizes, submit = [], Threads.submit
+    sizes, submit = [], ThreadWorkers.submit
     monkeypatch.setattr("haarvest.batch.chunks.monotonic", count().__next__)  # A second passes at each look.
-    monkeypatch.setattr(Threads, "submit", lambda workers, chunk: sizes.append(len(chunk)) or submit(workers, chunk))
+    monkeypatch.setattr(
+        ThreadWorkers, "submit", lambda workers, chunk: sizes.append(len(chunk)) or submit(workers, chunk)
+    )
     assert len(list(detector.batch(photos * 10))) == 60 and set(sizes) <= {1}
 
 
@@ -236,3 +239,22 @@ def test_web_urls(detector, photos):
     assert picture.source == f"http://{host}/photos/a.jpg?v=1" and picture.detections == detector("photos/a.jpg")
     assert f"{host}/gone.jpg" in str(gone.error) and "secret" not in str(gone.error)
     assert [frame[1:] for frame in frames] == [frame[1:] for frame in detector.batch("a.mp4")]
+
+
+def test_a_signed_url_is_sent_as_given_and_never_shown(detector, photos):
+    asked, query = [], "?id=a%2Cb%3A%40::c&X-Amz-Signature=secret%2F"
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            asked.append(self.path)
+
+        def translate_path(self, path):
+            return super().translate_path(path) if "denied" not in path else self.send_error(403) or "/gone"
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        urls = [f"http://127.0.0.1:{server.server_port}/{name}{query}" for name in (photos[5], "denied.jpg")]
+        found, denied = detector.batch(urls, threads=1)
+        server.shutdown()
+    assert found.error is None and asked[0].endswith(f".jpg{query}") and "403" in str(denied.error)
+    assert "id=a%2Cb" in found.source and "secret" not in f"{found.source}{denied.source}{denied.error}"

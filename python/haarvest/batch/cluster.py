@@ -1,21 +1,20 @@
 """A Dask cluster as workers."""
 
-import ctypes
 import logging
 import os
 import pickle
-import platform
-import warnings
+import pkgutil
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from time import monotonic
 from typing import Any
 
+from haarvest._core import __version__
 from haarvest.batch import executors
 from haarvest.batch.executors import Answers, ExecutorWorkers
 from haarvest.batch.inputs import Input
 from haarvest.batch.job import Job, Task
-from haarvest.errors import HaarvestError, HaarvestWarning, cause_of
+from haarvest.errors import HaarvestError, cause_of, warn
 from haarvest.extras import needing
 
 with needing("cluster", "a Dask cluster"):
@@ -24,8 +23,7 @@ with needing("cluster", "a Dask cluster"):
 _CONNECT_SECONDS, _RECOUNT_SECONDS = 15, 5
 # Chunks grow with the cluster, up to so many seconds of work, to keep the scheduler's load down.
 _CHUNKS_PER_SECOND, LONGEST_CHUNK_SECONDS = 50, 2.0
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
-_KEPT_BYTES, _USUAL_MMAP_BYTES = 32 << 20, 128 << 10
+_ADVICE = f"the scheduler and every worker need haarvest {__version__}"
 
 
 def connect(address: str) -> Any:
@@ -37,46 +35,22 @@ def connect(address: str) -> Any:
         raise HaarvestError(f"cannot reach a Dask scheduler at {address}: {cause_of(error)}") from error
 
 
-class _Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
-    """The scheduler gives a plugin to each worker once, also to those that join or restart later."""
-
-    def __init__(self, key: str, pickled_job: bytes) -> None:
-        self.name, self.pickled_job = key, pickled_job
-
-    def setup(self, worker: Any) -> None:
-        executors.JOBS[self.name] = pickle.loads(self.pickled_job)
-        _keep_freed_memory(True)
-
-    def teardown(self, worker: Any) -> None:
-        executors.JOBS.pop(self.name, None)
-        _keep_freed_memory(bool(executors.JOBS))
-
-
-def _keep_freed_memory(is_wanted: bool) -> None:
-    """Dask has glibc return freed memory at once, so a worker would fault in every picture's buffers page by page."""
-    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
-    if trim.isdecimal() and platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, 2 * _KEPT_BYTES if is_wanted else int(trim))
-        mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES if is_wanted else _USUAL_MMAP_BYTES)
-
-
 class DaskWorkers(ExecutorWorkers):
+    """The job goes straight to each worker. The scheduler keeps none of it, so a killed client leaves nothing there."""
+
     def __init__(self, job: Job, client: Any) -> None:
         super().__init__(job, client)
-        self._to_carry, self._recount_at, self._is_deserted = 0, 0.0, False
-        try:
-            client.register_plugin(_Delivery(self._key, self._pickled_job), name=self._key)
-        except Exception as error:  # Whatever the scheduler or a worker raised.
-            raise HaarvestError(
-                f"cannot send the model to the cluster ({cause_of(error)}); "
-                "the scheduler and every worker need this version of haarvest"
-            ) from error
+        self._recount_at, self._is_deserted = 0.0, False
+        self._served: set[str] = set()
+        self._recount()
 
     def window(self) -> int:
         if monotonic() > self._recount_at:
             self._recount()
         return super().window()
+
+    def submit(self, chunk: list[Input]) -> Any:
+        return self._send((self._key, self._folder, chunk))
 
     def collect(self, future: Any, chunk: list[Input]) -> Answers:
         try:
@@ -85,10 +59,15 @@ class DaskWorkers(ExecutorWorkers):
             if len(chunk) > 1:
                 return [self.collect(self.submit([item]), [item])[0][0] for item in chunk], self.chunk_seconds
             return [[self._job.failed(Task(chunk[0].source, None), "every worker that tried it died")]], 0
+        except HaarvestError:
+            raise
+        except Exception as error:  # It is whatever the scheduler or a worker raised.
+            self._recount()
+            raise HaarvestError(f"the cluster cannot run the job ({cause_of(error)}); {_ADVICE}") from error
 
     def close(self) -> None:
         if self._executor.status == "running":
-            self._ask(self._executor.unregister_worker_plugin, self._key)
+            self._on_workers(set(self._ask(self._executor.nthreads)), executors.drop_job, self._key)
 
     def _send(self, work: tuple[Any, ...]) -> Any:
         # Pickled here, or Dask would search every item for futures and keys.
@@ -101,17 +80,41 @@ class DaskWorkers(ExecutorWorkers):
                 future.exception(_RECOUNT_SECONDS)
             self.window()
         answers: Answers | None = pickle.loads(self._ask(future.result))
+        if answers is None:  # A worker has joined or restarted, and lacks the job.
+            self._served.clear()
+            self._recount()
         return answers
 
     def _recount(self) -> None:
-        threads = sum(self._ask(self._executor.nthreads).values())
+        workers = self._ask(self._executor.nthreads)
+        self._deliver(workers.keys() - self._served)
+        threads = sum(workers.values())
         if not threads and not self._is_deserted:
-            warnings.warn("the Dask scheduler has no workers; waiting for one", HaarvestWarning, stacklevel=1)
+            warn("the Dask scheduler has no workers; waiting for one")
         self._count, self._is_deserted = max(1, threads), not threads
         self.chunk_seconds = min(
             max(ExecutorWorkers.chunk_seconds, threads / _CHUNKS_PER_SECOND), LONGEST_CHUNK_SECONDS
         )
         self._recount_at = monotonic() + _RECOUNT_SECONDS
+
+    def _deliver(self, workers: set[str]) -> None:
+        # The question uses the standard library alone, so a worker without haarvest can answer it too.
+        for worker, version in self._on_workers(workers, pkgutil.resolve_name, "haarvest:__version__").items():
+            if version != __version__:
+                found = f"has haarvest {version}" if isinstance(version, str) else f"says: {cause_of(version)}"
+                raise HaarvestError(f"the Dask worker at {worker} {found}; {_ADVICE}")
+        lacking = {worker for worker, has in self._on_workers(workers, executors.has_job, self._key).items() if not has}
+        for worker, error in self._on_workers(lacking, executors.keep_job, self._key, self._pickled_job).items():
+            if error:
+                raise HaarvestError(f"cannot send the model to the Dask worker at {worker}: {cause_of(error)}")
+        self._served |= workers
+
+    def _on_workers(self, workers: set[str], call: Any, *arguments: Any) -> dict[str, Any]:
+        """Each worker's answer or error. Those that have died are left out."""
+        if not workers:
+            return {}
+        answers = self._ask(self._executor.run, call, *arguments, workers=list(workers), on_error="return")
+        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
 
     def _ask(self, call: Any, *arguments: Any, **keywords: Any) -> Any:
         try:

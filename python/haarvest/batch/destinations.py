@@ -54,21 +54,24 @@ class Destinations(NamedTuple):
         return [path for path in (None if self.labels else self.out, self.counts) if path]
 
     @property
-    def picture_folders(self) -> list[str]:
+    def image_folders(self) -> list[str]:
         return [os.path.realpath(folder) for folder in (self.draw, self.crops) if folder]
 
     @property
-    def has_folders(self) -> bool:
-        return bool(self.labels or self.draw or self.crops)
+    def folders(self) -> list[Path]:
+        return [folder for folder in (self.labels, self.draw, self.crops) if folder]
 
     @property
     def journal(self) -> Path | None:
-        """In or beside --out. Results that went to a stream cannot be taken back, so such a run has none."""
+        """The journal lies in the YOLO folder, or else beside the first table that is a file."""
         if self.labels:
             return self.labels / ".haarvest.resume"
-        if self.out is None or any(map(is_stream, self.files)):
-            return None
-        return self.out.with_name(f".{self.out.name}.resume")
+        return next((path.with_name(f".{path.name}.resume") for path in self.files if not is_stream(path)), None)
+
+    @property
+    def can_resume(self) -> bool:
+        """Results that went to a stream cannot be taken back."""
+        return self.out is not None and not any(map(is_stream, self.files))
 
     def check(self, sources: Iterable[str], also_read: Iterable[str | Path | int]) -> str:
         """Refuse to write over anything that is read. Returns the deepest folder that holds every local source."""
@@ -76,13 +79,13 @@ class Destinations(NamedTuple):
         existing = {identity: name for name in real_files for identity in identities([name])}
         for identity in existing.keys() & set(identities(also_read)):
             raise SettingError(f"{existing[identity]} is an input, so it cannot be an output too")
-        root, picture_folders = None, self.picture_folders
+        root, image_folders = None, self.image_folders
         for source in (source for source in sources if not is_url(source)):
             for identity in existing.keys() & set(identities([source] if existing else [])):
                 raise SettingError(f"{existing[identity]} is an input, so it cannot be an output too")
             path = os.path.abspath(split_pattern(source)[0] if is_pattern(source) else source)
             folder = path if os.path.isdir(path) else os.path.dirname(path)
-            for taken in picture_folders:
+            for taken in image_folders:
                 if any(Path(os.path.realpath(place)).is_relative_to(taken) for place in (path, folder)):
                     raise SettingError(f"{taken} holds the input {source}; give --draw and --crops another folder")
             with suppress(ValueError):  # Windows drives have no folder in common.
@@ -90,7 +93,7 @@ class Destinations(NamedTuple):
         return root or os.getcwd()
 
     def _checked_files(self) -> list[str]:
-        """The tables' real paths. What would fail is refused now, before any earlier output is emptied."""
+        """Returns the tables' real paths. What would fail is refused now, before any output is touched."""
         if self.counts == Path("-"):
             raise SettingError("--counts needs the name of a file")
         files = [path for path in self.files if not is_stream(path)]
@@ -104,8 +107,6 @@ class Destinations(NamedTuple):
         for option, folder in (("--draw", self.draw), ("--crops", self.crops)):
             if folder and not folder.is_dir() and (folder.exists() or is_media(folder.name)):
                 raise SettingError(f"{option} takes a folder, such as {option} results, and {folder} is a file's name")
-        if self.labels and self.journal and not self.journal.exists() and any(self.labels.rglob("*.txt")):
-            raise SettingError(f"{self.labels} holds text files that haarvest did not write; give --out another folder")
         return real_files
 
 

@@ -17,14 +17,26 @@ JOBS: dict[str, Job] = {}
 _KEPT_JOBS = 8
 
 
+def has_job(key: str) -> bool:
+    return key in JOBS
+
+
+def keep_job(key: str, pickled_job: bytes) -> None:
+    for old in list(JOBS)[:-_KEPT_JOBS]:
+        drop_job(old)
+    JOBS[key] = pickle.loads(pickled_job)
+
+
+def drop_job(key: str) -> None:
+    JOBS.pop(key, None)
+
+
 def scan_chunk(key: str, folder: str, chunk: list[Input], pickled_job: bytes | None = None) -> Answers | None:
-    """Runs on a worker. None asks for the job. `folder` is where the caller's relative paths start."""
+    """Runs on a worker, and returns None if that lacks the job. `folder` is where the caller's relative paths start."""
+    if pickled_job and not has_job(key):
+        keep_job(key, pickled_job)
     if (job := JOBS.get(key)) is None:
-        if pickled_job is None:
-            return None
-        for old in list(JOBS)[:-_KEPT_JOBS]:
-            JOBS.pop(old, None)
-        job = JOBS[key] = pickle.loads(pickled_job)
+        return None
     start = perf_counter()
     if folder != os.getcwd():
         chunk = [i._replace(content=os.path.join(folder, i.content)) if type(i.content) is str else i for i in chunk]
@@ -63,7 +75,7 @@ class ExecutorWorkers:
         return answers
 
     def close(self) -> None:
-        JOBS.pop(self._key, None)
+        drop_job(self._key)
 
     def _send(self, work: tuple[Any, ...]) -> Any:
         return self._executor.submit(scan_chunk, *work)

@@ -24,6 +24,10 @@ class Format:
         """`number` counts results from 1. `is_first` says that only the head has been written."""
         raise NotImplementedError
 
+    def as_first(self, rows: bytes) -> bytes:
+        """The rows, at the same length, as they must be once all those before them are removed."""
+        return rows
+
 
 class Csv(Format):
     head = "source,frame,class_name,x1,y1,x2,y2,confidence\n"
@@ -77,6 +81,7 @@ class Coco(Format):
         self._annotations = annotations
         self._categories = list(range(1, len(classes) + 1))
         self._images: dict[str, list[tuple[str, int]]] = {}
+        self._owners: dict[int, str] = {}
         if annotations is None:
             return
         try:
@@ -92,9 +97,11 @@ class Coco(Format):
         self._categories = [ids[name] for name in classes]
 
     def text(self, result: Result, number: int, is_first: bool) -> str:
+        image_id = self._image_id(str(result.source)) if self._annotations and not result.error else number
         if not len(result.detections):
             return ""
-        image_id = self._image_id(str(result.source)) if self._annotations else number
+        if image_id is None:
+            raise DataError(f"{self._annotations} does not list {result.source}, so it has no image id")
         rows = (
             {
                 "image_id": image_id,
@@ -108,14 +115,24 @@ class Coco(Format):
         )
         return ("\n" if is_first else ",\n") + ",\n".join(map(json.dumps, rows))
 
-    def _image_id(self, source: str) -> int:
-        path = "/" + source.replace(os.sep, "/")
+    def as_first(self, rows: bytes) -> bytes:
+        return b" " + rows[1:] if rows.startswith(b",") else rows
+
+    def _image_id(self, source: str) -> int | None:
+        """The id of the listed image whose path ends most like the source's. No two files get one id."""
+        assert self._annotations
+        path = Path(os.path.abspath(source)).as_posix()
         namesakes = self._images.get(path.rpartition("/")[2], [])
         if len(namesakes) > 1:
             namesakes = sorted((n for n in namesakes if path.endswith(n[0])), key=lambda n: len(n[0]))[-1:]
         if not namesakes:
-            raise DataError(f"{self._annotations} does not list {source}, so it has no image id")
-        return namesakes[0][1]
+            return None
+        name, image_id = namesakes[0]
+        beside = [os.path.join(self._annotations.parent, folder, name[1:]) for folder in ("", "images")]
+        owners = [*filter(os.path.isfile, beside)] or [self._owners.setdefault(image_id, source)]
+        if os.path.realpath(source) not in map(os.path.realpath, owners):
+            raise DataError(f"{source} has no image id: the {name[1:]} of {self._annotations} is taken for {owners[0]}")
+        return image_id
 
 
 def yolo_text(found: Detections, width: int, height: int) -> str:

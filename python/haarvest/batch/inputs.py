@@ -2,6 +2,7 @@
 
 import io
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
@@ -20,6 +21,8 @@ class Remote(NamedTuple):
 
     system: Any
     path: str
+    stamp: str = ""
+    """Its size and version, if the file system listed them."""
 
 
 class Input(NamedTuple):
@@ -40,6 +43,20 @@ class Input(NamedTuple):
 
 def suffix_of(name: str) -> str:
     return os.path.splitext(name)[1].lower()
+
+
+def stamp_of(item: Input) -> str:
+    """Text that changes with the input's content, and survives a move. It is empty if there is no telling."""
+    if isinstance(item.content, Remote):
+        return item.content.stamp
+    if isinstance(item.content, bytes):
+        return f"{len(item.content)} {zlib.crc32(item.content)} {os.path.basename(str(item.source))}"
+    try:
+        status = os.stat(item.content)
+    except (OSError, TypeError, ValueError):
+        return ""
+    is_coarse = status.st_mtime_ns % 1_000_000 == 0  # Many files then share one time.
+    return f"{status.st_size} {status.st_mtime_ns} {os.path.basename(item.content) if is_coarse else ''}"
 
 
 def failure(source: str | int, cause: BaseException | str) -> Input:

@@ -3,8 +3,11 @@
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from haarvest._detection.detector import Detector
 from haarvest.batch.inputs import Input, Remote, failure
@@ -13,22 +16,30 @@ from haarvest.encoding import encoded
 from haarvest.errors import HaarvestError
 from haarvest.images import for_reuse, page_count, picture_size, read_pages, to_pillow
 
-SIGNATURE = "written by haarvest detect"
-"""In the metadata of every drawn picture, video and crop. Only files that bear it are ever replaced."""
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 class Result(NamedTuple):
-    """What was found in one picture, frame or page."""
+    """What `Detector.batch` found in one picture, video frame or TIFF page.
+
+    Attributes:
+        source: The file's name or URL, without any password or signature. For a picture in memory, it is the
+            picture's position in `sources`, from 0.
+        frame: The number of the video frame or TIFF page, from 0. It is None for a lone picture.
+        time: The seconds from the start of the video. It is None for anything but a video frame.
+        detections: The boxes, in the pixels of the upright picture. They are empty if the picture failed.
+        error: Why the picture could not be scanned, or None. It is not raised, so that the batch goes on.
+
+    Example:
+        >>> for result in hv.load("face").batch("photos"):
+        ...     print(result.source, result.error or len(result.detections))
+    """
 
     source: str | int
-    """The file's name, or the position in `sources` of a picture that has none."""
     frame: int | None
-    """The frame of a video or the page of a TIFF, from 0."""
     time: float | None
-    """Seconds from the start of a video."""
     detections: Detections
     error: HaarvestError | None
-    """Why the picture could not be scanned. Its detections are then empty."""
 
 
 class Task(NamedTuple):
@@ -52,12 +63,17 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    detector: Detector
+    detectors: tuple[Detector, ...]
     options: dict[str, Any]
     every: int = 1
     wants_size: bool = False
     wants_drawn: bool = False
     wants_crops: bool = False
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """The classes of all the detectors. Those of one name are one class."""
+        return tuple(dict.fromkeys(name for detector in self.detectors for name in detector.classes))
 
     def tasks(self, item: Input, threads: int) -> Iterator[Task]:
         """The pictures of an input: at least one, unless it is resumed. A failure is the last."""
@@ -65,12 +81,14 @@ class Job:
             if item.is_video:
                 from haarvest.batch.video import frames
 
-                decoded = frames(item, threads, colour=self.detector.uses_colour or self.wants_crops)
+                decoded = frames(
+                    item, threads, colour=any(one.uses_colour for one in self.detectors) or self.wants_crops
+                )
                 for frame in islice(decoded, item.start * self.every, None, self.every):
                     yield Task(item.source, frame, item.suffix, frame.number, frame.time)
                 return
             content = item.content
-            if item.suffix in (".tif", ".tiff"):
+            if item.suffix in (".tif", ".tiff") or (isinstance(content, bytes) and content.startswith(_TIFF_STARTS)):
                 content = _fetched(item.source, content)
                 if page_count(content) > 1:
                     for number, page in islice(enumerate(read_pages(content)), item.start, None):
@@ -90,32 +108,46 @@ class Job:
                 options = {**options, "order": "rgb"}
             elif wants_more and task.suffix not in (".jpg", ".jpeg"):
                 picture = for_reuse(picture)
-            if task.time is None:
-                found = self.detector(picture, threads=threads, **options)
-            else:
-                picture = picture.pixels(grey=not self.detector.uses_colour)
-                found = task.content.scan(self.detector, picture, threads=threads, **options)
+            found = self._joined([self._detect(one, task, picture, threads, options) for one in self.detectors])
             result = Result(task.source, task.frame, task.time, found, None)
-            return self._with_pictures(result, task, picture) if wants_more else Outcome(result)
+            return self._with_images(result, task, picture) if wants_more else Outcome(result)
         except (HaarvestError, OSError, ValueError, MemoryError) as error:
             return self.failed(task, error)
 
     def failed(self, task: Task, cause: BaseException | str) -> Outcome:
-        nothing = Detections([], classes=self.detector.classes)
+        nothing = Detections([], classes=self.classes)
         return Outcome(Result(task.source, task.frame, task.time, nothing, failure(task.source, cause).content))
 
-    def _with_pictures(self, result: Result, task: Task, picture: Any) -> Outcome:
+    def _detect(self, detector: Detector, task: Task, image: Any, threads: int, options: dict[str, Any]) -> Detections:
+        if task.time is None:
+            return detector(image, threads=threads, **options)
+        found: Detections = image.scan(
+            detector, image.pixels(grey=not detector.uses_colour), threads=threads, **options
+        )
+        return found
+
+    def _joined(self, parts: list[Detections]) -> Detections:
+        if len(parts) == 1:
+            return parts[0]
+        xyxy = np.concatenate([part.xyxy for part in parts])
+        confidence = np.concatenate([part.confidence for part in parts])
+        class_id = [self.classes.index(part.classes[own]) for part in parts for own in part.class_id.tolist()]
+        return Detections(xyxy, confidence, class_id, self.classes)[np.argsort(-confidence, kind="stable")]
+
+    def _with_images(self, result: Result, task: Task, picture: Any) -> Outcome:
         found, is_frame = result.detections, task.time is not None
         draws, crops = self.wants_drawn and not is_frame, self.wants_crops and len(found)
         if not draws and not crops:
-            return Outcome(result, picture_size(picture) if self.wants_size else None)
-        whole = to_pillow(task.content.pixels(grey=False) if is_frame else picture)
+            if not self.wants_size:
+                return Outcome(result)
+            return Outcome(result, picture_size(picture.pixels(grey=True) if is_frame else picture))
+        whole = to_pillow(picture.pixels(grey=False) if is_frame else picture)
         kind = "png" if output_suffix(task.suffix) == ".png" else "jpeg"
         return Outcome(
             result,
             whole.size,
-            encoded(found.draw(whole), kind, SIGNATURE) if draws else None,
-            tuple(encoded(crop, kind, SIGNATURE) for crop in found.crops(whole)) if crops else (),
+            encoded(found.draw(whole), kind) if draws else None,
+            tuple(encoded(crop, kind) for crop in found.crops(whole)) if crops else (),
         )
 
 

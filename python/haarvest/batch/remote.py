@@ -5,37 +5,55 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
+from urllib.parse import quote
 
 from haarvest.batch.folders import WILDCARD, is_media
 from haarvest.batch.inputs import ARCHIVE_ENDINGS, Input, Remote, failure, suffix_of
 from haarvest.extras import needing
 from haarvest.files import is_hidden
 
-_PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^/]*@")
+_PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/?#\s]*@", re.IGNORECASE)
+_PARAMETER = re.compile(r"(?<=[?&])([^=&\s]+)=([^&#\s'\"]+)")
+# Dates are hidden with the secrets, so that a URL keeps its name when it is signed again.
+_SECRET = re.compile(
+    r"sig|token|key|secret|pass|pwd|auth|credential|policy|hmac|jwt|expires|^x-|^s[et]$", re.IGNORECASE
+)
+_STAMP_FIELDS = ("size", "ETag", "etag", "generation", "LastModified", "mtime", "created")
 _IN_MEMORY_BYTES = 32 << 20
 _SILENCE_SECONDS = 60
 
 
 def remote_files(url: str) -> Iterator[Input]:
-    name = _PASSWORD.sub("", url)
+    name = _without_secrets(url)
+    if re.match("(rtsp|rtmp)s?://|(srt|udp)://", url, re.IGNORECASE):
+        yield failure(name, "live streams are not read; pass their frames to `Detector.batch` as arrays")
+        return
     try:
         with needing("remote", f"reading {name}"):
             import fsspec
-        system, path = fsspec.url_to_fs(url, **_web_options() if url.startswith(("http:", "https:")) else {})
-        if _is_web(system):  # It has no folders, and its `?` starts a query.
+        if re.match("https?://", url, re.IGNORECASE):  # The web has no folders, and its `?` starts a query.
+            remote = Remote(fsspec.filesystem("http", **_web_options()), quote(url, safe="%/:?#[]@!$&'()*+,;=~"))
+            yield _input(name, remote, re.split("[?#]", name)[0])
+            return
+        chained = {scheme: _web_options() for scheme in ("http", "https") if f"::{scheme}://" in url}
+        system, path = fsspec.url_to_fs(url, **chained)
+        if _is_web(system):
             yield _input(name, Remote(system, path), re.split("[?#]", name)[0])
             return
         if WILDCARD.search(path) and not system.exists(path):
-            paths = [p for p in system.glob(path) if is_media(p) or p.lower().endswith(ARCHIVE_ENDINGS)]
+            listed = system.glob(path, detail=True)
+            paths = [p for p in listed if is_media(p) or p.lower().endswith(ARCHIVE_ENDINGS)]
         elif system.isdir(path):
-            paths = list(filter(is_media, system.find(path)))
+            listed = system.find(path, detail=True)
+            paths = list(filter(is_media, listed))
         else:
-            yield _input(name, Remote(system, path), path)
+            yield _input(name, Remote(system, path, _stamp(system.info(path), path)), path)
             return
         outer = "".join(name.partition("::")[1:])
         for found in sorted(paths):
             if not is_hidden(found.rpartition("/")[2]):
-                yield _input(system.unstrip_protocol(found) + outer, Remote(system, found), found)
+                remote = Remote(system, found, _stamp(listed[found], found))
+                yield _input(system.unstrip_protocol(found) + outer, remote, found)
     except Exception as error:  # Each file system has errors of its own.
         yield failure(name, error if isinstance(error, ImportError) else _cause(error))
 
@@ -65,12 +83,25 @@ def _input(name: str, remote: Remote, path: str) -> Input:
     return Input(name, remote, suffix_of(path), path.rpartition("/")[2] or "picture")
 
 
+def _stamp(details: dict[str, Any], path: str) -> str:
+    return " ".join([path, *(str(details[field]) for field in _STAMP_FIELDS if field in details)])
+
+
+def _without_secrets(text: str) -> str:
+    """The text without the passwords, signatures and tokens of its URLs."""
+
+    def hidden(match: re.Match[str]) -> str:
+        return f"{match[1]}=***" if _SECRET.search(match[1]) and not is_media(match[2]) else match[0]
+
+    return _PARAMETER.sub(hidden, _PASSWORD.sub("", text))
+
+
 def _web_options() -> dict[str, Any]:
-    """aiohttp's own limit is five minutes in all, which a long video needs more than."""
+    """URLs are sent as given, or their signatures would break. A long video needs more than aiohttp's five minutes."""
     with needing("remote", "reading from the web"):
         from aiohttp import ClientTimeout
     timeout = ClientTimeout(sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS)
-    return {"client_kwargs": {"timeout": timeout, "trust_env": True}}
+    return {"encoded": True, "client_kwargs": {"timeout": timeout, "trust_env": True, "requote_redirect_url": False}}
 
 
 def _is_web(system: Any) -> bool:
@@ -78,4 +109,4 @@ def _is_web(system: Any) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    return "it was not found" if isinstance(error, FileNotFoundError) else _PASSWORD.sub("", str(error) or repr(error))
+    return "it was not found" if isinstance(error, FileNotFoundError) else _without_secrets(str(error) or repr(error))

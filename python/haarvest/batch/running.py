@@ -3,13 +3,13 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from haarvest._detection.detector import Detector
 from haarvest._util.threads import thread_count
+from haarvest._util.validation import whole_number
 from haarvest.batch.chunks import in_order
 from haarvest.batch.inputs import Input
 from haarvest.batch.job import Job, Outcome, Result
@@ -25,15 +25,17 @@ def detect_all(
     """`Detector.batch`. Wrong options are refused at once; the work starts with the first result."""
     if executor is not None and not hasattr(executor, "submit"):
         raise SettingError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}")
-    job = Job(detector, checked_options(detector, options, every), int(every))
+    job = Job((detector,), checked_options(detector, options, every), int(every))
     return (outcome.result for _, outcome in run(job, inputs_of(sources), thread_count(threads), executor))
 
 
 def checked_options(detector: Detector, options: dict[str, Any], every: int) -> dict[str, Any]:
     """A wrong option is one error now, not one for every picture."""
-    if not isinstance(every, int | Integral) or every < 1:
-        raise SettingError(f"every must be a whole number of at least 1, not {every!r}")
-    options = {name: tuple(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+    whole_number("every", every, 1)
+    # An iterator is read once. An endless one is cut far beyond any option's limit, which then refuses it.
+    options = {
+        name: tuple(islice(value, 10_000)) if isinstance(value, Iterator) else value for name, value in options.items()
+    }
     if options:
         detector(np.zeros((1, 1), np.uint8), threads=1, **options)
     return options
@@ -51,9 +53,9 @@ def _run_here(job: Job, inputs: Iterable[Input], threads: int) -> Outcomes:
         for item, task in chain(first, tasks):
             yield item, job.scan(task, threads)
         return
-    from haarvest.batch.threads import Threads
+    from haarvest.batch.threads import ThreadWorkers
 
-    with closing(Threads(job, threads)) as workers:
+    with closing(ThreadWorkers(job, threads)) as workers:
         for (item, _), outcome in in_order(chain(first, tasks), workers):
             yield item, outcome
 

@@ -1,6 +1,8 @@
 """The `haarvest` command. Each subcommand is a module with a `command`: a function, or a Typer of its own."""
 
+import io
 import os
+import signal
 import sys
 import warnings
 from importlib import import_module
@@ -32,8 +34,12 @@ def main() -> None:
             app.command(name)(command)
     warnings.simplefilter("always", HaarvestWarning)
     warnings.showwarning = lambda message, *_: tell(f"note: {message}")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows would give a redirected stream its local code page.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)  # It acts as Ctrl-C.
     try:
-        app(prog_name="haarvest")
+        app(prog_name="haarvest", windows_expand_args=False)  # Commands expand wildcards themselves.
     except HaarvestError as error:
         tell(f"error: {error}")
         sys.exit(WRONG_USAGE if isinstance(error, SettingError) else FAILED)
@@ -43,6 +49,8 @@ def main() -> None:
     except MemoryError:
         tell("error: there is not enough memory; try fewer threads, smaller pictures or a larger --min-size")
         sys.exit(FAILED)
+    finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def _print_version(wanted: bool) -> None:

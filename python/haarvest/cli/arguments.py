@@ -1,14 +1,13 @@
 """Arguments that several commands share."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from haarvest.errors import SettingError
-from haarvest.files import check_writable
+from haarvest.files import OutputFile, check_writable
 
 Model = Annotated[str, typer.Argument(help="A model file, or the name of a bundled model.")]
 Data = Annotated[Path, typer.Argument(help="Labelled pictures: a folder, zip or label file.")]
@@ -34,15 +33,14 @@ def parse_value(text: str) -> Any:
         return text
 
 
+def report_file(path: Path | None, force: bool) -> OutputFile | None:
+    if path is None:
+        return None
+    check_named_output("--report", path, "an HTML page", ".html", ".htm")
+    return OutputFile(path, "report", force)
+
+
 def check_named_output(option: str, out: Path, what: str, *suffixes: str) -> None:
     if out.suffix.lower() not in suffixes:
         raise SettingError(f"{option} writes {what}, so its name must end in {suffixes[0]}, unlike {out}")
     check_writable(out)
-
-
-def check_output(out: Path) -> None:
-    """Refuse now a model file that would fail, or destroy the user's data, after the training."""
-    check_writable(out)
-    file = Path(os.path.expanduser(out))  # noqa: PTH111
-    if file.is_file() and file.suffix.lower() != ".hv" and file.stat().st_size:
-        raise SettingError(f"{out} exists and may not be a model, so it is not overwritten; end --out in .hv")

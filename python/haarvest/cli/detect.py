@@ -6,22 +6,25 @@ import threading
 import warnings
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from haarvest import load
 from haarvest._util.threads import thread_count
-from haarvest.batch.destinations import Destinations, format_of, identities
+from haarvest.batch.destinations import Destinations, format_of
 from haarvest.batch.job import Job
-from haarvest.batch.listing import Listing
-from haarvest.batch.outputs import Outputs
+from haarvest.batch.outputs import StreamOutputs, tables_for
 from haarvest.batch.running import checked_options, run
+from haarvest.batch.source_list import SourceList
 from haarvest.batch.sources import inputs_of
 from haarvest.cli import FAILED
-from haarvest.cli.arguments import Threads
+from haarvest.cli.arguments import Force, Threads
 from haarvest.errors import SettingError
 from haarvest.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from haarvest.batch.file_outputs import FileOutputs
 
 _STANDARD_INPUT = 0
 
@@ -30,7 +33,9 @@ def command(
     sources: Annotated[
         list[str], typer.Argument(help="Pictures, videos, folders, globs, archives, URLs, or - to read a list of them.")
     ],
-    model: Annotated[str, typer.Option(help="A model file, or the name of a bundled model.")] = "face",
+    models: Annotated[
+        list[str] | None, typer.Option("--model", help="A model file or bundled model; repeatable. By default, face.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="A .csv, .jsonl or .json (COCO) file, or a folder (YOLO).")] = None,
     form: Annotated[
         str | None, typer.Option("--format", help="csv, jsonl, coco or yolo, whatever --out ends in.")
@@ -47,6 +52,7 @@ def command(
     threads: Threads = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Finish an interrupted run to the same --out.")] = False,
+    force: Force = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")] = False,
 ) -> None:
     """Find objects in pictures and videos.
@@ -60,17 +66,22 @@ def command(
     places = Destinations(format_of(out, form), out, counts, draw, crops)
     if coco_ids and places.format != "coco":
         raise SettingError("--coco-ids is for COCO results; add --out results.json")
+    if resume and not places.can_resume:
+        raise SettingError("--resume needs the results in files; add --out")
     threads = thread_count(threads)
-    detector = load(model)
+    models = list(dict.fromkeys(models or ["face"]))
+    detectors = tuple(map(load, models))
     given = {"threshold": threshold, "min_size": min_size, "max_size": max_size, "angles": _degrees(angles)}
-    options = checked_options(detector, {name: value for name, value in given.items() if value is not None}, every)
-    job = Job(detector, options, every, bool(places.labels), bool(draw), bool(crops))
+    options = {name: value for name, value in given.items() if value is not None}
+    for detector in detectors:
+        checked_options(detector, options, every)
+    job = Job(detectors, options, every, bool(places.labels), bool(draw), bool(crops))
 
     bar = ProgressBar("pictures", wanted=not quiet and (out is not None or not os.isatty(1)))
-    checks_list = places.has_folders or any(path.exists() for path in places.files)
-    listing = Listing(sources, keep=checks_list or bar.is_shown)
-    also_read: list[Any] = [model, *([coco_ids] if coco_ids else []), *([_STANDARD_INPUT] * listing.reads_input)]
-    root = places.check(listing if checks_list else listing.named, also_read)
+    checks_list = bool(places.folders) or any(path.exists() for path in places.files)
+    source_list = SourceList(sources, keep=checks_list or bar.is_shown)
+    also_read: list[Any] = [*models, *([coco_ids] if coco_ids else []), *([_STANDARD_INPUT] * source_list.reads_input)]
+    root = places.check(source_list if checks_list else source_list.named, also_read)
     failures = 0
 
     def report(message: str) -> None:
@@ -79,17 +90,22 @@ def command(
         bar.tell(f"error: {message}")
 
     def estimate() -> None:
-        bar.total = listing.estimate(every, places.picture_folders)
+        bar.total = source_list.estimate(every, places.image_folders)
 
     with ExitStack() as stack:
         client = stack.enter_context(closing(_connected(scheduler))) if scheduler else None
-        outputs = stack.enter_context(Outputs(places, detector.classes, coco_ids, report))
-        settings = _settings(job, places, given | {"every": every}, coco_ids) if places.journal else {}
-        outputs.open(settings, resume, root, set(identities(also_read)), threads)
-        stack.enter_context(bar).done = outputs.pictures
+        tables = tables_for(places, job.classes, coco_ids)
+        outputs: StreamOutputs | FileOutputs = StreamOutputs(tables, report)
+        if places.journal or places.folders:
+            from haarvest.batch import file_outputs
+
+            outputs = stack.enter_context(file_outputs.FileOutputs(places, tables, report))
+            settings = _settings(job, places, given | {"every": every}, coco_ids) if places.can_resume else {}
+            outputs.open(job.classes, settings, root, resume, force, threads)
+        stack.enter_context(bar).done = outputs.results
         if bar.is_shown:
             threading.Thread(target=estimate, daemon=True).start()
-        inputs = outputs.remaining(inputs_of(listing, places.picture_folders))
+        inputs = outputs.remaining(inputs_of(source_list, places.image_folders))
         for item, outcome in stack.enter_context(closing(run(job, inputs, threads, client))):
             outputs.add(item, outcome)
             bar.advance()
@@ -124,6 +140,6 @@ def _settings(job: Job, places: Destinations, options: dict[str, Any], coco_ids:
         options | {"format": places.format} | {name: path and os.path.realpath(path) for name, path in paths.items()}
     )
     return {
-        "the model": job.detector._digest(),
+        "the model": " and ".join(detector._digest() for detector in job.detectors),
         **{f"--{name.replace('_', '-')}": value for name, value in flags.items()},
     }

@@ -11,7 +11,7 @@ import typer
 
 from haarvest import load
 from haarvest.cli import FAILED
-from haarvest.cli.arguments import Data, Images, Model, Threads, check_named_output, parse_value
+from haarvest.cli.arguments import Data, Force, Images, Model, Threads, parse_value, report_file
 from haarvest.errors import HaarvestWarning, SettingError
 from haarvest.terminal import printable, tell
 
@@ -37,12 +37,12 @@ def command(
     train: Annotated[Path | None, typer.Option(help="What a sweep trains on, if not DATA's train part.")] = None,
     negatives: Annotated[Path | None, typer.Option(help="Pictures without the object, for a sweep.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    force: Force = False,
 ) -> None:
     """Measure a model on labelled pictures."""
     from haarvest.evaluation import Report, evaluate, sweep
 
-    if report:
-        check_named_output("--report", report, "an HTML page", ".html", ".htm")
+    output = report_file(report, force)
     if (train or negatives) and not sweeps:
         raise SettingError("--train and --negatives are for a sweep; add one, such as --sweep rounds=16,64")
     measure: Callable[..., Report] = evaluate
@@ -66,8 +66,8 @@ def command(
     for problem in result.problems:
         tell(f"note: {problem}")
     print(json.dumps(result.to_dict(), indent=2) if as_json else printable(str(result)))
-    if report:
-        result.save(report)
+    if output:
+        output.write(result.to_html().encode())
         tell(f"Saved {report}.")
     if result.unread:
         raise typer.Exit(FAILED)

@@ -1,14 +1,23 @@
 """`haarvest recognize`."""
 
 import json
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from glob import glob
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from haarvest._detection import container
+from haarvest._detection.loading import read_model_file
 from haarvest.cli import FAILED
-from haarvest.cli.arguments import check_output, parse_setting
-from haarvest.errors import PictureError, SettingError
+from haarvest.cli.arguments import Force, parse_setting, report_file
+from haarvest.errors import ModelError, PictureError
+from haarvest.files import OutputFile, locked
 from haarvest.terminal import printable, tell
 
 if TYPE_CHECKING:
@@ -30,29 +39,38 @@ def fit(
     method: Annotated[str, typer.Option(help="auto, eigen, fisher or ftc.")] = "auto",
     settings: Annotated[list[str] | None, typer.Option("--set", help="A setting, such as components=50.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of ftc.")] = None,
+    force: Force = False,
 ) -> None:
     """Make a gallery."""
     from haarvest.recognition import Recognizer
 
-    check_output(out)
+    OutputFile(out, "gallery", force, lambda path: _enrolled_in(path) is not None)
     seeded = {} if seed is None else {"seed": seed}
-    _save(Recognizer(method, **dict(map(parse_setting, settings or [])), **seeded).fit(people), out)
+    who = Recognizer(method, **dict(map(parse_setting, settings or [])), **seeded).fit(people)
+    with tempfile.TemporaryDirectory() as folder:
+        who.save(draft := Path(folder, "gallery.hv"))
+        content, enrolled = draft.read_bytes(), _enrolled_in(draft) or Counter()
+
+    def loses_nobody(path: Path) -> bool:
+        """A gallery that holds more than the new one may have had faces enrolled since it was made."""
+        return (before := _enrolled_in(path)) is not None and before <= enrolled
+
+    OutputFile(out, "gallery", force, loses_nobody).write(content)
+    _tell_size(who, out)
 
 
 @command.command()
 def enroll(gallery: GalleryFile, name: Person, pictures: Pictures) -> None:
     """Add pictures of a new or a known person."""
-    from haarvest.recognition.people import listed
-
-    who = _load(gallery)
-    _save(who.enroll(_known_as(who, name), [picture for path in pictures for picture in listed(path)]), gallery)
+    with _changing(gallery) as who:
+        who.enroll(_known_as(who, name), _listed(pictures))
 
 
 @command.command()
 def forget(gallery: GalleryFile, name: Person) -> None:
     """Remove a person, and all that was learned from them."""
-    who = _load(gallery)
-    _save(who.forget(_known_as(who, name)), gallery)
+    with _changing(gallery) as who:
+        who.forget(_known_as(who, name))
 
 
 @command.command()
@@ -65,11 +83,10 @@ def identify(
     """Name each picture's face, as CSV. A stranger's name is empty."""
     from haarvest.batch.formats import csv_cell
     from haarvest.images import name_of
-    from haarvest.recognition.people import listed
 
     who, failed = _load(gallery), False
     print("source,name,confidence" + (",x1,y1,x2,y2" if all_faces else ""))
-    for picture in [picture for path in pictures for picture in listed(path)]:
+    for picture in _listed(pictures):
         try:
             faces = who.recognize(picture, threshold) if all_faces else [who.identify(picture, threshold)]
         except PictureError as error:
@@ -100,14 +117,14 @@ def evaluate(
     report: Annotated[Path | None, typer.Option(help="Write the full report to this HTML file.")] = None,
     threshold: Threshold = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    force: Force = False,
 ) -> None:
     """Measure a gallery on other pictures. People who are not in it count as strangers."""
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise SettingError(f"--report writes an HTML page, so its name must end in .html, unlike {report}")
+    output = report_file(report, force)
     result = _load(gallery).evaluate(people, threshold=threshold)
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
-    if report:
-        result.save(report)
+    print(json.dumps(result.to_dict(), indent=2) if as_json else printable(str(result)))
+    if output:
+        output.write(result.to_html().encode())
         tell(f"Wrote {report}")
 
 
@@ -117,8 +134,36 @@ def _load(gallery: Path) -> "Recognizer":
     return Recognizer.load(gallery)
 
 
-def _save(who: "Recognizer", gallery: Path) -> None:
-    who.save(gallery)
+@contextmanager
+def _changing(gallery: Path) -> Iterator["Recognizer"]:
+    """Commands that change one gallery take turns, so that none undoes another."""
+    if not os.path.exists(os.path.expanduser(gallery)):  # noqa: PTH110, PTH111
+        _load(gallery)  # It names the cause, before the lock would make a mistyped folder.
+    with locked(gallery):
+        yield (who := _load(gallery))
+        who.save(gallery)
+    _tell_size(who, gallery)
+
+
+def _enrolled_in(path: Path) -> Counter[str | int] | None:
+    """How many pictures of each person a gallery file holds, or None if the file is no gallery."""
+    try:
+        names, (_, arrays) = _load(path).names, container.unpack(read_model_file(path), str(path))
+    except ModelError:
+        return None
+    return Counter(names[person] for person in arrays["person"][arrays["is_second"] == 0]) if names else Counter()
+
+
+def _listed(paths: list[Path]) -> list[Any]:
+    """The pictures of files, folders and wildcards, which a Windows shell does not expand."""
+    from haarvest.recognition.people import listed
+
+    named = (os.path.expanduser(path) for path in paths)  # noqa: PTH111
+    matches = ([name] if os.path.lexists(name) else sorted(glob(name)) or [name] for name in named)  # noqa: PTH207
+    return [picture for names in matches for name in names for picture in listed(Path(name))]
+
+
+def _tell_size(who: "Recognizer", gallery: Path) -> None:
     tell(f"Wrote {gallery}, which knows {len(who.names)} {'person' if len(who.names) == 1 else 'people'}")
 
 

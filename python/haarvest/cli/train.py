@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
+from haarvest import load
 from haarvest._detection.detector import Detector
 from haarvest._training.train import METHODS, train
-from haarvest.cli.arguments import Data, Images, Threads, check_output, parse_setting
-from haarvest.errors import OutputError
+from haarvest.cli.arguments import Data, Force, Images, Threads, parse_setting
+from haarvest.errors import ModelError, OutputError, SettingError
+from haarvest.files import OutputFile
 from haarvest.terminal import in_columns, tell
 
 
@@ -27,21 +29,32 @@ def command(
     ] = None,
     seed: Annotated[int, typer.Option(help="The same data and seed give the same model.")] = 0,
     threads: Threads = None,
+    force: Force = False,
 ) -> None:
     """Train a detector from labelled pictures. Ctrl-C keeps the model so far."""
-    check_output(out)
+    output = OutputFile(out, "detector model", force, _is_model)
     given = dict(map(parse_setting, settings or []))
     detector = train(data, images, classes or None, negatives, method, seed, threads, **given)
     tell(in_columns(detector.facts()))
-    _save(detector, out)
+    _save(detector, output)
     tell(f"Saved {out}.")
 
 
-def _save(detector: Detector, out: Path) -> None:
-    """A full disk does not cost the training."""
+def _is_model(path: Path) -> bool:
+    """A model file has checksums of its own. A cascade file also loads, but haarvest did not train it."""
     try:
-        detector.save(out)
-    except OutputError as error:
+        return load(path).kind != "cascade"
+    except ModelError:
+        return False
+
+
+def _save(detector: Detector, output: OutputFile) -> None:
+    """A full disk, or a file that appeared meanwhile, does not cost the training."""
+    try:
+        output.write(detector.to_bytes())
+        if Path(output.path).suffix.lower() == ".xml":
+            tell(f"note: OpenCV cannot load {output.path}, a haarvest model; `haarvest export` writes a cascade file")
+    except (OutputError, SettingError) as error:
         try:
             detector.save(spare := Path(tempfile.mkdtemp(prefix="haarvest-"), "model.hv"))
         except (OSError, OutputError):

@@ -11,10 +11,13 @@ from haarvest.batch.sources import inputs_of, is_url
 from haarvest.errors import SettingError
 
 
-class Listing:
+class SourceList:
     def __init__(self, arguments: Sequence[str], keep: bool) -> None:
         """With `keep`, standard input is copied to a temporary file, so that it can be read more than once."""
-        self._arguments = arguments
+        # A Windows shell leaves ~ alone.
+        self._arguments = arguments = [
+            name if os.path.lexists(name) else os.path.expanduser(name) for name in arguments
+        ]
         self._copy: IO[bytes] | None = None
         self._listed = 0
         self.named = [argument for argument in arguments if argument != "-"]
