@@ -30,4 +30,14 @@ maturin build -q --release --out "$scratch"
 uv pip install -q --reinstall --no-deps "$scratch"/*.whl
 pytest -n 2 "$@"
 
+# A quick pass on the lowest versions that pyproject.toml allows. It leaves out the slow tests, and those that need
+# today's OpenCV. Old libraries warn about one another, so here warnings are no errors.
+uv venv -q --python .venv-test/bin/python "$scratch/lowest"
+uv pip compile -q --resolution lowest-direct --only-binary :all: --all-extras pyproject.toml -o "$scratch/lowest.txt"
+uv pip install -q --python "$scratch/lowest" -r "$scratch/lowest.txt" --group test "$scratch"/*.whl
+"$scratch/lowest/bin/haarvest" detect --help >/dev/null
+"$scratch/lowest/bin/pytest" -q -n 2 -o filterwarnings= \
+    tests/batch/test_batch_{decoding,sources,video}.py tests/datasets tests/evaluation tests/test_files_and_terminal.py \
+    tests/detecting/test_{detections,picture_forms}.py tests/*/test_{call_options,recognizer,studio_server}.py
+
 scripts/check_wheel.sh "$scratch"/*.whl

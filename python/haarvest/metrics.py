@@ -95,7 +95,9 @@ class Curve:
     @property
     def roc_auc(self) -> float:
         """For classification: the chance that an object scores above a non-object."""
-        return float(np.trapezoid(self.recall, self.false_alarms) / (self.false_alarms[-1] or np.nan))
+        return float(
+            np.diff(self.false_alarms) @ (self.recall[1:] + self.recall[:-1]) / 2 / (self.false_alarms[-1] or np.nan)
+        )
 
     def at(self, threshold: float) -> int:
         """The index of the point that a threshold gives."""

@@ -61,12 +61,21 @@ def write_video(name, pictures, codec="libx264", pixels="yuv420p", turn=None, as
         encoder.bit_rate, encoder.thread_count = 1_000_000, 1
         if aspect:
             encoder.sample_aspect_ratio = aspect
-        if turn:
-            stream.set_display_rotation(*turn)
         for picture in pictures:
             file.mux(stream.encode(av.VideoFrame.from_image(picture)))
         file.mux(stream.encode())
+    if turn:
+        _set_display_matrix(Path(name), *turn)
     return name
+
+
+def _set_display_matrix(path, degrees, mirrored=False):
+    """Writes the matrix into an MP4's track header, which older versions of PyAV cannot do."""
+    cos, sin, flip = np.cos(np.radians(degrees)), np.sin(np.radians(degrees)), -1 if mirrored else 1
+    content = bytearray(path.read_bytes())
+    start = content.rindex(b"tkhd") + 44
+    content[start : start + 20] = (np.rint([flip * cos, -sin, 0, flip * sin, cos]) * 65536).astype(">i4").tobytes()
+    path.write_bytes(content)
 
 
 def relabelled(detector, name):

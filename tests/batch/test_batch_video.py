@@ -48,7 +48,9 @@ def test_rotation_metadata_is_honoured(detector, degrees, mirrored):
     for result in detector.batch("a.mp4"):
         assert_finds_face(result.detections)
     if not mirrored:
-        assert_finds_face(detector(cv2.VideoCapture("a.mp4").read()[1], order="bgr"))
+        capture = cv2.VideoCapture("a.mp4")
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        assert_finds_face(detector(capture.read()[1], order="bgr"))
 
 
 @pytest.mark.parametrize(
