@@ -1,4 +1,7 @@
-use haarvest_core::boxes::{self, Overlap};
+//! Python runs NMS alone to combine the detections of several scans.
+
+use haarvest_core::boxes::ScoredBox;
+use haarvest_core::postprocess::Nms;
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
@@ -14,8 +17,8 @@ fn suppress<'py>(
     of_smaller: f32,
 ) -> PyResult<Bound<'py, PyArray1<usize>>> {
     let found: Vec<_> =
-        rows(&found)?.iter().map(|&[edges @ .., strength]: &[f32; 5]| (edges.into(), strength)).collect();
-    let kept = without_gil(py, Some(1), |_| Ok(boxes::nms(&found, Overlap { iou, of_smaller })))?;
+        rows(&found)?.iter().map(|&[edges @ .., score]: &[f32; 5]| ScoredBox { bbox: edges.into(), score }).collect();
+    let kept = without_gil(py, Some(1), |_| Ok(Nms { iou, of_smaller, soft_penalty: 0.0 }.nms(&found)))?;
     Ok(PyArray1::from_vec(py, kept))
 }
 

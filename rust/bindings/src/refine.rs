@@ -1,5 +1,6 @@
 //! The closer look at a scan's boxes.
 
+use haarvest_core::boxes::ScoredBox;
 use haarvest_core::nn::{self, Layer};
 use haarvest_core::refine;
 use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray4};
@@ -34,10 +35,12 @@ impl Review {
         picture: Bound<Pyramid>,
         xyxy: PyReadonlyArray2<f32>,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        let (grey, boxes) = (&picture.get().0.grey, rows(&xyxy)?.iter().map(|&edges| (edges.into(), 1.0)));
-        let looks = without_gil(py, Some(1), |workers| self.0.examine(grey, &boxes.collect::<Vec<_>>(), workers))?;
-        let judged = looks.iter().map(|look| (look.object(), look.logit));
-        table(py, judged.map(|(b, odds)| [b.x1, b.y1, b.x2, b.y2, odds]).collect())
+        let (grey, boxes) =
+            (&picture.get().0.grey, rows(&xyxy)?.iter().map(|&edges| ScoredBox { bbox: edges.into(), score: 1.0 }));
+        let predictions =
+            without_gil(py, Some(1), |workers| self.0.predict(grey, &boxes.collect::<Vec<_>>(), workers))?;
+        let scored = predictions.iter().map(|one| (one.object(), one.logit));
+        table(py, scored.map(|(b, logit)| [b.x1, b.y1, b.x2, b.y2, logit]).collect())
     }
 }
 

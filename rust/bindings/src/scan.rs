@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use haarvest_core::image;
-use haarvest_core::scan::{
-    self, Decision, Detection, HardNegatives, IgnoreRegion, MiningImage, MiningOptions, Scorer, Sizes,
-};
+use haarvest_core::postprocess::{BoxAdjustment, BoxVoting, Calibration, Detection, Nms};
+use haarvest_core::scan::{self, HardNegatives, IgnoreRegion, MiningImage, MiningOptions, Pipeline, Scorer, Sizes};
 use haarvest_core::workers::Workers;
 use numpy::{PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
@@ -16,21 +15,39 @@ use crate::gil::{to_python, without_gil};
 use crate::image::Pyramid;
 use crate::refine::Review;
 
-pub type DecisionNumbers = [f32; Decision::NUMBERS];
 type Outcome<T> = haarvest_core::Result<T>;
 
-/// The walks that the core offers, for a scorer whose type is forgotten.
+/// A class's pipeline, read from the sequence of numbers that Python calls its `decision`.
+#[derive(FromPyObject, Clone, Copy)]
+pub struct PipelineParameters([f32; 10]);
+
+impl PipelineParameters {
+    fn pipeline(self) -> Outcome<Pipeline> {
+        let [base_score, voting_iou, iou, of_smaller, midpoint, slope, support, soft_penalty, zoom, pad] = self.0;
+        let pipeline = Pipeline {
+            voting: BoxVoting { base_score, iou: voting_iou, support },
+            refiner: None,
+            nms: Nms { iou, of_smaller, soft_penalty },
+            calibration: Calibration { midpoint, slope },
+            adjustment: BoxAdjustment { zoom, pad },
+        };
+        pipeline.checked()
+    }
+}
+
+/// What a scan of one image returns.
+#[derive(Clone, Copy)]
+enum Output {
+    Detections,
+    Windows,
+}
+
+/// The core's generic scans, behind a trait object that hides the type of the scorer.
 trait AnyScorer: Send + Sync {
-    fn detect(
+    fn run(
         &self,
-        by: &[Decision],
-        pyramid: &image::Pyramid,
-        sizes: Sizes,
-        workers: Workers,
-    ) -> Outcome<Vec<Detection>>;
-    fn windows(
-        &self,
-        by: &[Decision],
+        output: Output,
+        pipelines: &[Pipeline],
         pyramid: &image::Pyramid,
         sizes: Sizes,
         workers: Workers,
@@ -38,41 +55,35 @@ trait AnyScorer: Send + Sync {
     fn mine(
         &self,
         images: &[MiningImage],
-        mining: MiningOptions,
+        options: MiningOptions,
         out: &mut [u16],
         workers: Workers,
     ) -> Outcome<HardNegatives>;
 }
 
 impl<S: Scorer + Send> AnyScorer for S {
-    fn detect(
+    fn run(
         &self,
-        by: &[Decision],
+        output: Output,
+        pipelines: &[Pipeline],
         pyramid: &image::Pyramid,
         sizes: Sizes,
         workers: Workers,
     ) -> Outcome<Vec<Detection>> {
-        scan::detect(self, by, pyramid, sizes, workers)
-    }
-
-    fn windows(
-        &self,
-        by: &[Decision],
-        pyramid: &image::Pyramid,
-        sizes: Sizes,
-        workers: Workers,
-    ) -> Outcome<Vec<Detection>> {
-        scan::windows(self, by, pyramid, sizes, workers)
+        match output {
+            Output::Detections => scan::detect(self, pipelines, pyramid, sizes, workers),
+            Output::Windows => scan::window_confidences(self, pipelines, pyramid, sizes, workers),
+        }
     }
 
     fn mine(
         &self,
         images: &[MiningImage],
-        mining: MiningOptions,
+        options: MiningOptions,
         out: &mut [u16],
         workers: Workers,
     ) -> Outcome<HardNegatives> {
-        scan::mine(self, images, mining, out, workers)
+        scan::mine(self, images, options, out, workers)
     }
 }
 
@@ -87,30 +98,35 @@ enum Image<'py> {
 pub struct Scanner {
     scorer: Arc<dyn AnyScorer>,
     uses_colour: bool,
-    decisions: Vec<Decision>,
+    pipelines: Vec<Pipeline>,
 }
 
 impl Scanner {
     pub fn new(
         scorer: impl Scorer + Send + 'static,
         uses_colour: bool,
-        decisions: Vec<DecisionNumbers>,
+        parameters: Vec<PipelineParameters>,
     ) -> PyResult<Self> {
-        if decisions.len() != scorer.geometry().shapes().len() {
+        if parameters.len() != scorer.geometry().shapes().len() {
             return Err(PyValueError::new_err("there must be one decision for each class"));
         }
-        let decisions = decisions.into_iter().map(Decision::new).collect::<Result<_, _>>().map_err(to_python)?;
-        Ok(Self { scorer: Arc::new(scorer), uses_colour, decisions })
+        let pipelines =
+            parameters.into_iter().map(PipelineParameters::pipeline).collect::<Outcome<_>>().map_err(to_python)?;
+        Ok(Self { scorer: Arc::new(scorer), uses_colour, pipelines })
     }
 
-    fn on_image<'py>(
+    fn run<'py>(
         &self,
         py: Python<'py>,
-        picture: Image,
+        output: Output,
+        image: Image,
+        sizes: Sizes,
         threads: usize,
-        work: impl Fn(&image::Pyramid, Workers) -> Outcome<Vec<Detection>> + Sync,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        let found = match &picture {
+        let work = |pyramid: &image::Pyramid, workers: Workers| {
+            self.scorer.run(output, &self.pipelines, pyramid, sizes, workers)
+        };
+        let found = match &image {
             Image::Pixels(pixels) => {
                 let (view, with_colour) = (view(pixels)?, self.uses_colour);
                 without_gil(py, Some(threads), |workers| {
@@ -131,8 +147,9 @@ impl Scanner {
 impl Scanner {
     /// The same scanner, of one class, with a review of its boxes.
     fn reviewed_by(&self, review: &Review) -> PyResult<Self> {
-        let [decision] = &self.decisions[..] else { return Err(PyValueError::new_err("a review judges one class")) };
-        Ok(Self { scorer: self.scorer.clone(), decisions: vec![decision.after(review.0.clone())], ..*self })
+        let [pipeline] = &self.pipelines[..] else { return Err(PyValueError::new_err("a review judges one class")) };
+        let pipelines = vec![Pipeline { refiner: Some(review.0.clone()), ..*pipeline }];
+        Ok(Self { scorer: self.scorer.clone(), pipelines, ..*self })
     }
 
     /// A row of x1, y1, x2, y2, confidence and class for each object, best first.
@@ -144,9 +161,7 @@ impl Scanner {
         max: Option<f32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.on_image(py, picture, threads, |pyramid, workers| {
-            self.scorer.detect(&self.decisions, pyramid, Sizes { min, max }, workers)
-        })
+        self.run(py, Output::Detections, picture, Sizes { min, max }, threads)
     }
 
     /// The same for each window that the model lets through.
@@ -158,13 +173,11 @@ impl Scanner {
         max: Option<f32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.on_image(py, picture, threads, |pyramid, workers| {
-            self.scorer.windows(&self.decisions, pyramid, Sizes { min, max }, workers)
-        })
+        self.run(py, Output::Windows, picture, Sizes { min, max }, threads)
     }
 
-    /// Samples hard negatives into the rows of `out`. Each quarry is an image, the smallest and largest size, and rows
-    /// of (x1, y1, x2, y2, IoU, share inside) to avoid. Returns rows of (row of `out`, quarry, x1, y1, x2, y2, score),
+    /// Samples hard negatives into the rows of `out`. Each item is an image, the smallest and largest size, and rows
+    /// of (x1, y1, x2, y2, IoU, share inside) to ignore. Returns rows of (row of `out`, image, x1, y1, x2, y2, score),
     /// the sample's cutoff, and the number of windows scanned.
     fn mine<'py>(
         &self,
@@ -175,17 +188,17 @@ impl Scanner {
         threads: usize,
     ) -> PyResult<(Bound<'py, PyArray2<f32>>, f64, usize)> {
         let (budget, seed, min_cutoff) = budget_seed_and_least_cutoff;
-        let to_avoid = |&[edges @ .., iou, inside]: &[f32; 6]| IgnoreRegion { bbox: edges.into(), iou, inside };
-        let avoided = quarries.iter().map(|quarry| Ok(rows(&quarry.3)?.iter().map(to_avoid).collect()));
-        let avoided: Vec<Vec<IgnoreRegion>> = avoided.collect::<PyResult<_>>()?;
-        let quarries = quarries.iter().zip(&avoided).map(|((picture, min, max, _), ignored)| MiningImage {
-            pyramid: &picture.get().0,
+        let to_region = |&[edges @ .., iou, inside]: &[f32; 6]| IgnoreRegion { bbox: edges.into(), iou, inside };
+        let regions = quarries.iter().map(|item| Ok(rows(&item.3)?.iter().map(to_region).collect()));
+        let regions: Vec<Vec<IgnoreRegion>> = regions.collect::<PyResult<_>>()?;
+        let images = quarries.iter().zip(&regions).map(|((image, min, max, _), ignored)| MiningImage {
+            pyramid: &image.get().0,
             sizes: Sizes { min: Some(*min), max: Some(*max) },
             ignored,
         });
-        let (quarries, out): (Vec<_>, _) = (quarries.collect(), values_mut(&mut out)?);
+        let (images, out): (Vec<_>, _) = (images.collect(), values_mut(&mut out)?);
         let mined = without_gil(py, Some(threads), |workers| {
-            self.scorer.mine(&quarries, MiningOptions { budget, seed, min_cutoff }, out, workers)
+            self.scorer.mine(&images, MiningOptions { budget, seed, min_cutoff }, out, workers)
         })?;
         let windows = mined
             .windows

@@ -153,11 +153,11 @@ impl<'a> Strip<'a> {
     pub fn advance_to<V: I16Vector>(&mut self, rows: RangeInclusive<usize>) {
         let (first, last) = rows.into_inner();
         if last - self.first_row >= self.kept_rows + SLACK {
-            let (stride, newest) = (self.channels.count() * SPAN, self.raw_rows - 2 * RADIUS);
+            let (lines_per_row, newest) = (self.channels.count(), self.raw_rows - 2 * RADIUS);
             let (first, integrals) = (first.min(newest), self.space.integrals.as_chunks_mut::<SPAN>().0);
-            for to in (0..(newest + 1 - first) * stride).step_by(SPAN) {
-                let from = to + (first - self.first_row) * stride;
-                let [to, from] = integrals.get_disjoint_mut([to / SPAN, from / SPAN]).expect("the rows differ");
+            for to in 0..(newest + 1 - first) * lines_per_row {
+                let from = to + (first - self.first_row) * lines_per_row;
+                let [to, from] = integrals.get_disjoint_mut([to, from]).expect("the rows differ");
                 for x in (0..SPAN / V::N).map(|vector| vector * V::N).take_while(|&x| x < self.columns) {
                     V::load(&from[x..]).store(&mut to[x..]);
                 }

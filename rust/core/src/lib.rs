@@ -5,6 +5,7 @@ pub mod channels;
 pub mod image;
 pub mod nn;
 pub mod opencv;
+pub mod postprocess;
 mod random;
 pub mod refine;
 pub mod scan;

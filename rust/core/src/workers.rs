@@ -9,6 +9,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// A caller may ask for this many threads on fewer cores, which lets a small machine test how work is shared.
+const MAX_OVERSUBSCRIBED: usize = 8;
 
 /// A private pool, because Rayon's global one would hang in the child of a `fork`.
 struct Pool {
@@ -42,10 +44,13 @@ impl<'a> Workers<'a> {
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             helpers: None,
         });
-        let threads = threads.unwrap_or(pool.cores).clamp(1, pool.cores);
-        if threads > 1 && pool.helpers.is_none() {
-            // Leaked, since a forked child cannot join its parent's threads. If none may start, the caller works alone.
-            let built = ThreadPoolBuilder::new().num_threads(pool.cores - 1).build();
+        let most = pool.cores.max(MAX_OVERSUBSCRIBED);
+        let threads = threads.unwrap_or(pool.cores).clamp(1, most);
+        if threads > 1 + pool.helpers.map_or(0, ThreadPool::current_num_threads) {
+            // The pool is leaked, since a forked child cannot join its parent's threads.
+            // If no thread may start, the caller works alone.
+            let built =
+                ThreadPoolBuilder::new().num_threads(if threads > pool.cores { most } else { pool.cores } - 1).build();
             pool.helpers = built.ok().map(|helpers| &*Box::leak(Box::new(helpers)));
         }
         Self { helpers: pool.helpers, threads, interrupted }
@@ -123,5 +128,19 @@ impl Iterator for Items<'_> {
             }
         }
         Some(self.next.fetch_add(1, Ordering::Relaxed)).filter(|&item| item < self.count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::sync::Barrier;
+
+    #[test]
+    fn seven_threads_run_at_once_on_any_number_of_cores() {
+        let workers = super::Workers::new(Some(7), &|| false);
+        let barrier = Barrier::new(workers.threads());
+        let threads = workers.share(7, |_| (barrier.wait(), std::thread::current().id()).1).unwrap();
+        assert_eq!(HashSet::<_>::from_iter(threads).len(), 7);
     }
 }

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use crate::arrays::{rows, table, values, values_mut};
 use crate::gil::{to_python, without_gil};
 use crate::image::{Pyramid, augmentations, borrow_all};
-use crate::scan::Scanner;
+use crate::scan::{PipelineParameters, Scanner};
 
 /// Rectangles (learner, feature, 2, 5), binnings (learner, feature, 2), tables (learner, 64) and reject_thresholds (learner).
 #[derive(FromPyObject)]
@@ -167,7 +167,7 @@ struct Cascade<'py> {
     regression: (PyReadonlyArray2<'py, i16>, PyReadonlyArray2<'py, i16>),
     object_box: [f32; 4],
     min_size: f32,
-    decision: crate::scan::DecisionNumbers,
+    decision: PipelineParameters,
 }
 
 #[pyfunction]

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{rows, values};
 use crate::gil::to_python;
-use crate::scan::Scanner;
+use crate::scan::{PipelineParameters, Scanner};
 
 /// One class of a model.
 #[derive(FromPyObject)]
@@ -21,7 +21,7 @@ struct Class<'py> {
     floors: PyReadonlyArray1<'py, f32>,
     object_box: [f32; 4],
     min_size: f32,
-    decision: crate::scan::DecisionNumbers,
+    decision: PipelineParameters,
 }
 
 impl Class<'_> {

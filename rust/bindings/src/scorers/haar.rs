@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use crate::arrays::{rows, table, values, values_mut};
 use crate::gil::{to_python, without_gil};
 use crate::image::Pyramid;
-use crate::scan::Scanner;
+use crate::scan::{PipelineParameters, Scanner};
 
 /// Grey windows of one size, on which features are evaluated. A feature is a row of the cells across and down, x, y,
 /// a cell's width and height, and the sign.
@@ -131,7 +131,7 @@ struct Class<'py> {
     min_size: f32,
     features: PyReadonlyArray3<'py, i16>,
     numbers: PyReadonlyArray2<'py, f32>,
-    decision: crate::scan::DecisionNumbers,
+    decision: PipelineParameters,
 }
 
 /// With `staged`, windows are normalised and each floor ends a stage, as in OpenCV's cascades.

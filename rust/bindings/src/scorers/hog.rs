@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{values, values_mut};
 use crate::gil::{to_python, without_gil};
-use crate::scan::Scanner;
+use crate::scan::{PipelineParameters, Scanner};
 
 /// Fills each row of `out` with the blocks of a patch, which start `margin` pixels from its edges.
 #[pyfunction]
@@ -33,7 +33,7 @@ struct Class<'py> {
     floor: f32,
     object_box: [f32; 4],
     min_size: f32,
-    decision: crate::scan::DecisionNumbers,
+    decision: PipelineParameters,
 }
 
 #[pyfunction]

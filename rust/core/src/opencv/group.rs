@@ -12,7 +12,7 @@ pub struct Group {
 
 /// The mean of each cluster of more than `threshold` similar boxes, unless it lies within a stronger one.
 pub fn group(boxes: &[Group], threshold: i32, eps: f64) -> Vec<Group> {
-    let mut totals = vec![([0i64; 4], 0, f64::NEG_INFINITY); boxes.len()];
+    let mut totals = vec![([0i64; 4], 0, f64::NAN); boxes.len()];
     for (member, first) in boxes.iter().zip(clusters(boxes, eps)) {
         let (sums, count, weight) = &mut totals[first];
         *sums = std::array::from_fn(|i| sums[i] + i64::from(member.rect[i]));

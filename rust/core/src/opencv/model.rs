@@ -53,8 +53,6 @@ impl Model {
         );
         self.check_lengths()?;
         self.check_features()?;
-        let numbers = [&self.stage_thresholds, &self.leaves, &self.thresholds, self.weights.as_flattened()];
-        require!(numbers.iter().all(|part| part.iter().all(|n| n.is_finite())), "it holds a number that is not finite");
 
         let (mut sizes, mut node, mut leaf) = (self.tree_sizes.iter(), 0, 0);
         let mut stages = Vec::new();

@@ -101,12 +101,25 @@ impl Program {
     }
 
     fn add_stage(&mut self, model: &Model, trees: Vec<Tree>, threshold: f32) -> Result<Stage> {
-        let leaves = |tree: Tree| model.leaves[tree.leaf..=tree.leaf + tree.size].iter().map(|&leaf| f64::from(leaf));
-        let largest_sum: f64 = trees.iter().map(|&tree| leaves(tree).map(f64::abs).fold(0.0, f64::max)).sum();
-        let scale = f64::from(1 << 29) / largest_sum.max(1e-30);
+        let leaves = |tree: &Tree| model.leaves[tree.leaf..=tree.leaf + tree.size].iter().copied();
+        let largest_sum = |value: &dyn Fn(f32) -> f64| -> f64 {
+            trees.iter().map(|tree| leaves(tree).map(|leaf| value(leaf).abs()).fold(0.0, f64::max)).sum()
+        };
+        // Leaves that are not finite get finite stand-ins that decide the stage as they do in OpenCV. Minus infinity
+        // outweighs all finite leaves and the threshold. Infinity and NaN outweigh everything, and so always pass.
+        let beyond_finite = 2.0 * largest_sum(&|leaf| if leaf.is_finite() { leaf.into() } else { 0.0 }) + 1.0;
+        let needed = if threshold.is_nan() { f64::NEG_INFINITY } else { f64::from(threshold).min(beyond_finite) };
+        let decisive = beyond_finite + if needed.is_finite() { needed.abs() } else { 0.0 };
+        let minus_infinities = trees.iter().flat_map(leaves).filter(|&leaf| leaf == f32::NEG_INFINITY).count();
+        let stand_in = |leaf: f32| match leaf {
+            _ if leaf.is_finite() => leaf.into(),
+            f32::NEG_INFINITY => -decisive,
+            _ => decisive * (minus_infinities + 1) as f64,
+        };
+        let scale = f64::from(1 << 29) / largest_sum(&stand_in).max(1e-30);
         let (mut nodes, mut slots, mut base) = (Vec::new(), 0, 0);
         for &tree in &trees {
-            add_tree(&mut nodes, model, tree, scale, slots)?;
+            add_tree(&mut nodes, model, tree, |leaf| (stand_in(leaf) * scale).round() as i32, slots)?;
             slots += tree.size - 1;
         }
         for node in nodes.iter_mut().filter(|node| node.kind.is_stump()) {
@@ -115,7 +128,7 @@ impl Program {
         }
         nodes.sort_by_key(|node| node.kind);
         let runs = nodes.chunk_by(|a, b| a.kind == b.kind).map(|run| self.add_run(model, run)).collect();
-        let (needed, error) = (f64::from(threshold) * scale - f64::from(base), trees.len() as f64 / 2.0 + 2.0);
+        let (needed, error) = (needed * scale - f64::from(base), trees.len() as f64 / 2.0 + 2.0);
         Ok(Stage {
             runs,
             slots,
@@ -143,8 +156,14 @@ impl Program {
     }
 }
 
-/// Adds a tree's nodes, with leaves times `scale`. Those below the root take the slots from `first_slot` on.
-fn add_tree(nodes: &mut Vec<Node>, model: &Model, tree: Tree, scale: f64, first_slot: usize) -> Result<()> {
+/// Adds a tree's nodes, with quantised leaves. Those below the root take the slots from `first_slot` on.
+fn add_tree(
+    nodes: &mut Vec<Node>,
+    model: &Model,
+    tree: Tree,
+    quantise: impl Fn(f32) -> i32,
+    first_slot: usize,
+) -> Result<()> {
     let (slot_of, mut heights) = (|node: i32| first_slot as i32 + node - 1, vec![0; tree.size]);
     for node in model.reachable(tree)?.into_iter().rev() {
         let index = tree.node + node;
@@ -154,7 +173,7 @@ fn add_tree(nodes: &mut Vec<Node>, model: &Model, tree: Tree, scale: f64, first_
                 heights[node] = u32::max(heights[node], heights[link as usize] + 1);
                 slot_of(link)
             }
-            _ => (f64::from(model.leaves[tree.leaf + link.unsigned_abs() as usize]) * scale).round() as i32,
+            _ => quantise(model.leaves[tree.leaf + link.unsigned_abs() as usize]),
         });
         let (height, has_child) = (heights[node], [left > 0, right > 0]);
         let kind = Kind { height, shape: formula.shape, is_root: node == 0, has_child };

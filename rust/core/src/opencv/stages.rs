@@ -3,6 +3,8 @@
 //! While many are alive, a vector is a span of neighbours that reads the tile in place. Once spans are mostly empty, the
 //! survivors' integral images are copied side by side into full vectors, which pays for itself over a few stages.
 
+use std::cmp::Ordering;
+
 use super::Cascade;
 use super::evaluate::{Windows, exact_sum};
 use super::layout::{IntegralLayout, TILE_COLUMNS, TILE_ROWS};
@@ -210,7 +212,8 @@ impl StageRunner<'_> {
 
     #[cold]
     fn passes(&self, stage: usize, window: usize) -> bool {
-        self.exact_sum(stage, window) >= f64::from(self.cascade.stages[stage].threshold)
+        // OpenCV rejects only a sum that is below the threshold, so a NaN on either side passes.
+        self.exact_sum(stage, window).partial_cmp(&self.cascade.stages[stage].threshold.into()) != Some(Ordering::Less)
     }
 }
 

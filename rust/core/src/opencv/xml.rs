@@ -9,6 +9,15 @@ use crate::{Error, Result, require};
 const MAX_BYTES: usize = 32 << 20;
 const MAX_DEPTH: usize = 64;
 const MAX_ATTRIBUTES: usize = 256;
+/// OpenCV reads these words in any letter case, and `opencv_traincascade` sometimes writes them.
+const NON_FINITE: [(&str, f64); 6] = [
+    (".nan", f64::NAN),
+    ("+.nan", f64::NAN),
+    ("-.nan", f64::NAN),
+    (".inf", f64::INFINITY),
+    ("+.inf", f64::INFINITY),
+    ("-.inf", f64::NEG_INFINITY),
+];
 
 impl Model {
     /// The file's content, which [`super::Cascade::new`] goes on to check.
@@ -173,10 +182,17 @@ fn wrong(node: Node, problem: &str) -> Error {
 }
 
 fn numbers(node: Node) -> Result<Vec<f64>> {
-    let words = node.text().unwrap_or_default().split_ascii_whitespace();
-    words
-        .map(|word| word.parse().map_err(|_| wrong(node, &format!("holds '{word:.20}', which is no number"))))
-        .collect()
+    let parse = |word: &str| {
+        if let Some(&(_, value)) = NON_FINITE.iter().find(|(name, _)| word.eq_ignore_ascii_case(name)) {
+            return Ok(value);
+        }
+        match word.parse::<f64>() {
+            Ok(value) if (value as f32).is_finite() => Ok(value),
+            Ok(_) => Err(wrong(node, &format!("holds '{word:.20}', which is not finite as a 32-bit float"))),
+            Err(_) => Err(wrong(node, &format!("holds '{word:.20}', which is no number"))),
+        }
+    };
+    node.text().unwrap_or_default().split_ascii_whitespace().map(parse).collect()
 }
 
 fn exactly<const N: usize>(node: Node) -> Result<[f64; N]> {

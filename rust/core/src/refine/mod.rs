@@ -7,9 +7,10 @@ mod stage;
 
 pub use stage::{CONTRAST_FLOOR, CORRECTION_GAIN, Prediction, SIDE};
 
-use crate::boxes::{self, BBox};
+use crate::boxes::{BBox, ScoredBox};
 use crate::image::Octaves;
 use crate::nn::{BATCH, Layer, Network};
+use crate::postprocess::box_voting;
 use crate::workers::Workers;
 use crate::{Result, require};
 use stage::Stage;
@@ -23,8 +24,6 @@ const SETTLED_IOU: f32 = 0.75;
 const FIRST_STAGE_SHARE: f32 = 0.2;
 /// Promising boxes that overlap by more are looked at as one.
 const SAME_VIEW: f32 = 0.55;
-
-type ScoredBox = (BBox, f32);
 
 #[derive(Clone)]
 pub struct Refiner {
@@ -62,35 +61,36 @@ impl Refiner {
     pub fn refine(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<ScoredBox>> {
         let first_stage = Stage { network: &self.first, box_in_patch: self.box_in_patch, mirrors: false };
         let first_predictions = in_parts(boxes, BOXES_PER_THREAD[0], workers, |boxes| {
-            first_stage.predict(grey, boxes.iter().map(|one| one.0))
+            first_stage.predict(grey, boxes.iter().map(|one| one.bbox))
         })?;
         let (mut refined, mut promising) = (Vec::new(), Vec::new());
-        for (prediction, &(_, box_score)) in first_predictions.iter().zip(boxes) {
-            let first_score = self.box_score(box_score, prediction.logit);
+        for (prediction, &ScoredBox { score, .. }) in first_predictions.iter().zip(boxes) {
+            let first_score = self.box_score(score, prediction.logit);
             if first_score >= self.stage_thresholds[0] {
                 // Still in the scan's units, so that merging adds up evidence.
                 let gain = f64::from(FIRST_STAGE_SHARE * prediction.logit * self.logit_weight / self.score_power).exp();
-                promising.push((prediction.view, box_score * gain as f32));
+                promising.push(ScoredBox { bbox: prediction.view, score: score * gain as f32 });
             } else {
-                refined.push((prediction.object(), first_score));
+                refined.push(ScoredBox { bbox: prediction.object(), score: first_score });
             }
         }
-        let promising = boxes::box_voting(&promising, SAME_VIEW);
-        let predictions = self.examine(grey, &promising, workers)?.into_iter().zip(&promising);
-        refined.extend(predictions.map(|(prediction, one)| {
-            (prediction.object(), self.box_score(one.1, (1.0 - FIRST_STAGE_SHARE) * prediction.logit))
+        let promising = box_voting(&promising, SAME_VIEW);
+        let predictions = self.predict(grey, &promising, workers)?.into_iter().zip(&promising);
+        refined.extend(predictions.map(|(prediction, one)| ScoredBox {
+            bbox: prediction.object(),
+            score: self.box_score(one.score, (1.0 - FIRST_STAGE_SHARE) * prediction.logit),
         }));
         Ok(refined)
     }
 
     /// The careful network's last look at each box, with the mean odds of its looks. The first is in a mirror.
-    pub fn examine(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<Prediction>> {
+    pub fn predict(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<Prediction>> {
         let stage = |mirrors| Stage { network: &self.second, box_in_patch: self.box_in_patch, mirrors };
         in_parts(boxes, BOXES_PER_THREAD[1], workers, |boxes| {
-            let mut predictions = stage(true).predict(grey, boxes.iter().map(|one| one.0));
-            let is_in_doubt = |(prediction, (view, box_score)): &(&mut Prediction, &ScoredBox)| {
-                let is_settled = prediction.logit >= SURE_LOGIT && prediction.view.iou(view) > SETTLED_IOU;
-                !is_settled && self.box_score(*box_score, prediction.logit) >= self.stage_thresholds[1]
+            let mut predictions = stage(true).predict(grey, boxes.iter().map(|one| one.bbox));
+            let is_in_doubt = |(prediction, one): &(&mut Prediction, &ScoredBox)| {
+                let is_settled = prediction.logit >= SURE_LOGIT && prediction.view.iou(&one.bbox) > SETTLED_IOU;
+                !is_settled && self.box_score(one.score, prediction.logit) >= self.stage_thresholds[1]
             };
             let promising: Vec<_> =
                 predictions.iter_mut().zip(boxes).filter(is_in_doubt).map(|(prediction, _)| prediction).collect();

@@ -2,12 +2,13 @@
 
 use std::array::from_fn;
 
+use crate::boxes::ScoredBox;
 use crate::channels::Channels;
 use crate::image::{Pyramid, View};
 use crate::nn::Layer;
 use crate::opencv::{self, Model, Search};
 use crate::refine::Refiner;
-use crate::scan::{self, Decision, Sizes};
+use crate::scan::{self, Sizes};
 use crate::scorers::evolve::{self, EvolveScorer, Regression, WeakLearner, WindowSpec};
 use crate::workers::Workers;
 
@@ -55,12 +56,11 @@ fn evolved_scanner(channels: Channels, features: usize) -> EvolveScorer {
 
 #[test]
 fn evolved_scans() {
-    let (pixels, decisions) = (image(), [Decision::new([0.0, 0.45, 0.3, 0.65, 1.0, 1.0, 1.0, 2.0, 1.0, 0.0]).unwrap()]);
+    let pixels = image();
     let scan = |(signed, colour, features)| {
         let scanner = evolved_scanner(Channels { signed, colour }, features);
         let pyramid = Pyramid::new(view(&pixels), colour, Workers::single_threaded()).unwrap();
-        let windows =
-            scan::windows(&scanner, &decisions, &pyramid, Sizes::default(), Workers::single_threaded()).unwrap();
+        let windows = scan::scan(&scanner, &pyramid, Sizes::default(), Workers::single_threaded()).unwrap().remove(0).1;
         some_of(format!("the cascade of {features} features"), windows)
     };
     assert_back_ends_agree(|| [(false, false, 2), (true, false, 2), (true, true, 3)].map(scan).into());
@@ -76,7 +76,10 @@ fn refiners() {
     });
     let refiner = Refiner::new([layers.to_vec(), layers.to_vec()], [2.0, 0.0, 30.0, 32.0].into(), [1.0, 1.0, 0.3, 0.5]);
     let mut corner = |_| [-20, -20, 20].map(|least| (least + random.below(150)) as f32);
-    let boxes: Vec<_> = (0..50).map(&mut corner).map(|[x, y, side]| ([x, y, x + side, y + side].into(), 1.0)).collect();
+    let boxes: Vec<_> = (0..50)
+        .map(&mut corner)
+        .map(|[x, y, side]| ScoredBox { bbox: [x, y, x + side, y + side].into(), score: 1.0 })
+        .collect();
     let (refiner, pyramid) =
         (refiner.unwrap(), Pyramid::new(view(&pixels), false, Workers::single_threaded()).unwrap());
     let refined = || refiner.refine(&pyramid.grey, &boxes, Workers::single_threaded()).unwrap();

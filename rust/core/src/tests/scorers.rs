@@ -2,9 +2,10 @@
 
 use std::array::from_fn;
 
+use crate::boxes::ScoredBox;
 use crate::channels::Channels;
 use crate::image::Pyramid;
-use crate::scan::{self, Decision, Detection, Scorer, Sizes};
+use crate::scan::{self, Scorer, Sizes};
 use crate::scorers::forest::{self, Forest};
 use crate::scorers::{evolve, haar, hog};
 use crate::workers::Workers;
@@ -15,10 +16,10 @@ use super::{Random, assert_back_ends_agree};
 const OBJECT: [f32; 4] = [0.0, 0.0, 24.0, 24.0];
 const MIN_SIZE: f32 = 22.0;
 
-fn windows_of(name: String, scorer: &impl Scorer) -> (String, Vec<Detection>) {
-    let (pixels, decision) = (image(), Decision::new([-9.0, 0.45, 0.3, 0.65, 9.0, 1.0, 1.0, 2.0, 1.0, 0.0]).unwrap());
+fn windows_of(name: String, scorer: &impl Scorer) -> (String, Vec<ScoredBox>) {
+    let pixels = image();
     let pyramid = Pyramid::new(view(&pixels), true, Workers::single_threaded()).unwrap();
-    some_of(name, scan::windows(scorer, &[decision], &pyramid, Sizes::default(), Workers::single_threaded()).unwrap())
+    some_of(name, scan::scan(scorer, &pyramid, Sizes::default(), Workers::single_threaded()).unwrap().remove(0).1)
 }
 
 #[test]
