@@ -9,7 +9,7 @@ mod refine;
 mod scan;
 mod scorers;
 
-use haarvest_core::simd::Backend;
+use haarvest_core::Backend;
 use haarvest_core::workers::Workers;
 use pyo3::prelude::*;
 

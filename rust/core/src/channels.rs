@@ -144,7 +144,7 @@ impl<'a> Strip<'a> {
 
     /// The integrals from the start of `row` on. At least a whole row more lies behind the newest one.
     #[inline(always)]
-    pub fn from_row(&self, row: usize) -> &[u16] {
+    pub fn rows_from(&self, row: usize) -> &[u16] {
         &self.space.integrals[(row - self.first_row) * self.channels.count() * SPAN..]
     }
 

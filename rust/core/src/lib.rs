@@ -1,7 +1,7 @@
 //! The kernels of haarvest: pixels in, numbers out. Nothing here knows of Python or files.
 
 pub mod boxes;
-pub mod channels;
+mod channels;
 pub mod image;
 pub mod nn;
 pub mod opencv;
@@ -10,10 +10,13 @@ mod random;
 pub mod refine;
 pub mod scan;
 pub mod scorers;
-pub mod simd;
+mod simd;
 #[cfg(test)]
 mod tests;
 pub mod workers;
+
+pub use channels::{CELL, Channels, REACH};
+pub use simd::Backend;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

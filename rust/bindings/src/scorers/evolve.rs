@@ -1,7 +1,7 @@
 //! The evolved cascade, and the kernels that train it.
 
-use haarvest_core::channels::{CELL, Channels, REACH};
 use haarvest_core::scorers::evolve::{self, FeatureBank, Regression, WeakLearner};
+use haarvest_core::{CELL, Channels, REACH};
 use numpy::prelude::*;
 use numpy::{
     PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArray4,

@@ -1,6 +1,6 @@
 //! Decision trees over channel features.
 
-use haarvest_core::channels::Channels;
+use haarvest_core::Channels;
 use haarvest_core::scorers::evolve::WindowSpec;
 use haarvest_core::scorers::forest::{self, Forest};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};

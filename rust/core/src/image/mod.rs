@@ -10,6 +10,6 @@ mod warp;
 pub use augment::{Augmentation, Canvas};
 pub use plane::Plane;
 pub use pyramid::{Octaves, Pyramid};
-pub use resize::Resizer;
+pub(crate) use resize::Resizer;
 pub use view::View;
 pub use warp::{Affine, warp};

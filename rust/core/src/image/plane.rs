@@ -16,12 +16,13 @@ impl<'a> Plane<'a> {
     pub fn zeroed(width: usize, height: usize) -> Self {
         assert!(width > 0 && height > 0);
         let stride = width.max(Self::MIN_ROW);
-        Self { pixels: vec![0; stride * height].into(), width, height, stride }
+        Self { pixels: vec![0; stride.saturating_mul(height)].into(), width, height, stride }
     }
 
     /// `None` if the rows are too narrow to borrow, or do not lie within `pixels`.
     pub fn borrowed(pixels: &'a [u8], width: usize, height: usize, stride: usize) -> Option<Self> {
-        let fits = width >= Self::MIN_ROW && stride >= width && height.checked_sub(1)? * stride + width <= pixels.len();
+        let len = height.checked_sub(1)?.checked_mul(stride)?.checked_add(width)?;
+        let fits = width >= Self::MIN_ROW && stride >= width && len <= pixels.len();
         fits.then(|| Self { pixels: pixels.into(), width, height, stride })
     }
 

@@ -100,6 +100,7 @@ impl Row<'_> {
         let mut value =
             unsafe { V::read_groups(self.rows[0].as_ptr(), offsets) }.bytes_shuffle(picks).bytes_dot(weights);
         if self.lower_share != 0 {
+            // SAFETY: the lower row is as long as the upper one.
             let lower =
                 unsafe { V::read_groups(self.rows[1].as_ptr(), offsets) }.bytes_shuffle(picks).bytes_dot(weights);
             let difference = lower.sub(value);

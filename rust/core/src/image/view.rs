@@ -22,6 +22,7 @@ pub struct View<'a> {
 
 // SAFETY: a view only reads.
 unsafe impl Send for View<'_> {}
+// SAFETY: a view only reads.
 unsafe impl Sync for View<'_> {}
 
 impl<'a> View<'a> {

@@ -63,7 +63,7 @@ impl Layer {
     fn apply<W: I32Vector>(&self, buffers: &mut Buffers, patches: usize, side: usize, least: i32) -> usize {
         let Buffers { values: from, spare: to, starts } = buffers;
         let (after, row) = (self.side_after(side), side * self.inputs);
-        assert!(from.len() >= patches * side * row);
+        assert!(self.kernel <= side && patches <= from.len() / (side * row));
         to.resize(to.len().max((patches * after * after + 1) * self.outputs), 0);
         starts.clear();
         for top in (0..patches).flat_map(|patch| (0..after).map(move |y| (patch * side + y * self.stride) * row)) {
@@ -94,6 +94,7 @@ impl Layer {
     ) {
         for (starts, to) in starts.iter().zip(to.chunks_exact_mut(PLACES * self.outputs)) {
             let corners = starts.map(|start| from.as_ptr().wrapping_add(start));
+            // SAFETY: the caller makes the kernel readable from each start, and the outputs are whole steps.
             unsafe {
                 if self.outputs.is_multiple_of(2 * W::N) {
                     self.convolve::<W, PLACES, 2>(corners, row, least, to);
@@ -105,6 +106,9 @@ impl Layer {
     }
 
     /// Works out `VECTORS` of outputs at a time.
+    ///
+    /// # Safety
+    /// The kernel must be readable from each corner, and the outputs must be a multiple of `VECTORS` vectors.
     #[inline(always)]
     unsafe fn convolve<W: I32Vector, const PLACES: usize, const VECTORS: usize>(
         &self,
@@ -119,7 +123,7 @@ impl Layer {
             for y in 0..self.kernel {
                 for pair in 0..self.kernel * self.inputs / 2 {
                     for (sums, corner) in sums.iter_mut().zip(corners) {
-                        // SAFETY: by the caller's promise.
+                        // SAFETY: the pair lies under the kernel, which the caller makes readable.
                         let pair = W::splat(unsafe { corner.add(y * row + 2 * pair).cast::<i32>().read_unaligned() });
                         for (vector, sum) in sums.iter_mut().enumerate() {
                             // SAFETY: `new` checked that each pair has weights for every output.
@@ -154,6 +158,7 @@ pub struct Network {
 impl Network {
     pub fn new(layers: Vec<Layer>, side: usize) -> Result<Self> {
         require!((1..=MAX_LAYERS).contains(&layers.len()), "a network has {} layers", layers.len());
+        require!(side <= MAX_CHANNELS, "a patch has {side} pixels a side");
         let (mut across, mut channels) = (side, 1);
         for layer in &layers {
             require!(layer.inputs == channels && layer.kernel <= across, "a layer does not fit the one before it");
@@ -165,7 +170,11 @@ impl Network {
 
     /// Each patch's outputs.
     #[inline(always)]
-    pub fn run<'a, V: I16Vector>(&self, patches: usize, buffers: &'a mut Buffers) -> impl Iterator<Item = &'a [i16]> {
+    pub(crate) fn run<'a, V: I16Vector>(
+        &self,
+        patches: usize,
+        buffers: &'a mut Buffers,
+    ) -> impl Iterator<Item = &'a [i16]> {
         let mut side = self.side;
         for (number, layer) in (1..).zip(&self.layers) {
             let least = if number < self.layers.len() { 0 } else { i16::MIN.into() };

@@ -30,6 +30,7 @@ impl<W: I32Vector, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
         let mut sums = [W::splat(0); U];
         for run in &stage.runs {
             // Each arm is compiled for its own shape.
+            // SAFETY: the caller places the program and provides the slots, and the shape is the run's own.
             unsafe {
                 match run.kind.shape {
                     FormulaShape::Edge => self.add_run(FormulaShape::Edge, program, run, slots, &mut sums),
@@ -48,11 +49,14 @@ impl<W: I32Vector, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
         masks
     }
 
+    /// # Safety
+    /// The terms of [`Self::evaluate`] hold, and `shape` is that of the run.
     #[inline(always)]
     unsafe fn add_run(&self, shape: FormulaShape, program: &Program, run: &Run, slots: *mut i32, sums: &mut [W; U]) {
         let records = program.0[run.words.clone()].chunks_exact(record_len(shape));
         if run.kind.is_stump() {
             for record in records {
+                // SAFETY: the record belongs to a program that is placed for the origins.
                 let left = unsafe { self.go_left(shape, record) };
                 for u in 0..U {
                     sums[u] = sums[u].add_where(left[u], W::splat(record[0]));
@@ -62,10 +66,12 @@ impl<W: I32Vector, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
         }
         let slots = slots.cast::<[W; U]>();
         for record in records {
+            // SAFETY: the record belongs to a program that is placed for the origins.
             let left = unsafe { self.go_left(shape, record) };
             let mut sides = [[W::splat(record[0]); U], [W::splat(record[1]); U]];
             for side in 0..2 {
                 if run.kind.has_child[side] {
+                    // SAFETY: a side with a child holds the number of one of the stage's slots.
                     sides[side] = unsafe { slots.add(record[side] as usize).read_unaligned() };
                 }
             }
@@ -73,18 +79,22 @@ impl<W: I32Vector, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
                 let value = W::select(left[u], sides[0][u], sides[1][u]);
                 match run.kind.is_root {
                     true => sums[u] = sums[u].add(value),
+                    // SAFETY: a node below the root holds the number of one of the stage's slots.
                     false => unsafe { value.write(slots.add(record[SLOT] as usize).cast::<W>().add(u).cast()) },
                 }
             }
         }
     }
 
+    /// # Safety
+    /// A vector must be readable from each origin at each of the record's corners.
     #[inline(always)]
     unsafe fn go_left(&self, shape: FormulaShape, record: &[i32]) -> [W::Mask; U] {
         let (numbers, corners) = (&record[NUMBERS..first_corner(shape)], &record[first_corner(shape)..]);
         let bytes = if PACKED { size_of::<W>() / PACKED_UNIT } else { size_of::<i32>() };
         macro_rules! at {
             ($u:expr, $i:expr) => {
+                // SAFETY: the caller makes a vector readable at each corner.
                 unsafe { W::read(self.origins[$u].byte_add(corners[$i] as u32 as usize * bytes)) }
             };
         }

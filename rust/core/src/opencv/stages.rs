@@ -71,6 +71,7 @@ impl StageRunner<'_> {
     fn run_stages<W: I32Vector>(&mut self) {
         let (stages, [width, height], step) = (&self.cascade.stages, self.cascade.window, self.layout.step);
         let vectors = self.cascade.planes() * (height + 1) * step * (width / step + 1).div_ceil(W::N);
+        assert!(self.alive.len() <= TILE_ROWS && self.integrals.len() >= 3 * self.layout.plane);
         let packing = (vectors * W::N) as f32 * PACK_COST;
         let slots = self.buffers.slots.i32_values(self.cascade.slots * SPANS_AT_ONCE * W::N).as_mut_ptr();
         let mut entered = [0; TILE_ROWS];
@@ -88,16 +89,19 @@ impl StageRunner<'_> {
                 while end < stages.len() && (blocks == 1 || cost < packing * ROUND_LENGTH) {
                     (end, cost) = (end + 1, cost + stages[end].reads as f32 * PACKED_READ_COST);
                 }
-                self.evaluate_packed::<W>(stage..end, slots);
+                // SAFETY: the slots were sized for the most demanding stage.
+                unsafe { self.evaluate_packed::<W>(stage..end, slots) };
                 stage = end;
                 continue;
             }
             let together = self.buffers.spans.len() / SPANS_AT_ONCE * SPANS_AT_ONCE;
             for first in (0..together).step_by(SPANS_AT_ONCE) {
-                self.evaluate_spans::<W, SPANS_AT_ONCE>(stage, first, slots);
+                // SAFETY: the slots were sized for this many spans in the most demanding stage.
+                unsafe { self.evaluate_spans::<W, SPANS_AT_ONCE>(stage, first, slots) };
             }
             for first in together..self.buffers.spans.len() {
-                self.evaluate_spans::<W, 1>(stage, first, slots);
+                // SAFETY: the slots were sized for more than one span in the most demanding stage.
+                unsafe { self.evaluate_spans::<W, 1>(stage, first, slots) };
             }
             if stage == 0 {
                 for ((alive, skip), entered) in self.alive.iter_mut().zip(&mut *self.skips).zip(entered) {
@@ -133,8 +137,10 @@ impl StageRunner<'_> {
         count
     }
 
+    /// # Safety
+    /// `slots` must hold `U` vectors for each of the stage's slots.
     #[inline(always)]
-    fn evaluate_spans<W: I32Vector, const U: usize>(&mut self, stage: usize, first: usize, slots: *mut i32) {
+    unsafe fn evaluate_spans<W: I32Vector, const U: usize>(&mut self, stage: usize, first: usize, slots: *mut i32) {
         let mut spans = [(0, 0); U];
         spans.copy_from_slice(&self.buffers.spans[first..][..U]);
         let mut windows = Windows::<W, U, false> { origins: [std::ptr::null(); U], norms: [W::splat(0); U] };
@@ -152,8 +158,10 @@ impl StageRunner<'_> {
         }
     }
 
+    /// # Safety
+    /// `slots` must hold a vector for each slot of any of the stages.
     #[inline(always)]
-    fn evaluate_packed<W: I32Vector>(&mut self, stages: std::ops::Range<usize>, slots: *mut i32) {
+    unsafe fn evaluate_packed<W: I32Vector>(&mut self, stages: std::ops::Range<usize>, slots: *mut i32) {
         let (cascade, mut survivors) = (self.cascade, std::mem::take(&mut self.buffers.survivors));
         survivors.clear();
         for &(window, lanes) in &self.buffers.spans {

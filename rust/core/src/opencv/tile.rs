@@ -95,6 +95,8 @@ impl Fill<'_> {
         let Tile { integrals, taps, blended, diagonals, .. } = &mut *self.tile;
         let (across, down) = (Axis::new(image.width(), level.size[0]), Axis::new(image.height(), level.size[1]));
         let (used, rows) = ((area.columns + width / STEP).next_multiple_of(W::N), (area.rows - 1) * STEP + height);
+        // Taps need two pixels on each axis, and the rows must fit the layout.
+        assert!(image.width().min(image.height()) >= 2 && level.size[0].min(level.size[1]) > 0);
         assert!(used <= layout.run && (rows + 1) * layout.row <= layout.plane);
 
         let (indexes, weights) = taps.i32_values(2 * layout.row).split_at_mut(layout.row);
@@ -227,6 +229,9 @@ fn blend(above: &[u8], below: &[u8], weight: u16, out: &mut [i16], len: usize) {
 }
 
 /// Writes a vector of each run of an integral's row, and returns the running sums along that row.
+///
+/// # Safety
+/// In each run, a vector must be writable at `to` and readable one row above it.
 #[inline(always)]
 unsafe fn accumulate<W: I32Vector, const STEP: usize>(
     values: [W; STEP],
@@ -241,6 +246,7 @@ unsafe fn accumulate<W: I32Vector, const STEP: usize>(
         along[0] = along[0].sub(values[STEP - 1]);
     }
     for run in 0..STEP {
+        // SAFETY: the caller provides a vector in each run of this row and of the one above.
         unsafe { W::read(to.add(run * layout.run).sub(layout.row)).add(along[run]).write(to.add(run * layout.run)) }
     }
     along

@@ -1,8 +1,8 @@
-//! 32 lanes. The intrinsics are sound because the type is only reachable through [`run`].
+//! This back end has 32 lanes. The intrinsics are sound because the type is only reachable through [`run`].
 
 use std::arch::x86_64::*;
 
-use super::{I16Vector, Kernel, binary, high_products};
+use super::{I16Vector, Kernel, binary, high_products, register_only};
 
 pub fn is_available() -> bool {
     is_x86_feature_detected!("avx512f")
@@ -37,6 +37,8 @@ const fn picks(run: u16, shift: u16) -> [u16; 32] {
 #[derive(Clone, Copy)]
 struct Avx512(__m512i);
 
+impl super::Sealed for Avx512 {}
+
 impl I16Vector for Avx512 {
     const N: usize = 32;
     type I32 = super::i32_vector::avx512::Avx512;
@@ -59,28 +61,15 @@ impl I16Vector for Avx512 {
     }
 
     #[inline(always)]
-    fn splat(value: u16) -> Self {
-        unsafe { Self(_mm512_set1_epi16(value as i16)) }
-    }
-
-    #[inline(always)]
-    fn splat_pair(pair: u32) -> Self {
-        unsafe { Self(_mm512_set1_epi32(pair as i32)) }
-    }
-
-    #[inline(always)]
-    fn zero_or(bits: u32, otherwise: u16) -> Self {
-        unsafe { Self(_mm512_maskz_set1_epi16(!bits, otherwise as i16)) }
-    }
-
-    #[inline(always)]
     unsafe fn read(from: *const u8) -> Self {
+        // SAFETY: the caller makes a vector readable, and the CPU has this back end.
         unsafe { Self(_mm512_loadu_si512(from.cast())) }
     }
 
     /// A load that crosses cache lines costs double, and nearly all of this width do.
     #[inline(always)]
     unsafe fn sum_near_corners([upper, lower]: [*const u16; 2], [left, right]: [u32; 2]) -> Self {
+        // SAFETY: the caller makes two vectors readable from each row, and the CPU has this back end.
         unsafe {
             let near = Self::read(lower.cast()).sub(Self::read(upper.cast())).0;
             let far = Self::read(lower.add(Self::N).cast()).sub(Self::read(upper.add(Self::N).cast())).0;
@@ -92,36 +81,13 @@ impl I16Vector for Avx512 {
 
     #[inline(always)]
     fn store(self, to: &mut [u16]) {
+        // SAFETY: the slicing checks the length, and the CPU has this back end.
         unsafe { _mm512_storeu_si512(to[..Self::N].as_mut_ptr().cast(), self.0) }
     }
 
     #[inline(always)]
-    fn shift_left(self, bits: u32) -> Self {
-        unsafe { Self(_mm512_sll_epi16(self.0, _mm_cvtsi32_si128(bits as i32))) }
-    }
-
-    #[inline(always)]
-    fn shift_right(self, bits: u32) -> Self {
-        unsafe { Self(_mm512_srl_epi16(self.0, _mm_cvtsi32_si128(bits as i32))) }
-    }
-
-    #[inline(always)]
-    fn zip(self, other: Self) -> (Self, Self) {
-        unsafe { (Self(_mm512_unpacklo_epi16(self.0, other.0)), Self(_mm512_unpackhi_epi16(self.0, other.0))) }
-    }
-
-    #[inline(always)]
-    fn divide_into(self, numerator: f32) -> Self {
-        unsafe {
-            let (zero, numerator) = (_mm512_setzero_si512(), _mm512_set1_ps(numerator));
-            let low = _mm512_div_ps(numerator, _mm512_cvtepi32_ps(_mm512_unpacklo_epi16(self.0, zero)));
-            let high = _mm512_div_ps(numerator, _mm512_cvtepi32_ps(_mm512_unpackhi_epi16(self.0, zero)));
-            Self(_mm512_packs_epi32(_mm512_cvttps_epi32(low), _mm512_cvttps_epi32(high)))
-        }
-    }
-
-    #[inline(always)]
     unsafe fn read_groups(from: *const u8, offsets: &[usize]) -> Self {
+        // SAFETY: the caller makes a group readable at each offset, and the CPU has this back end.
         unsafe {
             let mut all = _mm512_castsi128_si512(_mm_loadu_si128(from.add(offsets[0]).cast()));
             all = _mm512_inserti32x4::<1>(all, _mm_loadu_si128(from.add(offsets[1]).cast()));
@@ -132,19 +98,13 @@ impl I16Vector for Avx512 {
 
     #[inline(always)]
     fn store_narrow(self, to: &mut [u8]) {
+        // SAFETY: the slicing checks the length, and the CPU has this back end.
         unsafe { _mm256_storeu_si256(to[..Self::N].as_mut_ptr().cast(), _mm512_cvtepi16_epi8(self.0)) }
     }
 
     #[inline(always)]
-    fn reject_below(self, reject_threshold: Self) -> (Self, bool) {
-        unsafe {
-            let kept = _mm512_cmpge_epi16_mask(self.0, reject_threshold.0);
-            (Self(_mm512_mask_blend_epi16(kept, _mm512_set1_epi16(i16::MIN), self.0)), kept != 0)
-        }
-    }
-
-    #[inline(always)]
     fn look_up_16(self, table: &[i8; 64]) -> Self {
+        // SAFETY: the load lies within the table, and the CPU has this back end.
         unsafe {
             Self(_mm512_permutexvar_epi16(self.0, _mm512_cvtepi8_epi16(_mm256_loadu_si256(table.as_ptr().cast()))))
         }
@@ -152,6 +112,7 @@ impl I16Vector for Avx512 {
 
     #[inline(always)]
     fn look_up_64(self, table: &[i8; 64]) -> Self {
+        // SAFETY: the loads lie within the table, and the CPU has this back end.
         unsafe {
             let low = _mm512_cvtepi8_epi16(_mm256_loadu_si256(table.as_ptr().cast()));
             let high = _mm512_cvtepi8_epi16(_mm256_loadu_si256(table[32..].as_ptr().cast()));
@@ -159,9 +120,30 @@ impl I16Vector for Avx512 {
         }
     }
 
-    #[inline(always)]
-    fn running_sum(self) -> Self {
-        unsafe {
+    register_only! {
+        fn splat(value: u16) -> Self { Self(_mm512_set1_epi16(value as i16)) }
+        fn splat_pair(pair: u32) -> Self { Self(_mm512_set1_epi32(pair as i32)) }
+        fn zero_or(bits: u32, otherwise: u16) -> Self { Self(_mm512_maskz_set1_epi16(!bits, otherwise as i16)) }
+        fn shift_left(self, bits: u32) -> Self { Self(_mm512_sll_epi16(self.0, _mm_cvtsi32_si128(bits as i32))) }
+        fn shift_right(self, bits: u32) -> Self { Self(_mm512_srl_epi16(self.0, _mm_cvtsi32_si128(bits as i32))) }
+
+        fn zip(self, other: Self) -> (Self, Self) {
+            (Self(_mm512_unpacklo_epi16(self.0, other.0)), Self(_mm512_unpackhi_epi16(self.0, other.0)))
+        }
+
+        fn divide_into(self, numerator: f32) -> Self {
+            let (zero, numerator) = (_mm512_setzero_si512(), _mm512_set1_ps(numerator));
+            let low = _mm512_div_ps(numerator, _mm512_cvtepi32_ps(_mm512_unpacklo_epi16(self.0, zero)));
+            let high = _mm512_div_ps(numerator, _mm512_cvtepi32_ps(_mm512_unpackhi_epi16(self.0, zero)));
+            Self(_mm512_packs_epi32(_mm512_cvttps_epi32(low), _mm512_cvttps_epi32(high)))
+        }
+
+        fn reject_below(self, reject_threshold: Self) -> (Self, bool) {
+            let kept = _mm512_cmpge_epi16_mask(self.0, reject_threshold.0);
+            (Self(_mm512_mask_blend_epi16(kept, _mm512_set1_epi16(i16::MIN), self.0)), kept != 0)
+        }
+
+        fn running_sum(self) -> Self {
             let mut sum = _mm512_add_epi16(self.0, _mm512_slli_epi64::<16>(self.0));
             sum = _mm512_add_epi16(sum, _mm512_slli_epi64::<32>(sum));
             // Each run of four is summed. Spread its total over it, and sum those totals across runs.
@@ -172,11 +154,8 @@ impl I16Vector for Avx512 {
             totals = _mm512_add_epi16(totals, _mm512_alignr_epi64::<4>(totals, zero));
             Self(_mm512_add_epi16(_mm512_sub_epi16(sum, own), totals))
         }
-    }
 
-    #[inline(always)]
-    fn running_sum_after(self, before: Self) -> Self {
-        unsafe {
+        fn running_sum_after(self, before: Self) -> Self {
             // One product sums each run of four, since small lanes carry nothing into each other.
             let (runs, zero) = (_mm512_mullo_epi64(self.0, _mm512_set1_epi16(1)), _mm512_setzero_si512());
             let mut earlier = _mm512_permutex2var_epi16(runs, Self::load(&ENDS_OF_RUNS_BEFORE).0, before.0);
@@ -185,10 +164,7 @@ impl I16Vector for Avx512 {
             earlier = _mm512_add_epi16(earlier, _mm512_alignr_epi64::<4>(earlier, zero));
             Self(_mm512_add_epi16(runs, earlier))
         }
-    }
 
-    #[inline(always)]
-    fn splat_last(self) -> Self {
-        unsafe { Self(_mm512_permutexvar_epi16(_mm512_set1_epi16(31), self.0)) }
+        fn splat_last(self) -> Self { Self(_mm512_permutexvar_epi16(_mm512_set1_epi16(31), self.0)) }
     }
 }

@@ -25,8 +25,14 @@ pub const MAX_LANES: usize = 32;
 /// The lanes in a group: the 16 bytes within which every instruction set can shuffle.
 pub const GROUP: usize = 8;
 
+mod sealed {
+    /// Only this module's back ends can be vectors. Unsafe code relies on their size and on their `N`.
+    pub trait Sealed {}
+}
+use sealed::Sealed;
+
 /// A vector of 16-bit lanes. Arithmetic wraps unless its name says otherwise.
-pub trait I16Vector: Copy {
+pub trait I16Vector: Copy + Sealed {
     const N: usize;
     /// The same vector as 32-bit lanes.
     type I32: I32Vector;
@@ -89,6 +95,7 @@ pub trait I16Vector: Copy {
     #[inline(always)]
     unsafe fn sum_corners([upper, lower]: [*const u16; 2], [left, right]: [u32; 2]) -> Self {
         let (left, right) = (left as usize, right as usize);
+        // SAFETY: the caller makes a vector readable at each corner.
         unsafe {
             let above = Self::read(upper.add(left).cast()).sub(Self::read(upper.add(right).cast()));
             above.add(Self::read(lower.add(right).cast()).sub(Self::read(lower.add(left).cast())))
@@ -98,9 +105,10 @@ pub trait I16Vector: Copy {
     /// The same for columns up to [`MAX_LANES`], which a back end may get by shifting whole cache lines.
     ///
     /// # Safety
-    /// `MAX_LANES + N` values must be readable from both rows.
+    /// `MAX_LANES + N` values must be readable from both rows, and no column may be beyond `MAX_LANES`.
     #[inline(always)]
     unsafe fn sum_near_corners(rows: [*const u16; 2], columns: [u32; 2]) -> Self {
+        // SAFETY: no column is beyond `MAX_LANES`, so the caller makes a vector readable at each corner.
         unsafe { Self::sum_corners(rows, columns) }
     }
 
@@ -136,14 +144,23 @@ pub trait I16Vector: Copy {
     }
 }
 
-/// Implements methods of two vectors that are one intrinsic each.
-macro_rules! binary {
-    ($($name:ident = $intrinsic:ident),+ $(,)?) => {$(
+/// Implements methods whose only unsafe operations are intrinsics on registers. Their bodies must use no pointers.
+macro_rules! register_only {
+    ($(fn $name:ident $parameters:tt -> $result:ty { $($body:tt)* })+) => {$(
         #[inline(always)]
-        fn $name(self, other: Self) -> Self {
-            unsafe { Self($intrinsic(self.0, other.0)) }
+        fn $name $parameters -> $result {
+            // SAFETY: `dispatch` only gives a kernel the vector type of a back end that the CPU has.
+            unsafe { $($body)* }
         }
     )+};
+}
+use register_only;
+
+/// Implements methods of two vectors that are one intrinsic each.
+macro_rules! binary {
+    ($($name:ident = $intrinsic:ident),+ $(,)?) => {
+        register_only! { $(fn $name(self, other: Self) -> Self { Self($intrinsic(self.0, other.0)) })+ }
+    };
 }
 use binary;
 
@@ -160,6 +177,7 @@ macro_rules! high_products {
         #[target_feature(enable = $feature)]
         unsafe fn $name(a: $vector, b: $vector) -> $vector {
             let product;
+            // SAFETY: the instruction belongs to the enabled feature, and touches only these registers.
             unsafe {
                 std::arch::asm!(
                     concat!($instruction, " {}, {}, {}"),
@@ -234,11 +252,12 @@ impl Backend {
 
 /// Runs a kernel on the current back end.
 pub fn dispatch<K: Kernel>(kernel: K) -> K::Output {
-    // SAFETY: only an available back end is ever current.
     match Backend::current() {
         #[cfg(target_arch = "x86_64")]
+        // SAFETY: a back end is only ever current if the CPU has its features.
         Backend::Avx512 => unsafe { avx512::run(kernel) },
         #[cfg(target_arch = "x86_64")]
+        // SAFETY: a back end is only ever current if the CPU has its features.
         Backend::Avx2 => unsafe { avx2::run(kernel) },
         #[cfg(target_arch = "aarch64")]
         Backend::Neon => kernel.run::<neon::Neon>(),

@@ -1,4 +1,4 @@
-//! 8 lanes in ordinary Rust: the definition that the other back ends must match.
+//! This back end has 8 lanes in ordinary Rust. It is the definition that the other back ends must match.
 
 use std::array::from_fn;
 
@@ -35,6 +35,8 @@ impl Scalar {
     }
 }
 
+impl super::Sealed for Scalar {}
+
 impl I16Vector for Scalar {
     const N: usize = 8;
     type I32 = super::i32_vector::scalar::Scalar;
@@ -69,11 +71,13 @@ impl I16Vector for Scalar {
 
     #[inline(always)]
     unsafe fn read(from: *const u8) -> Self {
+        // SAFETY: the caller makes a vector readable.
         Self(unsafe { from.cast::<[u16; 8]>().read_unaligned() })
     }
 
     #[inline(always)]
     unsafe fn read_groups(from: *const u8, offsets: &[usize]) -> Self {
+        // SAFETY: the caller makes a group, which is a whole vector here, readable at the offset.
         unsafe { Self::read(from.add(offsets[0])) }
     }
 

@@ -138,7 +138,8 @@ fn wide<W: I32Vector>() -> Results<i32> {
         "add_where" => W::load(&a[at..]).add_where(W::load(&x[at..]).less(no), W::load(&b[at..])),
         // SAFETY: the indexes rise within each vector, and the values are padded beyond the last of them.
         "read_pairs, close" => unsafe { W::read_pairs(halves.as_ptr(), near[at..].as_ptr(), true) },
-        "read_pairs" => unsafe { W::read_pairs(halves.as_ptr(), far[at..].as_ptr(), false) },
+        // SAFETY: the indexes rise within each vector, and the values are padded beyond the last of them.
+            "read_pairs" => unsafe { W::read_pairs(halves.as_ptr(), far[at..].as_ptr(), false) },
         "running_sum and splat_last" => {
             let sums = W::load(&a[at..]).running_sum().add(carry);
             carry = sums.splat_last();

@@ -46,9 +46,12 @@ impl<'a> FeatureBank<'a> {
         self.spec.bank_strides(self.stride)
     }
 
-    /// The windows from `column` on, for what was checked against this window and placed by these strides.
+    /// Returns the vector of windows from `column` on.
+    ///
+    /// # Safety
+    /// Whatever is evaluated on it must fit this bank's window, and be placed by its strides.
     #[inline(always)]
-    pub(super) fn at<V: I16Vector>(&self, column: usize) -> WindowVector {
+    pub(super) unsafe fn at<V: I16Vector>(&self, column: usize) -> WindowVector {
         assert!(column + V::N <= self.stride);
         // SAFETY: every row holds a vector from this column.
         unsafe { WindowVector::new(self.values.as_ptr().add(column)) }
@@ -103,7 +106,9 @@ impl Kernel for Score<'_> {
         // A learner at a time, which reads the bank in streams.
         for learner in self.learners {
             for x in (0..self.scores.len()).step_by(V::N) {
-                learner.apply(self.bank.at::<V>(self.first + x), V::load(&lanes[x..])).0.store(&mut lanes[x..]);
+                // SAFETY: `score` had the bank check and place the learners.
+                let windows = unsafe { self.bank.at::<V>(self.first + x) };
+                learner.apply(windows, V::load(&lanes[x..])).0.store(&mut lanes[x..]);
             }
         }
         for (score, lane) in self.scores.iter_mut().zip(lanes) {
@@ -126,7 +131,8 @@ impl Kernel for Histogram<'_> {
         // Four histograms, so that neighbours in one bin do not wait for each other.
         let mut histograms = [[0.0; 64]; 4];
         for (vector, weights) in self.weights.chunks(V::N).enumerate() {
-            let bins = self.learner.bin::<V, _>(self.bank.at::<V>(vector * V::N)).to_array();
+            // SAFETY: `histograms` had the bank check and place the learner.
+            let bins = self.learner.bin::<V, _>(unsafe { self.bank.at::<V>(vector * V::N) }).to_array();
             for (lane, (&bin, &weight)) in bins.iter().zip(weights).enumerate() {
                 histograms[lane % 4][usize::from(bin) % 64] += f64::from(weight);
             }
@@ -149,7 +155,8 @@ impl Kernel for Means<'_> {
         for (rect, out) in self.rects.iter().zip(means.chunks_mut(self.bank.stride.max(1))) {
             let rect = rect.place(self.bank.strides());
             for x in (0..out.len()).step_by(V::N) {
-                rect.mean::<V, _>(self.bank.at::<V>(x)).store(&mut out[x..]);
+                // SAFETY: `means` checked the rectangle against the bank's window, and it was placed just above.
+                rect.mean::<V, _>(unsafe { self.bank.at::<V>(x) }).store(&mut out[x..]);
             }
         }
         means
@@ -169,7 +176,7 @@ pub fn transpose(
     require!(chosen.iter().all(|&row| row < descriptors.len() / len), "a window that was chosen is not there");
     let mut starts: Vec<usize> = chosen.iter().map(|row| 2 * row * len).collect();
     starts.resize(chosen.len().next_multiple_of(MAX_LANES), 0);
-    require!(first + starts.len() <= stride, "the bank is too small");
+    require!(first.saturating_add(starts.len()) <= stride, "the bank is too small");
     let workers = workers.at_most(len * starts.len() / 500_000);
     workers.map(bank.chunks_mut(CORNERS_PER_ITEM * stride.max(1)).enumerate(), |(item, rows)| {
         let corners = item * CORNERS_PER_ITEM..len.min((item + 1) * CORNERS_PER_ITEM);

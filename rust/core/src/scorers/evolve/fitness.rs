@@ -25,7 +25,7 @@ pub fn fitness(
     workers: Workers,
 ) -> Result<Vec<(f32, Vec<[i16; 2]>)>> {
     require!(
-        per_class > 0 && per_class.is_multiple_of(BATCH) && 2 * per_class <= bank.capacity(),
+        per_class > 0 && per_class.is_multiple_of(BATCH) && per_class <= bank.capacity() / 2,
         "the bank cannot hold 2 × {per_class}"
     );
     require!(population.iter().all(|learner| learner.spec == *bank.spec()), "a learner belongs to another window");
@@ -54,7 +54,9 @@ impl Kernel for Fitness<'_> {
             let mut values = [0; PROBES * MAX_LANES];
             for (probe, values) in values.chunks_mut(MAX_LANES).enumerate() {
                 for x in (0..MAX_LANES).step_by(V::N) {
-                    placed.value::<V, _>(bank.at::<V>(probe * 2 * per_class / PROBES + x)).store(&mut values[x..]);
+                    // SAFETY: `fitness` checked the learner against the bank's window, and its strides placed the feature.
+                    let windows = unsafe { bank.at::<V>(probe * 2 * per_class / PROBES + x) };
+                    placed.value::<V, _>(windows).store(&mut values[x..]);
                 }
             }
             let (mut sum, mut squares) = (0i32, 0i64);
@@ -72,7 +74,8 @@ impl Kernel for Fitness<'_> {
         let mut batch = [0; BATCH];
         for start in (0..2 * per_class).step_by(batch.len()) {
             for x in (0..batch.len()).step_by(V::N) {
-                placed.bin::<V, _>(bank.at::<V>(start + x)).store(&mut batch[x..]);
+                // SAFETY: `fitness` checked the learner against the bank's window, and its strides placed it.
+                placed.bin::<V, _>(unsafe { bank.at::<V>(start + x) }).store(&mut batch[x..]);
             }
             let histograms = &mut histograms[usize::from(start >= per_class)];
             for bins in batch.as_chunks::<4>().0 {

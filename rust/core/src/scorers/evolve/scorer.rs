@@ -113,7 +113,7 @@ impl<S: Sink> Kernel for EarlyRounds<'_, S> {
                     active: &mut *self.active,
                     batch: &mut self.batches[*class],
                     sink: &mut *self.sink,
-                    strip: strip.from_row((first_row - top) as usize),
+                    strip: strip.rows_from((first_row - top) as usize),
                     first: Window { position, scale: scale as f32, score: 0.0, box_delta: [0.0; 4] },
                     end: tile.rows.end,
                 };
@@ -197,7 +197,7 @@ impl<S: Sink> Band<'_, S> {
             }
             let mut box_deltas = None;
             if is_final && !cascade.regression.is_empty() {
-                // SAFETY: as above.
+                // SAFETY: `activate` checked a vector at the last corner, and the regression is placed for the strip.
                 box_deltas = Some(cascade.regression.apply::<V>(unsafe { WindowVector::new(strip.as_ptr()) }));
             }
             while mask != 0 {

@@ -153,7 +153,7 @@ impl Kernel for Extract<'_> {
         let mut strip = Strip::new(self.space, channels, self.source, (corner, corner), cells, height + 1);
         strip.advance_to::<V>(0..=height);
         for (index, out) in self.out.chunks_mut(len).enumerate() {
-            self.spec.copy_window(&strip.from_row(0)[index * pitch..], out);
+            self.spec.copy_window(&strip.rows_from(0)[index * pitch..], out);
         }
     }
 }

@@ -91,8 +91,11 @@ impl WindowBank {
     }
 
     /// The float sums of features from [`Self::place`] on one block, before normalising.
+    ///
+    /// # Safety
+    /// The features must have been placed by this bank.
     #[inline(always)]
-    pub(super) fn respond<W: I32Vector>(&self, features: &[Placed], block: usize, out: &mut [i32; BLOCK]) {
+    pub(super) unsafe fn respond<W: I32Vector>(&self, features: &[Placed], block: usize, out: &mut [i32; BLOCK]) {
         let origins: [usize; BLOCK] = const {
             let (mut origins, mut vector) = ([0; BLOCK], 0);
             while vector < BLOCK {
@@ -134,7 +137,8 @@ impl Kernel for Outputs<'_> {
     fn run<V: I16Vector>(self) {
         let (placed, mut sums) = (self.bank.place(self.features), [0; BLOCK]);
         for (block, (out, norms)) in self.out.chunks_mut(BLOCK).zip(self.bank.norms.chunks(BLOCK)).enumerate() {
-            self.bank.respond::<V::I32>(&placed, block, &mut sums);
+            // SAFETY: this bank has just placed the features.
+            unsafe { self.bank.respond::<V::I32>(&placed, block, &mut sums) };
             for ((out, &sum), norm) in out.iter_mut().zip(&sums).zip(norms) {
                 *out = f32::from_bits(sum as u32) * norm;
             }

@@ -150,6 +150,7 @@ pub(super) unsafe fn respond<W: I32Vector>(features: &[Placed], entries: &[i32],
     let out = &mut out[..origins.len() * W::N];
     for (index, feature) in features.iter().enumerate() {
         let adds = index > 0;
+        // SAFETY: the caller makes the corners readable, and each arm reads only those of its own kind of feature.
         unsafe {
             match feature.cells {
                 (2, 1) => respond_to::<W, 2, 1>(feature, entries, origins, adds, out),
@@ -162,6 +163,8 @@ pub(super) unsafe fn respond<W: I32Vector>(features: &[Placed], entries: &[i32],
     }
 }
 
+/// # Safety
+/// The terms of [`respond`] hold, and the feature has `ACROSS` by `DOWN` cells.
 #[inline(always)]
 unsafe fn respond_to<W: I32Vector, const ACROSS: usize, const DOWN: usize>(
     feature: &Placed,
@@ -174,6 +177,7 @@ unsafe fn respond_to<W: I32Vector, const ACROSS: usize, const DOWN: usize>(
     for (&origin, out) in origins.iter().zip(out.chunks_exact_mut(W::N)) {
         let mut along = [factor; 4];
         for y in 0..=DOWN {
+            // SAFETY: this is one of the feature's corners, which the caller makes readable.
             along[y] = pattern!(ACROSS, |x| unsafe { W::read(entries.as_ptr().add(origin + rows[y] + columns[x])) });
         }
         let response = pattern!(DOWN, |y| along[y]).to_float().mul_float(factor);

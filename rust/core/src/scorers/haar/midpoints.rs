@@ -54,6 +54,11 @@ impl Midpoints {
         per_classifier: usize,
         workers: Workers,
     ) -> Result<Vec<MidpointFit>> {
+        require!(
+            self.means[0].len() == bank.spec.corners()
+                && self.weights.len() == bank.norms().len().next_multiple_of(BLOCK),
+            "the weights belong to another bank"
+        );
         require!(per_classifier > 0, "a detector has no features");
         let (placed, blocks) = (bank.place(population), self.weights.len() / BLOCK);
         let unscored = population.chunks(per_classifier).map(|features| {
@@ -125,7 +130,8 @@ impl Kernel for WeightBelow<'_, '_> {
         for block in self.blocks {
             let weights = &self.weights[block * BLOCK..][..BLOCK];
             for ((features, fit), total) in self.placed.chunks(self.per_classifier).zip(self.fits).zip(&mut totals) {
-                self.bank.respond::<V::I32>(features, block, &mut outputs);
+                // SAFETY: `evaluate` had this bank place the features.
+                unsafe { self.bank.respond::<V::I32>(features, block, &mut outputs) };
                 let (mut sum, threshold) = (V::I32::load(total), V::I32::splat_float(fit.threshold));
                 for (outputs, weights) in outputs.chunks_exact(V::I32::N).zip(weights.chunks_exact(V::I32::N)) {
                     sum = sum.add_where(V::I32::load(outputs).less_float(threshold), V::I32::load(weights));

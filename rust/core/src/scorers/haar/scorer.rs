@@ -259,6 +259,7 @@ impl Band {
         }
 
         for classifier in &ensemble.classifiers {
+            // SAFETY: the origins are among those that the caller vouches for, and `Ensemble::new` placed the features.
             unsafe { respond::<W>(&classifier.features, sums, origins, outputs) };
             let (threshold, reject_threshold) =
                 (W::splat_float(classifier.threshold), W::splat_float(classifier.reject_threshold));

@@ -136,7 +136,8 @@ fn combine<V: I16Vector>(cells: u16, from: &[u16], starts: [usize; 4], out: &mut
         ($cells:literal) => {
             for (vector, out) in out.chunks_exact_mut(V::N).enumerate() {
                 // SAFETY: each stream is as long as `out`.
-                pattern!($cells, |edge| unsafe { V::read(streams[edge].add(vector * V::N).cast()) }).store(out);
+                let sum = unsafe { pattern!($cells, |edge| V::read(streams[edge].add(vector * V::N).cast())) };
+                sum.store(out);
             }
         };
     }

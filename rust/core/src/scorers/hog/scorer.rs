@@ -2,10 +2,10 @@
 
 use super::blocks::{BlockRows, HogGrid};
 use super::template::{Template, WINDOWS_AT_ONCE};
-use crate::Result;
 use crate::boxes::BBox;
 use crate::scan::{Geometry, Job, Position, Scorer, Sink, Window, WindowShape};
 use crate::simd::{Aligned, I16Vector, Kernel, dispatch};
+use crate::{Result, require};
 
 const TILE_COLUMNS: usize = 128;
 
@@ -18,6 +18,10 @@ pub struct HogScorer {
 impl HogScorer {
     /// Each class has a template, its object's box within the window, and its default smallest size.
     pub fn new(grid: HogGrid, classes: Vec<(Template, BBox, f32)>, levels_per_octave: u32) -> Result<Self> {
+        require!(
+            classes.iter().all(|(template, ..)| template.signed == grid.signed),
+            "a template belongs to another grid"
+        );
         let shapes = classes.iter().map(|&(Template { width, height, .. }, object, min_size)| WindowShape {
             width: width + 1,
             height: height + 1,

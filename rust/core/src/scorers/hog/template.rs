@@ -19,7 +19,7 @@ pub struct Template {
     /// In blocks.
     pub(super) width: usize,
     pub(super) height: usize,
-    signed: bool,
+    pub(super) signed: bool,
     approximation: WeightedSum,
     whole: WeightedSum,
 }

@@ -1,20 +1,21 @@
-//! 8 lanes. The intrinsics are sound because the type is only reachable through its back end's `I16Vector`.
+//! This back end has 8 lanes. The intrinsics are sound because the type is only reachable through its back end's `I16Vector`.
 
 use std::arch::x86_64::*;
 
 use super::{I32Vector, MAX_I32_LANES};
-use crate::simd::binary;
+use crate::simd::{binary, register_only};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Avx2(__m256i);
 
 impl Avx2 {
-    #[inline(always)]
-    fn floats(self) -> __m256 {
-        unsafe { _mm256_castsi256_ps(self.0) }
+    register_only! {
+        fn floats(self) -> __m256 { _mm256_castsi256_ps(self.0) }
     }
 }
+
+impl crate::simd::Sealed for Avx2 {}
 
 impl I32Vector for Avx2 {
     const N: usize = 8;
@@ -29,6 +30,7 @@ impl I32Vector for Avx2 {
 
     #[inline(always)]
     unsafe fn transpose(from: *const i32, starts: &[usize; MAX_I32_LANES], to: *mut i32, stride: usize, count: usize) {
+        // SAFETY: the caller makes a vector readable at each start, and `count` vectors writable, and the CPU has this back end.
         unsafe {
             let mut quads = [[_mm256_setzero_si256(); 2]; 4];
             for group in 0..2 {
@@ -53,76 +55,47 @@ impl I32Vector for Avx2 {
         }
     }
 
-    #[inline(always)]
-    fn splat(value: i32) -> Self {
-        unsafe { Self(_mm256_set1_epi32(value)) }
-    }
+    register_only! {
+        fn splat(value: i32) -> Self { Self(_mm256_set1_epi32(value)) }
+        fn high_half(self) -> Self { Self(_mm256_srli_epi32::<16>(self.0)) }
+        fn to_float(self) -> Self { Self(_mm256_castps_si256(_mm256_cvtepi32_ps(self.0))) }
 
-    #[inline(always)]
-    fn high_half(self) -> Self {
-        unsafe { Self(_mm256_srli_epi32::<16>(self.0)) }
-    }
+        fn add_float(self, other: Self) -> Self {
+            Self(_mm256_castps_si256(_mm256_add_ps(self.floats(), other.floats())))
+        }
 
-    #[inline(always)]
-    fn to_float(self) -> Self {
-        unsafe { Self(_mm256_castps_si256(_mm256_cvtepi32_ps(self.0))) }
-    }
+        fn mul_float(self, other: Self) -> Self {
+            Self(_mm256_castps_si256(_mm256_mul_ps(self.floats(), other.floats())))
+        }
 
-    #[inline(always)]
-    fn add_float(self, other: Self) -> Self {
-        unsafe { Self(_mm256_castps_si256(_mm256_add_ps(self.floats(), other.floats()))) }
-    }
+        fn splat_last(self) -> Self { Self(_mm256_permutevar8x32_epi32(self.0, _mm256_set1_epi32(7))) }
 
-    #[inline(always)]
-    fn mul_float(self, other: Self) -> Self {
-        unsafe { Self(_mm256_castps_si256(_mm256_mul_ps(self.floats(), other.floats()))) }
-    }
-
-    #[inline(always)]
-    fn splat_last(self) -> Self {
-        unsafe { Self(_mm256_permutevar8x32_epi32(self.0, _mm256_set1_epi32(7))) }
-    }
-
-    #[inline(always)]
-    fn running_sum(self) -> Self {
-        unsafe {
+        fn running_sum(self) -> Self {
             let sum = _mm256_add_epi32(self.0, _mm256_slli_si256::<4>(self.0));
             let sum = _mm256_add_epi32(sum, _mm256_slli_si256::<8>(sum));
             let ends = _mm256_shuffle_epi32::<0xff>(sum);
             Self(_mm256_add_epi32(sum, _mm256_permute2x128_si256::<0x08>(ends, ends)))
         }
-    }
 
-    #[inline(always)]
-    fn less(self, other: Self) -> Self::Mask {
-        unsafe { _mm256_cmpgt_epi32(other.0, self.0) }
-    }
+        fn less(self, other: Self) -> Self::Mask { _mm256_cmpgt_epi32(other.0, self.0) }
 
-    #[inline(always)]
-    fn less_float(self, other: Self) -> Self::Mask {
-        unsafe { _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LT_OQ>(self.floats(), other.floats())) }
-    }
-
-    #[inline(always)]
-    fn is_in(self, set: &[i32; 8]) -> Self::Mask {
-        unsafe {
-            let i32_vector = _mm256_permutevar8x32_epi32(Self::load(set).0, _mm256_srli_epi32::<5>(self.0));
-            _mm256_srai_epi32::<31>(_mm256_sllv_epi32(i32_vector, _mm256_andnot_si256(self.0, _mm256_set1_epi32(31))))
+        fn less_float(self, other: Self) -> Self::Mask {
+            _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LT_OQ>(self.floats(), other.floats()))
         }
-    }
 
-    #[inline(always)]
-    fn select(mask: Self::Mask, chosen: Self, otherwise: Self) -> Self {
-        unsafe { Self(_mm256_blendv_epi8(otherwise.0, chosen.0, mask)) }
-    }
+        fn is_in(self, set: &[i32; 8]) -> Self::Mask {
+            let words = _mm256_permutevar8x32_epi32(Self::load(set).0, _mm256_srli_epi32::<5>(self.0));
+            _mm256_srai_epi32::<31>(_mm256_sllv_epi32(words, _mm256_andnot_si256(self.0, _mm256_set1_epi32(31))))
+        }
 
-    #[inline(always)]
-    fn add_where(self, mask: Self::Mask, other: Self) -> Self {
-        unsafe { Self(_mm256_add_epi32(self.0, _mm256_and_si256(mask, other.0))) }
-    }
+        fn select(mask: Self::Mask, chosen: Self, otherwise: Self) -> Self {
+            Self(_mm256_blendv_epi8(otherwise.0, chosen.0, mask))
+        }
 
-    #[inline(always)]
-    fn bits(mask: Self::Mask) -> u64 {
-        unsafe { _mm256_movemask_ps(_mm256_castsi256_ps(mask)) as u64 }
+        fn add_where(self, mask: Self::Mask, other: Self) -> Self {
+            Self(_mm256_add_epi32(self.0, _mm256_and_si256(mask, other.0)))
+        }
+
+        fn bits(mask: Self::Mask) -> u64 { _mm256_movemask_ps(_mm256_castsi256_ps(mask)) as u64 }
     }
 }

@@ -1,20 +1,21 @@
-//! 16 lanes. The intrinsics are sound because the type is only reachable through its back end's `I16Vector`.
+//! This back end has 16 lanes. The intrinsics are sound because the type is only reachable through its back end's `I16Vector`.
 
 use std::arch::x86_64::*;
 
 use super::{I32Vector, MAX_I32_LANES};
-use crate::simd::binary;
+use crate::simd::{binary, register_only};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Avx512(__m512i);
 
 impl Avx512 {
-    #[inline(always)]
-    fn floats(self) -> __m512 {
-        unsafe { _mm512_castsi512_ps(self.0) }
+    register_only! {
+        fn floats(self) -> __m512 { _mm512_castsi512_ps(self.0) }
     }
 }
+
+impl crate::simd::Sealed for Avx512 {}
 
 impl I32Vector for Avx512 {
     const N: usize = 16;
@@ -29,6 +30,7 @@ impl I32Vector for Avx512 {
 
     #[inline(always)]
     unsafe fn transpose(from: *const i32, starts: &[usize; MAX_I32_LANES], to: *mut i32, stride: usize, count: usize) {
+        // SAFETY: the caller makes a vector readable at each start, and `count` vectors writable, and the CPU has this back end.
         unsafe {
             let mut quads = [[_mm512_setzero_si512(); 4]; 4];
             for group in 0..4 {
@@ -59,6 +61,7 @@ impl I32Vector for Avx512 {
 
     #[inline(always)]
     unsafe fn read_pairs(from: *const i16, indexes: *const i32, close: bool) -> Self {
+        // SAFETY: the caller makes two vectors of values readable at each index, and the CPU has this back end.
         unsafe {
             if !close {
                 return Self(_mm512_i32gather_epi32::<2>(Self::read(indexes).0, from.cast()));
@@ -71,77 +74,55 @@ impl I32Vector for Avx512 {
     }
 
     #[inline(always)]
-    fn splat(value: i32) -> Self {
-        unsafe { Self(_mm512_set1_epi32(value)) }
-    }
-
-    #[inline(always)]
-    fn high_half(self) -> Self {
-        unsafe { Self(_mm512_srli_epi32::<16>(self.0)) }
-    }
-
-    #[inline(always)]
-    fn to_float(self) -> Self {
-        unsafe { Self(_mm512_castps_si512(_mm512_cvtepi32_ps(self.0))) }
-    }
-
-    #[inline(always)]
-    fn add_float(self, other: Self) -> Self {
-        unsafe { Self(_mm512_castps_si512(_mm512_add_ps(self.floats(), other.floats()))) }
-    }
-
-    #[inline(always)]
-    fn mul_float(self, other: Self) -> Self {
-        unsafe { Self(_mm512_castps_si512(_mm512_mul_ps(self.floats(), other.floats()))) }
-    }
-
-    #[inline(always)]
-    fn splat_last(self) -> Self {
-        unsafe { Self(_mm512_permutexvar_epi32(_mm512_set1_epi32(15), self.0)) }
-    }
-
-    #[inline(always)]
-    fn running_sum(self) -> Self {
+    fn is_in(self, set: &[i32; 8]) -> Self::Mask {
+        // SAFETY: the load is as long as the set, and the CPU has this back end.
         unsafe {
+            let set = _mm512_zextsi256_si512(_mm256_loadu_si256(set.as_ptr().cast()));
+            let words = _mm512_permutexvar_epi32(_mm512_srli_epi32::<5>(self.0), set);
+            _mm512_test_epi32_mask(_mm512_rorv_epi32(words, self.0), _mm512_set1_epi32(1))
+        }
+    }
+
+    #[inline(always)]
+    fn bits(mask: Self::Mask) -> u64 {
+        mask.into()
+    }
+
+    register_only! {
+        fn splat(value: i32) -> Self { Self(_mm512_set1_epi32(value)) }
+        fn high_half(self) -> Self { Self(_mm512_srli_epi32::<16>(self.0)) }
+        fn to_float(self) -> Self { Self(_mm512_castps_si512(_mm512_cvtepi32_ps(self.0))) }
+
+        fn add_float(self, other: Self) -> Self {
+            Self(_mm512_castps_si512(_mm512_add_ps(self.floats(), other.floats())))
+        }
+
+        fn mul_float(self, other: Self) -> Self {
+            Self(_mm512_castps_si512(_mm512_mul_ps(self.floats(), other.floats())))
+        }
+
+        fn splat_last(self) -> Self { Self(_mm512_permutexvar_epi32(_mm512_set1_epi32(15), self.0)) }
+
+        fn running_sum(self) -> Self {
             let (zero, mut sum) = (_mm512_setzero_si512(), self.0);
             sum = _mm512_add_epi32(sum, _mm512_alignr_epi32::<15>(sum, zero));
             sum = _mm512_add_epi32(sum, _mm512_alignr_epi32::<14>(sum, zero));
             sum = _mm512_add_epi32(sum, _mm512_alignr_epi32::<12>(sum, zero));
             Self(_mm512_add_epi32(sum, _mm512_alignr_epi32::<8>(sum, zero)))
         }
-    }
 
-    #[inline(always)]
-    fn less(self, other: Self) -> Self::Mask {
-        unsafe { _mm512_cmplt_epi32_mask(self.0, other.0) }
-    }
+        fn less(self, other: Self) -> Self::Mask { _mm512_cmplt_epi32_mask(self.0, other.0) }
 
-    #[inline(always)]
-    fn less_float(self, other: Self) -> Self::Mask {
-        unsafe { _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.floats(), other.floats()) }
-    }
-
-    #[inline(always)]
-    fn is_in(self, set: &[i32; 8]) -> Self::Mask {
-        unsafe {
-            let set = _mm512_zextsi256_si512(_mm256_loadu_si256(set.as_ptr().cast()));
-            let i32_vector = _mm512_permutexvar_epi32(_mm512_srli_epi32::<5>(self.0), set);
-            _mm512_test_epi32_mask(_mm512_rorv_epi32(i32_vector, self.0), _mm512_set1_epi32(1))
+        fn less_float(self, other: Self) -> Self::Mask {
+            _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.floats(), other.floats())
         }
-    }
 
-    #[inline(always)]
-    fn select(mask: Self::Mask, chosen: Self, otherwise: Self) -> Self {
-        unsafe { Self(_mm512_mask_blend_epi32(mask, otherwise.0, chosen.0)) }
-    }
+        fn select(mask: Self::Mask, chosen: Self, otherwise: Self) -> Self {
+            Self(_mm512_mask_blend_epi32(mask, otherwise.0, chosen.0))
+        }
 
-    #[inline(always)]
-    fn add_where(self, mask: Self::Mask, other: Self) -> Self {
-        unsafe { Self(_mm512_mask_add_epi32(self.0, mask, self.0, other.0)) }
-    }
-
-    #[inline(always)]
-    fn bits(mask: Self::Mask) -> u64 {
-        mask.into()
+        fn add_where(self, mask: Self::Mask, other: Self) -> Self {
+            Self(_mm512_mask_add_epi32(self.0, mask, self.0, other.0))
+        }
     }
 }

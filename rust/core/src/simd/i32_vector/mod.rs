@@ -12,7 +12,7 @@ pub(super) mod scalar;
 pub const MAX_I32_LANES: usize = 16;
 
 /// Lanes are wrapping integers, or floats where a name says so. Float operations are never fused.
-pub trait I32Vector: Copy {
+pub trait I32Vector: Copy + super::Sealed {
     const N: usize;
     type Mask: Copy;
 
@@ -21,12 +21,14 @@ pub trait I32Vector: Copy {
     /// `N` values must be readable.
     #[inline(always)]
     unsafe fn read(from: *const i32) -> Self {
+        // SAFETY: every implementor is exactly `N` values in memory, and the caller makes those readable.
         unsafe { from.cast::<Self>().read_unaligned() }
     }
     /// # Safety
     /// `N` values must be writable.
     #[inline(always)]
     unsafe fn write(self, to: *mut i32) {
+        // SAFETY: every implementor is exactly `N` values in memory, and the caller makes those writable.
         unsafe { to.cast::<Self>().write_unaligned(self) }
     }
     /// Each lane gets the two neighbouring values that start at its index.
@@ -37,6 +39,7 @@ pub trait I32Vector: Copy {
     #[inline(always)]
     unsafe fn read_pairs(from: *const i16, indexes: *const i32, _close: bool) -> Self {
         let mut pairs = [0; MAX_I32_LANES];
+        // SAFETY: the caller makes the indexes, and a pair at each, readable. `pairs` holds the widest vector.
         unsafe {
             for (lane, pair) in pairs[..Self::N].iter_mut().enumerate() {
                 *pair = from.add(*indexes.add(lane) as usize).cast::<i32>().read_unaligned();
@@ -95,7 +98,7 @@ pub trait I32Vector: Copy {
 impl super::Aligned {
     /// The buffer as at least `len` 32-bit values.
     pub fn i32_values(&mut self, len: usize) -> &mut [i32] {
-        self.grow(2 * len);
+        self.grow(len.saturating_mul(2));
         // SAFETY: the buffer is aligned and long enough, and all bits are valid in both types.
         unsafe { std::slice::from_raw_parts_mut(self.as_mut_ptr().cast(), len) }
     }

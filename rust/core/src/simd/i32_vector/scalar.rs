@@ -1,4 +1,4 @@
-//! 4 lanes in ordinary Rust: the definition that the other back ends must match.
+//! This back end has 4 lanes in ordinary Rust. It is the definition that the other back ends must match.
 
 use std::array::from_fn;
 
@@ -15,6 +15,8 @@ impl Scalar {
     }
 }
 
+impl crate::simd::Sealed for Scalar {}
+
 impl I32Vector for Scalar {
     const N: usize = 4;
     type Mask = [i32; 4];
@@ -27,6 +29,7 @@ impl I32Vector for Scalar {
     #[inline(always)]
     unsafe fn transpose(from: *const i32, starts: &[usize; MAX_I32_LANES], to: *mut i32, stride: usize, count: usize) {
         for j in 0..count {
+            // SAFETY: the caller makes `N >= count` values readable at each start, and `count` vectors writable.
             unsafe { Self(from_fn(|i| *from.add(starts[i] + j))).write(to.add(j * stride)) }
         }
     }
