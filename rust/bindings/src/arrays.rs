@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::gil::to_python;
 
-/// An image of shape (rows, columns) or (rows, columns, 3), with any strides.
+/// Borrows an image of shape (rows, columns) or (rows, columns, 3), with any strides.
 pub fn view<'a>(pixels: &'a PyReadonlyArrayDyn<u8>) -> PyResult<View<'a>> {
     let (shape, strides) = match (pixels.shape(), pixels.strides()) {
         (&[rows, columns], &[down, right]) => ([rows, columns, 1], [down, right, 0]),
@@ -20,7 +20,7 @@ pub fn view<'a>(pixels: &'a PyReadonlyArrayDyn<u8>) -> PyResult<View<'a>> {
     unsafe { View::new(pixels.data(), shape, strides) }.map_err(to_python)
 }
 
-/// The values in C order. `as_slice` alone would also accept Fortran order.
+/// Returns the values in C order. `as_slice` alone would also accept Fortran order.
 pub fn values<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
     let slice = array.as_slice().ok().filter(|_| array.is_c_contiguous());
     slice.ok_or_else(|| PyValueError::new_err("the array must be aligned and in C order"))
@@ -31,7 +31,7 @@ pub fn values_mut<'a, T: Element, D: Dimension>(array: &'a mut PyReadwriteArray<
     Ok(array.as_slice_mut()?)
 }
 
-/// The values in runs of `N`, which must be the length of the last axis.
+/// Returns the values in runs of `N`, which must be the length of the last axis.
 pub fn rows<'a, const N: usize, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [[T; N]]> {
     if array.shape().last() != Some(&N) {
         return Err(PyValueError::new_err(format!("the last axis must have length {N}, in {:?}", array.shape())));

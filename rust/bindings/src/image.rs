@@ -46,7 +46,7 @@ pub fn augmentations(fields: &PyReadonlyArray2<f32>, pictures: usize) -> PyResul
     rows(fields)?.iter().map(|&fields| Augmentation::new(fields, pictures).map_err(to_python)).collect()
 }
 
-/// Each augmentation as a grey patch.
+/// Returns each augmentation as a grey patch.
 #[pyfunction]
 fn draw<'py>(
     py: Python<'py>,
@@ -82,7 +82,7 @@ fn warp<'py>(
 ) -> PyResult<Bound<'py, PyArrayDyn<u8>>> {
     let view = view(&pixels)?;
     let shape = if view.is_colour() { vec![3, height, width] } else { vec![height, width] };
-    // Through NumPy, which raises MemoryError where Rust would abort.
+    // The array is allocated by NumPy, which raises MemoryError where Rust would abort.
     let planes = py.import("numpy")?.call_method1("empty", (shape, "uint8"))?.cast_into::<PyArrayDyn<u8>>()?;
     let mut writable = planes.readwrite();
     let out = values_mut(&mut writable)?;

@@ -13,7 +13,7 @@ use haarvest_core::Backend;
 use haarvest_core::workers::Workers;
 use pyo3::prelude::*;
 
-/// The SIMD back ends that this CPU runs, fastest first.
+/// Returns the SIMD back ends that this CPU runs, fastest first.
 #[pyfunction]
 fn backends() -> Vec<&'static str> {
     Backend::available().map(Backend::name).collect()
@@ -29,7 +29,7 @@ fn set_backend(name: &str) -> PyResult<()> {
     Backend::force(name).map_err(gil::to_python)
 }
 
-/// The cores that the process may use, within its affinity and its container's quota.
+/// Returns the cores that the process may use, within its affinity and its container's quota.
 #[pyfunction]
 fn cores() -> usize {
     Workers::new(None, &|| false).threads()

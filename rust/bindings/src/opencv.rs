@@ -17,7 +17,7 @@ struct Cascade(opencv::Cascade);
 
 #[pymethods]
 impl Cascade {
-    /// From arrays that are named after the fields of `Model`.
+    /// Builds a cascade from arrays that are named after the fields of `Model`.
     #[new]
     fn new(arrays: &Bound<PyDict>) -> PyResult<Self> {
         let &[window] = &listed_rows(arrays, "window")?[..] else {

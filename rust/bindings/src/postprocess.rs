@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use crate::arrays::rows;
 use crate::gil::without_gil;
 
-/// The indexes, strongest first, of the rows (x1, y1, x2, y2, box score) that overlap no stronger one.
+/// Returns the indexes, best first, of the rows (x1, y1, x2, y2, box score) that overlap no better one.
 #[pyfunction]
 fn suppress<'py>(
     py: Python<'py>,

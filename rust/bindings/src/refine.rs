@@ -1,4 +1,4 @@
-//! The closer look at a scan's boxes.
+//! The refiner rescores and corrects a scan's proposals.
 
 use haarvest_core::boxes::ScoredBox;
 use haarvest_core::nn::{self, Layer};
@@ -28,7 +28,7 @@ impl Review {
         refine::Refiner::new([quick?, careful?], framing.into(), weighing).map(Self).map_err(to_python)
     }
 
-    /// For each box, a row of its corrected x1, y1, x2, y2 and the log odds that it shows an object.
+    /// Returns a row for each box, of its corrected x1, y1, x2, y2 and the logit that it shows an object.
     fn examine<'py>(
         &self,
         py: Python<'py>,

@@ -145,14 +145,14 @@ impl Scanner {
 
 #[pymethods]
 impl Scanner {
-    /// The same scanner, of one class, with a review of its boxes.
+    /// Returns a copy of this one-class scanner that refines its proposals.
     fn reviewed_by(&self, review: &Review) -> PyResult<Self> {
         let [pipeline] = &self.pipelines[..] else { return Err(PyValueError::new_err("a review judges one class")) };
         let pipelines = vec![Pipeline { refiner: Some(review.0.clone()), ..*pipeline }];
         Ok(Self { scorer: self.scorer.clone(), pipelines, ..*self })
     }
 
-    /// A row of x1, y1, x2, y2, confidence and class for each object, best first.
+    /// Returns a row of x1, y1, x2, y2, confidence and class for each object, best first.
     fn detect<'py>(
         &self,
         py: Python<'py>,
@@ -164,7 +164,7 @@ impl Scanner {
         self.run(py, Output::Detections, picture, Sizes { min, max }, threads)
     }
 
-    /// The same for each window that the model lets through.
+    /// Returns a row of x1, y1, x2, y2, confidence and class for each window that the model accepts.
     fn windows<'py>(
         &self,
         py: Python<'py>,

@@ -1,4 +1,4 @@
-//! From pixels to integral images of contrast-normalised channels, in one pass that stays in cache.
+//! Turns pixels into integral images of contrast-normalised channels, in one pass that stays in cache.
 //!
 //! A cell is 2×2 pixels. Its channels are intensity, gradient magnitude, four or eight orientations, and perhaps two
 //! colours, each a byte. Their integrals wrap at 16 bits, so a rectangle of up to 256 cells still sums exactly.
@@ -60,7 +60,7 @@ pub struct Source<'a> {
 struct Rows {
     /// The last four rows of pixels.
     pixels: [[u8; CELL * PADDED]; 4],
-    /// Per cell: intensity, magnitude and orientations, before normalising.
+    /// Each cell has its intensity, magnitude and orientations, before normalising.
     raw: [[[u16; PADDED]; 10]; RING],
     /// Intensity and magnitude, summed down the neighbourhood.
     columns: [[u16; PADDED]; 2],
@@ -90,7 +90,7 @@ impl Workspace {
     /// Lends this thread's buffers.
     pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
         thread_local!(static SPACE: Cell<Option<Workspace>> = const { Cell::new(None) });
-        // Taken, not borrowed, because a signal handler may start a scan within a scan.
+        // The buffers are taken and not borrowed, because a signal handler may start a scan within a scan.
         let mut space = SPACE.take().unwrap_or_default();
         let result = work(&mut space);
         SPACE.set(Some(space));
@@ -113,7 +113,7 @@ pub struct Strip<'a> {
 }
 
 impl<'a> Strip<'a> {
-    /// A strip from the cell (`left`, `top`), in which the last `kept_rows` integral rows can be read.
+    /// Returns a strip from the cell (`left`, `top`), in which the last `kept_rows` integral rows can be read.
     #[inline(always)]
     pub fn new(
         space: &'a mut Workspace,
@@ -142,7 +142,7 @@ impl<'a> Strip<'a> {
         Self { space, channels, grey, colours, columns: cells + 1, kept_rows, first_row: 0, raw_rows: 0 }
     }
 
-    /// The integrals from the start of `row` on. At least a whole row more lies behind the newest one.
+    /// Returns the integrals from the start of `row` on. At least a whole row more lies behind the newest one.
     #[inline(always)]
     pub fn rows_from(&self, row: usize) -> &[u16] {
         &self.space.integrals[(row - self.first_row) * self.channels.count() * SPAN..]
@@ -275,7 +275,7 @@ fn accumulate<V: I16Vector>(value: V, sums: &mut V, above: &[u16], out: &mut [u1
     sums.add(V::load(above)).store(out);
 }
 
-/// One byte per pixel of the middle line, by channel. Channel 1, the magnitude, is left for the caller.
+/// Returns one byte per pixel of the middle line, by channel. Channel 1, the magnitude, is left for the caller.
 ///
 /// With `m = min(|gx|, |gy|)`, the orientations are `|gx| - m`, `|gy| - m`, `m` where the signs agree and `m` where
 /// they differ. If `signed`, channels 2 to 5 hold the rising halves and 6 to 9 the falling ones.

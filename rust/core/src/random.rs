@@ -1,6 +1,6 @@
-//! Randomness as a function of its inputs, so that no result depends on the order of work.
+//! Random numbers are a function of their inputs, so that no result depends on the order of work.
 
-/// The SplitMix64 finaliser, folded over the words.
+/// Returns the SplitMix64 finaliser, folded over the words.
 pub fn hash(words: &[u64]) -> u64 {
     words.iter().fold(0, |state: u64, &word| {
         let mut z = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
@@ -10,7 +10,7 @@ pub fn hash(words: &[u64]) -> u64 {
     })
 }
 
-/// A number in (0, 1).
+/// Returns a number in (0, 1).
 pub fn uniform(words: &[u64]) -> f64 {
     ((hash(words) >> 12) as f64 + 0.5) / (1u64 << 52) as f64
 }

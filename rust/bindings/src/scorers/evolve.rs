@@ -15,7 +15,8 @@ use crate::gil::{to_python, without_gil};
 use crate::image::{Pyramid, augmentations, borrow_all};
 use crate::scan::{PipelineParameters, Scanner};
 
-/// Rectangles (learner, feature, 2, 5), binnings (learner, feature, 2), tables (learner, 64) and reject_thresholds (learner).
+/// The arrays hold rectangles (learner, feature, 2, 5), binnings (learner, feature, 2), tables (learner, 64) and reject
+/// thresholds (learner).
 #[derive(FromPyObject)]
 struct Learners<'py>(
     PyReadonlyArray4<'py, i16>,
@@ -99,7 +100,7 @@ impl Frame {
         })
     }
 
-    /// The fitness and the binnings of each learner's rectangles.
+    /// Returns the fitness and the binnings of each learner's rectangles.
     #[expect(clippy::type_complexity)]
     fn fitness<'py>(
         &self,

@@ -39,7 +39,7 @@ impl WindowBank {
         PyArray1::from_iter(py, self.0.norms().iter().map(|&norm| norm > 0.0))
     }
 
-    /// The sum of the features' responses on each window.
+    /// Returns the sum of the features' responses on each window.
     fn outputs<'py>(&self, py: Python<'py>, features: PyReadonlyArray2<i16>) -> PyResult<Bound<'py, PyArray1<f32>>> {
         let (features, mut outputs) = (self.features(rows(&features)?)?, vec![0.0; self.0.norms().len()]);
         py.detach(|| self.0.outputs(&features, &mut outputs));
@@ -59,7 +59,8 @@ impl StumpSearch {
         Ok(Self(bank, features))
     }
 
-    /// The feature's index, its threshold, and whether objects lie above it. The background's weights are negative.
+    /// Returns the feature's index, its threshold, and whether objects lie above it. The background's weights are
+    /// negative.
     fn best(
         &self,
         py: Python,
@@ -89,7 +90,7 @@ impl Midpoints {
         Ok(Self(bank, midpoints))
     }
 
-    /// For each detector: its weighted errors, its threshold, and 1 if objects lie above that or else -1.
+    /// Returns each weak classifier's weighted errors, its threshold, and 1 if objects lie above that or else -1.
     fn judge<'py>(
         &self,
         py: Python<'py>,
@@ -115,7 +116,7 @@ fn integrate(pixels: PyReadonlyArray2<u8>, mut out: PyReadwriteArray2<i64>) -> P
     Ok(())
 }
 
-/// The image at its own size, for the cascade engine, which makes its own levels.
+/// Returns the image at its own size, for the cascade engine, which makes its own levels.
 #[pyfunction]
 fn grey_of<'py>(pyramid: &Bound<'py, Pyramid>) -> PyResult<Bound<'py, PyArray2<u8>>> {
     let plane = pyramid.get().0.grey.whole();
@@ -123,7 +124,7 @@ fn grey_of<'py>(pyramid: &Bound<'py, Pyramid>) -> PyResult<Bound<'py, PyArray2<u
     PyArray1::from_vec(pyramid.py(), rows.concat()).reshape([plane.height(), plane.width()])
 }
 
-/// The fields of `Vote` in models/vote.py.
+/// One class of a model.
 #[derive(FromPyObject)]
 struct Class<'py> {
     window: [usize; 2],
@@ -134,7 +135,7 @@ struct Class<'py> {
     decision: PipelineParameters,
 }
 
-/// With `staged`, windows are normalised and each floor ends a stage, as in OpenCV's cascades.
+/// With `staged`, windows are normalised and each reject threshold ends a stage, as in OpenCV's cascades.
 #[pyfunction]
 fn vote_scanner(votes: Vec<Class>, levels_per_octave: u32, staged: bool) -> PyResult<Scanner> {
     let classes = votes.iter().map(|one| {

@@ -49,7 +49,7 @@ fn hog_scanner(classes: Vec<Class>, cell: usize, signed: bool, levels_per_octave
     Scanner::new(scanner, false, classes.iter().map(|one| one.decision).collect())
 }
 
-/// The weights and the bias of a linear SVM on the samples less their centre. It updates `duals`.
+/// Returns the weights and the bias of a linear SVM on the samples less their centre. It updates `duals`.
 #[pyfunction]
 fn linear_svm<'py>(
     py: Python<'py>,

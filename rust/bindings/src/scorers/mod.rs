@@ -1,4 +1,4 @@
-//! One file for each method, which builds its scanner and exposes the kernels that train it.
+//! Each method has one file, which builds its scanner and exposes the kernels that train it.
 
 mod evolve;
 mod forest;

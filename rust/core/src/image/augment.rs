@@ -22,7 +22,7 @@ pub struct Augmentation {
     /// The part of the image that shows; the border lies beyond it.
     visible: [f64; 4],
     border: Border,
-    /// Above 1 darkens the middle tones, like a gamma.
+    /// A value above 1 darkens the middle tones. The curve is a cheap approximation of a power.
     gamma: f32,
     gain: f32,
     offset: f32,
@@ -71,13 +71,13 @@ impl Canvas {
         Self { width, height, pixels: bytes.clone(), background: bytes, values: [values.clone(), values] }
     }
 
-    /// The patch in grey.
+    /// Returns the patch in grey.
     pub fn grey(&mut self, images: &[&Pyramid], augmentation: &Augmentation) -> &[u8] {
         dispatch(Render { canvas: self, images, augmentation, colour: None, zoom: 1.0 });
         &self.pixels
     }
 
-    /// One of the patch's two colours, on a canvas that is `zoom` times coarser than the augmentation's map.
+    /// Returns one of the patch's two colours, on a canvas that is `zoom` times coarser than the augmentation's map.
     pub fn colour(&mut self, images: &[&Pyramid], augmentation: &Augmentation, colour: usize, zoom: f64) -> &[u8] {
         dispatch(Render { canvas: self, images, augmentation, colour: Some(colour), zoom });
         &self.pixels

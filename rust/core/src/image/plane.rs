@@ -50,13 +50,13 @@ impl<'a> Plane<'a> {
         &self.pixels[y * self.stride..][..self.width]
     }
 
-    /// A row that is at least [`Self::MIN_ROW`] long.
+    /// Returns a row that is at least [`Self::MIN_ROW`] long.
     #[inline(always)]
     pub fn padded_row(&self, y: usize) -> &[u8] {
         &self.pixels[y * self.stride..][..self.width.max(Self::MIN_ROW)]
     }
 
-    /// All rows, [`Self::stride`] apart.
+    /// Returns all rows, [`Self::stride`] apart.
     #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         &self.pixels

@@ -17,7 +17,7 @@ impl<'a> Octaves<'a> {
         Self(planes)
     }
 
-    /// For a plane that is only ever read at its own scale.
+    /// Skips the halvings, for a plane that is only ever read at its own scale.
     pub fn single(whole: Plane<'a>) -> Self {
         Self(vec![whole])
     }
@@ -73,7 +73,7 @@ impl<'a> Pyramid<'a> {
         Ok(Pyramid { grey: copy(&self.grey)?, colours: colours.transpose()? })
     }
 
-    /// A copy that has lost its colours.
+    /// Returns a copy that has lost its colours.
     pub fn without_colour(&self) -> Result<Pyramid<'static>> {
         let plane =
             View::oriented(self.grey.whole(), [false; 3]).convert(|[value, ..]| value, Workers::single_threaded())?;

@@ -57,7 +57,7 @@ impl Resizer {
         plane
     }
 
-    /// Output row `y`, counted from the top that was aimed at.
+    /// Returns output row `y`, counted from the top that was given to [`Self::prepare`].
     #[inline(always)]
     pub fn row<'a>(&'a self, plane: &'a Plane, y: usize) -> Row<'a> {
         assert_eq!(plane.width(), self.source_width);
@@ -72,12 +72,12 @@ impl Resizer {
 pub struct Row<'a> {
     columns: &'a Resizer,
     rows: [&'a [u8]; 2],
-    /// Out of 32768.
+    /// The lower row has this weight, out of 32768.
     lower_share: u16,
 }
 
 impl Row<'_> {
-    /// Writes every column that was aimed at, and some more, up to a whole vector.
+    /// Writes every column that was prepared, and some more, up to a whole vector.
     #[inline(always)]
     pub fn write<V: I16Vector>(&self, out: &mut [u8]) {
         let Resizer { offsets, picks, weights, .. } = self.columns;
@@ -87,7 +87,7 @@ impl Row<'_> {
         }
     }
 
-    /// The pixels from column `x`, which is a multiple of the vector's width.
+    /// Returns the pixels from column `x`, which is a multiple of the vector's width.
     #[inline(always)]
     pub fn at<V: I16Vector>(&self, x: usize) -> V {
         let Resizer { offsets, picks, weights, .. } = self.columns;

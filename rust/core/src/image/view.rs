@@ -15,7 +15,7 @@ pub struct View<'a> {
     width: usize,
     height: usize,
     is_colour: bool,
-    /// Bytes to the next row, pixel and colour.
+    /// The next row, pixel and colour lie this many bytes on.
     strides: [isize; 3],
     pixels: PhantomData<&'a [u8]>,
 }

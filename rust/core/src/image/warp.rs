@@ -9,7 +9,8 @@ use crate::{Result, require};
 const RUN: usize = 16;
 const BAND_ROWS: usize = 64;
 
-/// From output to source: `x' = [0] x + [1] y + [2]`, `y' = [3] x + [4] y + [5]`. Pixel centres lie at halves.
+/// An affine map leads from output to source: `x' = [0] x + [1] y + [2]`, `y' = [3] x + [4] y + [5]`. Pixel centres lie
+/// at halves.
 #[derive(Clone, Copy)]
 pub struct Affine(pub [f64; 6]);
 
@@ -80,7 +81,7 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// Along one axis: the nearer pixel of each pair, and the other's share out of 256.
+    /// Returns, along one axis, the nearer pixel of each pair, and the other's share out of 256.
     #[inline(always)]
     fn axis(&self, axis: usize, start: f64, size: usize) -> ([i32; RUN], [i32; RUN]) {
         let start = ((start - 0.5) * 256.0).clamp(-Self::FAR, Self::FAR) as i32;
@@ -98,7 +99,7 @@ impl<'a> Sampler<'a> {
     }
 }
 
-/// Each of the image's colours, sampled along `map` into a plane of `out`, which has rows of `width`.
+/// Returns each of the image's colours, sampled along `map` into a plane of `out`, which has rows of `width`.
 pub fn warp(view: View, map: Affine, width: usize, out: &mut [u8], workers: Workers) -> Result<()> {
     let planes = if view.is_colour() {
         (0..3).map(|colour| view.convert(|pixel| pixel[colour], workers)).collect::<Result<_>>()?

@@ -27,7 +27,7 @@ pub struct Layer {
     stride: usize,
     inputs: usize,
     outputs: usize,
-    /// For each pair of inputs under the kernel, and each output, their two weights.
+    /// Each pair of inputs under the kernel has two adjacent weights for each output.
     weights: Aligned,
     biases: Vec<i32>,
 }
@@ -168,7 +168,7 @@ impl Network {
         Ok(Self { layers, side })
     }
 
-    /// Each patch's outputs.
+    /// Returns each patch's outputs.
     #[inline(always)]
     pub(crate) fn run<'a, V: I16Vector>(
         &self,

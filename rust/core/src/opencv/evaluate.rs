@@ -1,4 +1,4 @@
-//! One stage on vectors of windows, and the same on one window in OpenCV's own arithmetic.
+//! Evaluates one stage on vectors of windows, or on one window in OpenCV's own arithmetic.
 #![allow(clippy::needless_range_loop)] // Counted loops unroll without closures, which would lose the instruction set.
 
 use super::Model;
@@ -18,7 +18,7 @@ pub struct Windows<W, const U: usize, const PACKED: bool> {
     pub norms: [W; U],
 }
 
-/// For each vector, the lanes that surely pass a stage and those too close to call.
+/// Each vector has a mask of the lanes that surely pass a stage, and one of those too close to the threshold.
 pub type StageMasks<const U: usize> = [(u64, u64); U];
 
 impl<W: I32Vector, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
@@ -151,7 +151,7 @@ impl<W: I32Vector, const U: usize, const PACKED: bool> Windows<W, U, PACKED> {
     }
 }
 
-/// A stage's sum for the window whose integral image starts at `entries`.
+/// Returns a stage's sum for the window whose integral image starts at `entries`.
 #[cold]
 pub fn exact_sum(model: &Model, stage: &Stage, entries: &[i32], layout: IntegralLayout, norm: f32) -> f64 {
     let goes_left = |node: usize| {

@@ -1,4 +1,4 @@
-//! A feature as the fewest reads of an integral image.
+//! Expresses a feature in the fewest reads of an integral image.
 
 use super::Model;
 use super::layout::corner;
@@ -35,7 +35,7 @@ pub struct Formula {
     pub corners: [u32; 16],
 }
 
-/// A node's feature in the form that follows OpenCV step by step.
+/// Returns a node's feature in the form that follows OpenCV step by step.
 pub fn literal_formula(model: &Model, node: usize) -> Formula {
     let feature = model.nodes[node][2] as usize;
     let mut formula = Formula { shape: FormulaShape::Lbp, factor: 0, corners: [0; 16] };
@@ -56,7 +56,7 @@ pub fn literal_formula(model: &Model, node: usize) -> Formula {
     formula
 }
 
-/// The cheapest formula that gives the same answers. Integers may replace floats where these would never round.
+/// Returns the cheapest formula that gives the same answers. Integers may replace floats where these would never round.
 pub fn cheapest_formula(model: &Model, node: usize) -> Formula {
     let (literal, feature) = (literal_formula(model, node), model.nodes[node][2] as usize);
     let Some(&weights) = model.weights.get(feature) else { return literal };

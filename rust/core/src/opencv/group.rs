@@ -10,7 +10,7 @@ pub struct Group {
     pub weight: f64,
 }
 
-/// The mean of each cluster of more than `threshold` similar boxes, unless it lies within a stronger one.
+/// Returns the mean of each cluster of more than `threshold` similar boxes, unless it lies within a stronger one.
 pub fn group(boxes: &[Group], threshold: i32, eps: f64) -> Vec<Group> {
     let mut totals = vec![([0i64; 4], 0, f64::NAN); boxes.len()];
     for (member, first) in boxes.iter().zip(clusters(boxes, eps)) {
@@ -47,7 +47,7 @@ pub fn clip(boxes: &mut Vec<Group>, [width, height]: [i32; 2]) {
     });
 }
 
-/// For each box, the first box of its cluster.
+/// Returns, for each box, the first box of its cluster.
 fn clusters(boxes: &[Group], eps: f64) -> Vec<usize> {
     let mut sorted: Vec<_> =
         boxes.iter().enumerate().map(|(index, found)| (found.rect.map(f64::from), index)).collect();

@@ -14,7 +14,7 @@ pub struct IntegralLayout {
     pub step: usize,
     pub run: usize,
     pub row: usize,
-    /// From the upright integral to the tilted one.
+    /// The tilted integral lies this far behind the upright one.
     pub plane: usize,
 }
 
@@ -25,7 +25,7 @@ impl IntegralLayout {
         Self { step, run, row: run * step, plane: run * step * (TILE_ROWS * step + height + 2) }
     }
 
-    /// Of one window alone. Packed windows have a vector in place of each entry.
+    /// Returns the layout of one window alone. Packed windows have a vector in place of each entry.
     pub fn of_window([width, height]: [usize; 2]) -> Self {
         Self { step: 1, run: width + 1, row: width + 1, plane: (width + 1) * (height + 1) }
     }
@@ -42,7 +42,7 @@ impl IntegralLayout {
     }
 }
 
-/// A place in the window's upright or tilted integral image, as one number.
+/// Returns a place in the window's upright or tilted integral image, as one number.
 pub fn corner(x: i32, y: i32, tilted: bool) -> u32 {
     (x | y << 12 | i32::from(tilted) << 24) as u32
 }

@@ -8,26 +8,27 @@ const MAX_NODES: usize = 1 << 18;
 /// Stages own consecutive trees, and a tree of `n` consecutive nodes owns `n + 1` consecutive leaves.
 #[derive(Clone, Default)]
 pub struct Model {
-    /// Width and height.
+    /// The window has this width and height, in pixels.
     pub window: [i32; 2],
     /// The trees in each stage.
     pub stage_sizes: Vec<i32>,
-    /// As written in a file, before OpenCV lowers them.
+    /// The thresholds are as written in a file, before OpenCV lowers them.
     pub stage_thresholds: Vec<f32>,
     /// The nodes in each tree.
     pub tree_sizes: Vec<i32>,
-    /// Left child, right child and feature. A child above 0 is a node of the tree, and any other is minus a leaf.
+    /// A node is its left child, right child and feature. A child above 0 is a node of the tree, and any other is minus
+    /// a leaf.
     pub nodes: Vec<[i32; 3]>,
     pub leaves: Vec<f32>,
-    /// For each Haar node. Empty for LBP.
+    /// Each Haar node has a threshold. An LBP cascade has none.
     pub thresholds: Vec<f32>,
-    /// For each LBP node, the set of codes that go left. Empty for Haar.
+    /// Each LBP node has the set of codes that go left. A Haar cascade has none.
     pub subsets: Vec<[i32; 8]>,
     /// Each feature's x, y, width and height: three rectangles for Haar, and the first of the nine cells for LBP.
     pub rects: Vec<[i32; 4]>,
-    /// For each Haar feature, with 0 for a rectangle that it does not use.
+    /// Each Haar feature has three weights, with 0 for a rectangle that it does not use.
     pub weights: Vec<[f32; 3]>,
-    /// For each Haar feature.
+    /// Each Haar feature is either upright or tilted by 45°.
     pub tilted: Vec<bool>,
 }
 
@@ -44,7 +45,7 @@ impl Model {
         !self.subsets.is_empty()
     }
 
-    /// The trees of each stage, once everything has been checked.
+    /// Returns the trees of each stage, once everything has been checked.
     pub(super) fn checked_stages(&self) -> Result<Vec<Vec<Tree>>> {
         let [width, height] = self.window;
         require!(
@@ -69,7 +70,7 @@ impl Model {
         Ok(stages)
     }
 
-    /// The nodes that a tree's root leads to, each before its children.
+    /// Returns the nodes that a tree's root leads to, each before its children.
     pub(super) fn reachable(&self, tree: Tree) -> Result<Vec<usize>> {
         let (mut order, mut seen, mut next) = (vec![0], vec![false; tree.size], 0);
         while let Some(&node) = order.get(next) {

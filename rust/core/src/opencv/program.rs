@@ -73,13 +73,13 @@ struct Node {
     kind: Kind,
     sides: [i32; 2],
     slot: i32,
-    /// In the model.
+    /// The node has this index in the model.
     index: usize,
     formula: Formula,
 }
 
 impl Program {
-    /// The stages, and a program whose corners are not yet offsets.
+    /// Returns the stages, and a program whose corners are not yet offsets.
     pub fn compile(model: &Model, stages: Vec<Vec<Tree>>) -> Result<(Vec<Stage>, Self)> {
         let mut program = Self::default();
         let stages = stages.into_iter().zip(&model.stage_thresholds);
@@ -87,7 +87,7 @@ impl Program {
         Ok((stages.collect::<Result<_>>()?, program))
     }
 
-    /// A copy whose corners are offsets in `layout`, times `unit`.
+    /// Returns a copy whose corners are offsets in `layout`, times `unit`.
     pub fn placed(&self, stages: &[Stage], layout: IntegralLayout, unit: usize) -> Self {
         let mut placed = self.clone();
         for Run { kind, words } in stages.iter().flat_map(|stage| &stage.runs) {

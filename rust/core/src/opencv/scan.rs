@@ -31,7 +31,7 @@ pub struct Cascade {
     /// The most that a stage needs.
     pub(super) slots: usize,
     has_tilted: bool,
-    /// For the steps 1 and 2.
+    /// The program is placed once for a step of 1 pixel, and once for a step of 2.
     tiled: [(IntegralLayout, Program); 2],
 }
 
@@ -55,7 +55,7 @@ impl Cascade {
         &self.model
     }
 
-    /// The windows that pass every stage, unclipped, by level, row and column.
+    /// Returns the windows that pass every stage, unclipped, by level, row and column.
     pub fn scan(&self, image: &Plane, search: Search, workers: Workers) -> Result<Vec<Group>> {
         let size = [image.width(), image.height()];
         require!(size.iter().all(|&side| side <= MAX_SIDE), "a picture's sides may be up to {MAX_SIDE} pixels");
@@ -69,7 +69,7 @@ impl Cascade {
         Ok(workers.at_most(windows / WINDOWS_PER_THREAD).map(bands, scan)?.concat())
     }
 
-    /// The integral images that features read.
+    /// Returns the number of integral images that features read.
     pub(super) fn planes(&self) -> usize {
         1 + usize::from(self.has_tilted)
     }

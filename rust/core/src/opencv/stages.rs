@@ -1,7 +1,7 @@
 //! Takes a tile's windows through the stages.
 //!
-//! While many are alive, a vector is a span of neighbours that reads the tile in place. Once spans are mostly empty, the
-//! survivors' integral images are copied side by side into full vectors, which pays for itself over a few stages.
+//! While many are alive, a vector is a span of neighbours that reads the tile in place. Once spans are mostly empty,
+//! the survivors' integral images are copied side by side into full vectors, which pays for itself over a few stages.
 
 use std::cmp::Ordering;
 
@@ -38,10 +38,10 @@ pub struct StageRunner<'a> {
     pub layout: IntegralLayout,
     pub program: &'a Program,
     pub integrals: &'a [i32],
-    /// One for each window, and a vector to spare.
+    /// There is one norm for each window, and a vector to spare.
     pub norms: &'a [i32],
     pub alive: &'a mut [u64],
-    /// For each row, 1 if its first window is skipped. It is updated for the tile to the right.
+    /// A row has 1 here if its first window is skipped. It is updated for the tile to the right.
     pub skips: &'a mut [u64],
     pub buffers: &'a mut Buffers,
 }
@@ -56,7 +56,7 @@ impl Kernel for &mut StageRunner<'_> {
 }
 
 impl StageRunner<'_> {
-    /// A stage's sum for one window, as OpenCV has it.
+    /// Returns a stage's sum for one window, as OpenCV has it.
     pub fn exact_sum(&self, stage: usize, window: usize) -> f64 {
         let (entries, norm) = (&self.integrals[self.origin(window)..], f32::from_bits(self.norms[window] as u32));
         exact_sum(&self.cascade.model, &self.cascade.stages[stage], entries, self.layout, norm)
@@ -124,7 +124,7 @@ impl StageRunner<'_> {
                 continue;
             }
             count += bits.count_ones() as usize;
-            // A fixed number of turns, since the branch that would end them sooner cannot be predicted.
+            // The number of turns is fixed, since the branch that would end them sooner cannot be predicted.
             for _ in 0..TILE_COLUMNS / W::N {
                 let column = bits.trailing_zeros() as usize % TILE_COLUMNS;
                 let lanes = bits >> column & ((1 << W::N) - 1);
@@ -225,7 +225,7 @@ impl StageRunner<'_> {
     }
 }
 
-/// The places of the set bits.
+/// Returns the places of the set bits.
 #[inline(always)]
 pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {

@@ -1,4 +1,4 @@
-//! From the image to one tile's integral images, in one pass: resizing as `INTER_LINEAR_EXACT` does, then summing.
+//! Turns the image into one tile's integral images, in one pass: resizing as `INTER_LINEAR_EXACT` does, then summing.
 //!
 //! A window only ever takes differences of entries, so whatever lies outside it cancels. That lets each tile start its
 //! sums anywhere, wrap around, and hold anything in its margins.
@@ -27,7 +27,7 @@ pub struct Area {
 pub struct Tile {
     /// The upright integral, the tilted one, and that of the squares.
     pub integrals: Aligned,
-    /// For each window, the bits of the float that makes up for its contrast.
+    /// Each window has the bits of the float that makes up for its contrast.
     pub norms: Aligned,
     taps: Aligned,
     blended: Vec<i16>,
@@ -77,7 +77,7 @@ impl Axis {
         Self { scale: 1.0 / (resized as f64 / source as f64), last: (source - 1) as f64 }
     }
 
-    /// The first of two source pixels, and the second's weight in 256ths. Both lie in the image.
+    /// Returns the first of two source pixels, and the second's weight in 256ths. Both lie in the image.
     #[inline(always)]
     fn tap(self, pixel: i32) -> (i32, i32) {
         let position = (self.scale * (f64::from(pixel) + 0.5) - 0.5).clamp(0.0, self.last);
@@ -137,7 +137,7 @@ impl Fill<'_> {
                     for run in 0..STEP {
                         let tap = run * layout.run + i;
                         let pairs = W::read_pairs(blended.as_ptr(), indexes.as_ptr().add(tap), close);
-                        // Undoes the bias of `blend`, and rounds.
+                        // This undoes the bias of `blend`, and rounds.
                         let sums = pairs.dot_pairs(W::read(weights.as_ptr().add(tap)));
                         pixels[run] = sums.add(W::splat((256 << 15) + (1 << 15))).high_half();
                         squares[run] = pixels[run].dot_pairs(pixels[run]);
@@ -220,7 +220,7 @@ fn blend(above: &[u8], below: &[u8], weight: u16, out: &mut [i16], len: usize) {
         for i in 0..CHUNK {
             out[i] = mix(above[i], below[i]);
         }
-        // Keeps the compiler from vectorising across chunks, with gathers.
+        // This keeps the compiler from vectorising across chunks, with gathers.
         std::hint::black_box(());
     }
     for i in chunks * CHUNK..len {

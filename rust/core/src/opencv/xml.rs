@@ -5,7 +5,7 @@ use roxmltree::{Document, Node};
 use super::Model;
 use crate::{Error, Result, require};
 
-/// Twelve times OpenCV's largest cascade.
+/// This is twelve times the size of OpenCV's largest cascade.
 const MAX_BYTES: usize = 32 << 20;
 const MAX_DEPTH: usize = 64;
 const MAX_ATTRIBUTES: usize = 256;
@@ -20,7 +20,7 @@ const NON_FINITE: [(&str, f64); 6] = [
 ];
 
 impl Model {
-    /// The file's content, which [`super::Cascade::new`] goes on to check.
+    /// Returns the file's content, which [`super::Cascade::new`] goes on to check.
     pub fn from_xml(content: &[u8]) -> Result<Self> {
         require!(content.len() <= MAX_BYTES, "it is larger than a cascade may be ({} MB)", MAX_BYTES >> 20);
         let text = String::from_utf8_lossy(content);

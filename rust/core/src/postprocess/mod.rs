@@ -1,4 +1,5 @@
-//! These steps turn scored windows into detections. Each can be called alone, and [`crate::scan::Pipeline`] chains them.
+//! These steps turn scored windows into detections. Each can be called alone, and [`crate::scan::Pipeline`] chains
+//! them.
 
 mod adjustment;
 mod calibration;

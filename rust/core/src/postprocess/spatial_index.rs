@@ -38,7 +38,7 @@ impl SpatialIndex {
         self.boxes.push(bbox);
     }
 
-    /// Every box that may touch `bbox`, with its number; some come more than once.
+    /// Returns every box that may touch `bbox`, with its number; some come more than once.
     pub fn near(&self, bbox: &BBox) -> impl Iterator<Item = (usize, &BBox)> {
         self.touched(bbox).flat_map(|square| &self.squares[square]).map(|&index| (index, &self.boxes[index]))
     }

@@ -1,7 +1,7 @@
-//! A closer look at the few boxes that a scan proposes. Two small networks judge them, and correct their place and size.
+//! The refiner rescores a scan's proposals with two small networks, and corrects their position and size.
 //!
-//! The quick one glances at every box. The careful one looks at those that seem promising, and once more at those that
-//! are still in doubt. Each look starts from the last one's correction.
+//! The first runs on every box. The second runs on those that pass a threshold, and once more on those that
+//! are still uncertain. Each stage starts from the last one's correction.
 
 mod stage;
 
@@ -15,14 +15,14 @@ use crate::workers::Workers;
 use crate::{Result, require};
 use stage::Stage;
 
-/// A thread is worth waking for this many boxes: for a glance, and for a careful look.
+/// A thread is worth waking for this many boxes, in the first stage and in the second.
 const BOXES_PER_THREAD: [usize; 2] = [60, 10];
-/// A careful look at least this sure, which hardly moves its box, needs no second.
+/// A prediction of the second network with at least this logit is final if it hardly moves its box.
 const SURE_LOGIT: f32 = 5.0;
 const SETTLED_IOU: f32 = 0.75;
-/// The glance's share of a box's log odds.
+/// The first stage gives this share of a box's logit.
 const FIRST_STAGE_SHARE: f32 = 0.2;
-/// Promising boxes that overlap by more are looked at as one.
+/// Promising boxes that overlap by more are refined as one.
 const SAME_VIEW: f32 = 0.55;
 
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub struct Refiner {
     second: Network,
     /// Where a box lies in its patch.
     box_in_patch: BBox,
-    /// The new box scores that earn a box each careful look.
+    /// A box needs these new scores for each run of the second network.
     stage_thresholds: [f32; 2],
     /// The new box score is `box_score ^ score_power × exp(logit_weight × log logit)`.
     score_power: f32,
@@ -57,7 +57,7 @@ impl Refiner {
         Ok(Self { first, second, box_in_patch, stage_thresholds, score_power, logit_weight })
     }
 
-    /// The boxes corrected, with new box scores.
+    /// Returns the corrected boxes, with new box scores.
     pub fn refine(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<ScoredBox>> {
         let first_stage = Stage { network: &self.first, box_in_patch: self.box_in_patch, mirrors: false };
         let first_predictions = in_parts(boxes, BOXES_PER_THREAD[0], workers, |boxes| {
@@ -67,7 +67,7 @@ impl Refiner {
         for (prediction, &ScoredBox { score, .. }) in first_predictions.iter().zip(boxes) {
             let first_score = self.box_score(score, prediction.logit);
             if first_score >= self.stage_thresholds[0] {
-                // Still in the scan's units, so that merging adds up evidence.
+                // The score stays in the scan's units, so that box voting adds up margins.
                 let gain = f64::from(FIRST_STAGE_SHARE * prediction.logit * self.logit_weight / self.score_power).exp();
                 promising.push(ScoredBox { bbox: prediction.view, score: score * gain as f32 });
             } else {
@@ -83,7 +83,7 @@ impl Refiner {
         Ok(refined)
     }
 
-    /// The careful network's last look at each box, with the mean odds of its looks. The first is in a mirror.
+    /// Returns the second network's last prediction for each box, with the mean logit. Its first run is mirrored.
     pub fn predict(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<Prediction>> {
         let stage = |mirrors| Stage { network: &self.second, box_in_patch: self.box_in_patch, mirrors };
         in_parts(boxes, BOXES_PER_THREAD[1], workers, |boxes| {

@@ -1,4 +1,4 @@
-//! One look of a network at some boxes.
+//! A stage runs one network on the patches of some boxes.
 
 use std::cell::Cell;
 
@@ -14,15 +14,15 @@ pub const CONTRAST_FLOOR: i32 = 3;
 /// A network's corrections are shares of the box's size, times this.
 pub const CORRECTION_GAIN: f32 = 4.0;
 const MAX_CORRECTION: f32 = 0.5;
-/// Log odds beyond this would round many confidences to 1.
+/// A logit beyond this would round many confidences to 1.
 const MAX_LOGIT: f32 = 9.0;
 
-/// What a network makes of a box. Its outputs start with the odds, corrections of x, y and size, and the lean.
+/// A network's outputs for a box start with the logit, corrections of x, y and size, and the shift in x.
 #[derive(Clone, Copy)]
 pub struct Prediction {
     /// The box from which it would see the object best.
     pub view: BBox,
-    /// The log odds that it is an object.
+    /// This is the logit that the box shows an object.
     pub logit: f32,
     /// How far the object's own box lies to the right of the view, as a share of its width. A turned head has its
     /// features at one side.

@@ -1,4 +1,4 @@
-//! Hard negatives: a sample of the windows that a model lets through, drawn in proportion to `exp(score)`.
+//! Hard negatives are a sample of the windows that a model lets through, drawn in proportion to `exp(score)`.
 //!
 //! This is priority sampling (Duffield, Lund and Thorup, 2007). Each window's priority is its weight over a uniform
 //! number, and the highest are kept. The number is a hash of the window's place, so threads cannot change the sample.
@@ -15,12 +15,12 @@ use crate::random::uniform;
 use crate::workers::Workers;
 use crate::{Result, require};
 
-/// Lower than detection's, so that a share of the tiles is a fair sample of the windows.
+/// Tiles are lower than in detection, so that a share of the tiles is a fair sample of the windows.
 const TILE_ROWS: usize = 96;
 /// Log priorities are held as whole numbers of this unit.
 const UNIT: f64 = 1e-6;
 
-/// A place whose windows are not negatives.
+/// Windows on an ignored region are not negatives.
 #[derive(Clone, Copy)]
 pub struct IgnoreRegion {
     pub bbox: BBox,
@@ -47,7 +47,7 @@ pub struct MiningOptions {
 }
 
 pub struct HardNegatives {
-    /// For each row of the output that was filled, in a fixed order: its number, its window, and the window's box.
+    /// Each filled row of the output is listed in a fixed order, with its number, its window, and the window's box.
     pub windows: Vec<(usize, Window, BBox)>,
     /// A window with a score below this was kept with probability `exp(score - cutoff)`.
     pub cutoff: f64,
@@ -115,7 +115,7 @@ struct Reservoir<'a> {
 }
 
 impl Reservoir<'_> {
-    /// The window's log priority, unless it is too low or the window is no negative.
+    /// Returns the window's log priority, unless it is too low or the window is no negative.
     fn admit(&self, window: &Window) -> Option<i64> {
         let Position { image, level, x, y, .. } = window.position;
         let cell = u64::from(x as u32) << 32 | u64::from(y as u32);

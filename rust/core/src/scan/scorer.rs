@@ -7,7 +7,7 @@ use crate::image::Pyramid;
 /// Scores the windows of tiles, for one or more classes.
 pub trait Scorer: Sync {
     fn geometry(&self) -> &Geometry;
-    /// The values that describe one window of a class to its trainer.
+    /// Returns the number of values that describe one window of a class to its trainer.
     fn descriptor_len(&self, class: usize) -> usize;
     /// Gives the sink every window of the jobs that the model lets through, in any order.
     fn scan<'a>(&self, jobs: impl Iterator<Item = Job<'a>>, sink: &mut impl Sink);
@@ -44,7 +44,7 @@ pub trait Sink {
     /// If not, `take` may be given an empty descriptor.
     const READS_DESCRIPTORS: bool = true;
 
-    /// A chance to turn down a window whose score is final, before it is described.
+    /// Lets the sink turn down a window whose score is final, before it is described.
     fn wants(&self, _window: &Window) -> bool {
         true
     }
@@ -61,7 +61,7 @@ impl Sink for Vec<Window> {
 }
 
 impl Window {
-    /// The object's box in the image's pixels.
+    /// Returns the object's box in the image's pixels.
     pub fn bbox(&self, geometry: &Geometry) -> BBox {
         let object = geometry.shapes()[usize::from(self.position.class)].object;
         let side = |corner: i32, near: f32, size: f32, shift: f32, growth: f32| {

@@ -13,7 +13,7 @@ const MAX_ENLARGEMENT: f64 = 16.0;
 /// One class's window.
 #[derive(Clone, Copy, Debug)]
 pub struct WindowShape {
-    /// In cells.
+    /// The width and height are in cells.
     pub width: usize,
     pub height: usize,
     /// The object's box, in pixels from the window's corner.
@@ -91,8 +91,8 @@ impl Geometry {
         })
     }
 
-    /// For a model that finds objects half a step smaller than a level's own size as well as those half a step larger.
-    /// Its first level lies half a step above the smallest size.
+    /// Centres the levels, for a model that finds objects half a step smaller than a level's own size as well as those
+    /// half a step larger. Its first level lies half a step above the smallest size.
     pub fn centred(self) -> Self {
         Self { is_centred: true, ..self }
     }
@@ -105,7 +105,7 @@ impl Geometry {
         self.cell
     }
 
-    /// The tiles of all levels, finest first, each at most `max_rows` windows high.
+    /// Returns the tiles of all levels, finest first, each at most `max_rows` windows high.
     pub fn tiles(&self, width: usize, height: usize, sizes: Sizes, max_rows: usize) -> Vec<Tile> {
         let scales = |shape: &WindowShape| {
             sizes
@@ -117,7 +117,7 @@ impl Geometry {
         let first = self.shapes.iter().map(|shape| start(scales(shape))).fold(f64::INFINITY, f64::min);
         let mut tiles = Vec::new();
         for level in 0..32 * self.levels_per_octave {
-            // Rounded, so that the last bit of a platform's exp2 cannot matter.
+            // The scale is rounded, so that the last bit of a platform's exp2 cannot matter.
             let scale = f64::from((first * (f64::from(level) / f64::from(self.levels_per_octave)).exp2()) as f32);
             if scale > width.min(height) as f64 {
                 break;
@@ -160,7 +160,7 @@ fn split(whole: Range<i32>, longest: usize, unit: usize) -> impl Iterator<Item =
 }
 
 impl WindowShape {
-    /// The object's shorter side in an image that is scanned at its own size.
+    /// Returns the object's shorter side in an image that is scanned at its own size.
     pub fn native_size(&self) -> f32 {
         self.object.width().min(self.object.height())
     }

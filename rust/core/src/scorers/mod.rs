@@ -1,4 +1,4 @@
-//! One folder for each method. Each has a [`crate::scan::Scorer`] and the kernels that train it.
+//! Each method has one folder, with a [`crate::scan::Scorer`] and the kernels that train it.
 
 pub mod evolve;
 pub mod forest;

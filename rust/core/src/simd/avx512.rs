@@ -21,10 +21,10 @@ pub fn run<K: Kernel>(kernel: K) -> K::Output {
 high_products!("avx512bw", __m512i, zmm_reg);
 
 const LANES: [u16; 32] = picks(1, 0);
-/// For each run of four lanes, the lane before it. Lane 63 is the last of a second vector.
+/// Each run of four lanes picks the lane before it. Lane 63 is the last of a second vector.
 const ENDS_OF_RUNS_BEFORE: [u16; 32] = picks(4, 63);
 
-/// Each lane's number, rounded down to a multiple of `run`, plus `shift`.
+/// Returns each lane's number, rounded down to a multiple of `run`, plus `shift`.
 const fn picks(run: u16, shift: u16) -> [u16; 32] {
     let (mut picks, mut lane) = ([0; 32], 0);
     while lane < 32 {

@@ -1,7 +1,7 @@
-//! One kernel source for every CPU.
+//! Each kernel is written once for every CPU.
 //!
-//! A [`Kernel`] is generic over [`I16Vector`], and [`dispatch`] compiles it once per instruction set. The vector types are
-//! private to this module, so a kernel only ever meets one that the CPU has; that is what makes their methods safe.
+//! A [`Kernel`] is generic over [`I16Vector`], and [`dispatch`] compiles it once per instruction set. The vector types
+//! are private to this module, so a kernel only ever meets one that the CPU has; that is what makes their methods safe.
 //!
 //! Whatever a kernel calls with vectors must be `#[inline(always)]`, or it is compiled without the instruction set.
 
@@ -34,7 +34,7 @@ use sealed::Sealed;
 /// A vector of 16-bit lanes. Arithmetic wraps unless its name says otherwise.
 pub trait I16Vector: Copy + Sealed {
     const N: usize;
-    /// The same vector as 32-bit lanes.
+    /// This is the same back end's vector of 32-bit lanes.
     type I32: I32Vector;
 
     fn splat(value: u16) -> Self;
@@ -74,7 +74,7 @@ pub trait I16Vector: Copy + Sealed {
     fn look_up_16(self, table: &[i8; 64]) -> Self;
     /// The entries that the lanes, which must be below 64, point at.
     fn look_up_64(self, table: &[i8; 64]) -> Self;
-    /// Each lane plus all lanes before it.
+    /// Returns each lane plus all lanes before it.
     fn running_sum(self) -> Self;
     fn splat_last(self) -> Self;
     /// Interleaves the first halves, and the second halves, of each group.
@@ -85,7 +85,7 @@ pub trait I16Vector: Copy + Sealed {
     fn bytes_max(self, other: Self) -> Self;
     /// Picks bytes within each group, by indexes below 16.
     fn bytes_shuffle(self, indexes: Self) -> Self;
-    /// Each lane's two bytes, weighted by those of `weights` (which sum to at most 127) and added.
+    /// Returns each lane's two bytes, weighted by those of `weights` (which sum to at most 127) and added.
     fn bytes_dot(self, weights: Self) -> Self;
 
     /// Rectangles' sums, from two rows of an integral image and two columns.
@@ -102,7 +102,8 @@ pub trait I16Vector: Copy + Sealed {
         }
     }
 
-    /// The same for columns up to [`MAX_LANES`], which a back end may get by shifting whole cache lines.
+    /// Works like [`Self::sum_corners`] for columns up to [`MAX_LANES`], which a back end may get by shifting whole
+    /// cache lines.
     ///
     /// # Safety
     /// `MAX_LANES + N` values must be readable from both rows, and no column may be beyond `MAX_LANES`.
@@ -125,7 +126,7 @@ pub trait I16Vector: Copy + Sealed {
         unsafe { Self::read(from[..2 * Self::N].as_ptr()) }
     }
 
-    /// The running sum of lanes below 256, carried on from the last lane of `before`.
+    /// Returns the running sum of lanes below 256, carried on from the last lane of `before`.
     #[inline(always)]
     fn running_sum_after(self, before: Self) -> Self {
         self.running_sum().add(before.splat_last())
@@ -220,7 +221,7 @@ impl Backend {
         }
     }
 
-    /// The back ends that this CPU runs, fastest first.
+    /// Returns the back ends that this CPU runs, fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
         Self::FASTEST_FIRST.into_iter().filter(|backend| match backend {
             Self::Scalar => true,
@@ -293,7 +294,7 @@ impl std::ops::Deref for Aligned {
 impl std::ops::DerefMut for Aligned {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [u16] {
-        // SAFETY: as for `deref`.
+        // SAFETY: a cache line is `MAX_LANES` values without padding, and the buffer is borrowed exclusively.
         unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), self.0.len() * MAX_LANES) }
     }
 }

@@ -7,13 +7,13 @@ use super::{I16Vector, binary, register_only};
 #[derive(Clone, Copy)]
 pub struct Neon(int16x8_t);
 
-/// As `binary!`, for intrinsics that take bytes.
+/// Works like `binary!`, for intrinsics that take bytes.
 macro_rules! bytewise {
     ($($name:ident = $intrinsic:ident),+ $(,)?) => {$(
-        #[inline(always)]
-        fn $name(self, other: Self) -> Self {
-            // SAFETY: every aarch64 CPU has NEON, and no memory is touched.
-            unsafe { Self(vreinterpretq_s16_u8($intrinsic(vreinterpretq_u8_s16(self.0), vreinterpretq_u8_s16(other.0)))) }
+        register_only! {
+            fn $name(self, other: Self) -> Self {
+                Self(vreinterpretq_s16_u8($intrinsic(vreinterpretq_u8_s16(self.0), vreinterpretq_u8_s16(other.0))))
+            }
         }
     )+};
 }

@@ -1,4 +1,4 @@
-//! Every back end that this CPU has must give exactly what the plain one gives.
+//! Every back end that this CPU has must give exactly what the scalar one gives.
 
 mod operations;
 mod scans;

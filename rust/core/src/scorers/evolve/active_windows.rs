@@ -15,7 +15,7 @@ pub struct ActiveWindows {
 }
 
 impl ActiveWindows {
-    /// Adds a vector, of whose windows those that are marked are in.
+    /// Adds a vector of windows. Only those whose bit is set in `mask` are active.
     #[inline(always)]
     pub fn push<V: I16Vector>(&mut self, start: usize, mask: u32) {
         let at = self.starts.len() * V::N;

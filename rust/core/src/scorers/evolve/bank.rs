@@ -1,4 +1,4 @@
-//! Descriptors of windows stood side by side, so that a feature reads them all with plain vector loads.
+//! The descriptors of windows lie side by side, so that a feature reads them all with plain vector loads.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ const CORNERS_PER_ITEM: usize = 256;
 /// Windows that one item of work scores.
 const WINDOWS_PER_ITEM: usize = 2048;
 
-/// One row for each value of the window's descriptor, and one column for each window.
+/// A bank has one row for each value of the window's descriptor, and one column for each window.
 #[derive(Clone, Copy)]
 pub struct FeatureBank<'a> {
     spec: WindowSpec,
@@ -68,14 +68,14 @@ impl<'a> FeatureBank<'a> {
         Ok(())
     }
 
-    /// For each learner, the weight of the windows in each of its bins.
+    /// Returns, for each learner, the weight of the windows in each of its bins.
     pub fn histograms(&self, learners: &[WeakLearner], weights: &[f32], workers: Workers) -> Result<Vec<[f64; 64]>> {
         require!(weights.len() <= self.stride, "there are more weights than windows");
         let workers = workers.at_most(learners.len() * weights.len() / 50_000);
         workers.map(&self.place(learners)?, |learner| dispatch(Histogram { bank: self, learner, weights }))
     }
 
-    /// For each rectangle, 32 times its mean in every column.
+    /// Returns, for each rectangle, 32 times its mean in every column.
     pub fn means(&self, rects: &[[i16; 5]]) -> Result<Vec<u16>> {
         let rects = rects.iter().map(|&rect| Rect::new(rect, &self.spec)).collect::<Result<Vec<_>>>()?;
         Ok(dispatch(Means { bank: self, rects: &rects }))
@@ -103,7 +103,7 @@ impl Kernel for Score<'_> {
         for (lane, &score) in lanes.iter_mut().zip(self.scores.iter()) {
             *lane = score as u16;
         }
-        // A learner at a time, which reads the bank in streams.
+        // One learner runs at a time, which reads the bank in streams.
         for learner in self.learners {
             for x in (0..self.scores.len()).step_by(V::N) {
                 // SAFETY: `score` had the bank check and place the learners.
@@ -128,7 +128,7 @@ impl Kernel for Histogram<'_> {
 
     #[inline(always)]
     fn run<V: I16Vector>(self) -> [f64; 64] {
-        // Four histograms, so that neighbours in one bin do not wait for each other.
+        // There are four histograms, so that neighbours in one bin do not wait for each other.
         let mut histograms = [[0.0; 64]; 4];
         for (vector, weights) in self.weights.chunks(V::N).enumerate() {
             // SAFETY: `histograms` had the bank check and place the learner.
@@ -190,7 +190,7 @@ pub(super) struct Transpose<'a> {
     pub descriptors: &'a [u16],
     /// Each descriptor's offset in bytes. There are whole vectors of them.
     pub starts: &'a [usize],
-    /// Whole groups of corners.
+    /// The range must hold whole groups of corners.
     pub corners: Range<usize>,
     pub out: &'a mut [u16],
     pub stride: usize,

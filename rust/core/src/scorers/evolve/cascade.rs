@@ -11,13 +11,13 @@ const MAX_ROUNDS: usize = 20_000;
 #[derive(Clone)]
 pub struct Cascade {
     pub(super) spec: WindowSpec,
-    /// The first rounds, which run on neighbouring windows in the strip.
+    /// The first rounds run on neighbouring windows in the strip.
     pub(super) dense: Vec<PlacedLearner>,
-    /// The other rounds, which run on survivors that were packed into a block.
+    /// The other rounds run on survivors that were packed into a batch.
     pub(super) packed: Vec<PlacedLearner>,
     /// It runs wherever the last round does.
     pub(super) regression: PlacedRegression,
-    /// Odd rows only add evidence to what the even ones find.
+    /// Odd rows may be skipped, since they only add votes to what the even ones find.
     pub(super) skips_odd_rows: bool,
 }
 

@@ -54,7 +54,8 @@ impl Kernel for Fitness<'_> {
             let mut values = [0; PROBES * MAX_LANES];
             for (probe, values) in values.chunks_mut(MAX_LANES).enumerate() {
                 for x in (0..MAX_LANES).step_by(V::N) {
-                    // SAFETY: `fitness` checked the learner against the bank's window, and its strides placed the feature.
+                    // SAFETY: `fitness` checked the learner against the bank's window, and its strides placed the
+                    // feature.
                     let windows = unsafe { bank.at::<V>(probe * 2 * per_class / PROBES + x) };
                     placed.value::<V, _>(windows).store(&mut values[x..]);
                 }
@@ -69,7 +70,7 @@ impl Kernel for Fitness<'_> {
         }
 
         let placed = learner.place(bank.strides());
-        // Several histograms per class, so that neighbours in one bin do not wait for each other.
+        // Each class has several histograms, so that neighbours in one bin do not wait for each other.
         let mut histograms = [[[0u32; 64]; 4]; 2];
         let mut batch = [0; BATCH];
         for start in (0..2 * per_class).step_by(batch.len()) {

@@ -20,7 +20,7 @@ pub(super) struct Rect {
 }
 
 impl Rect {
-    /// From channel, x, y, width and height.
+    /// Checks a rectangle that is given as channel, x, y, width and height.
     pub fn new(numbers: [i16; 5], spec: &WindowSpec) -> Result<Self> {
         let [channel, x, y, width, height] = numbers.map(|number| usize::from(number as u16));
         let rect = Self { channel, x, y, width, height };
@@ -158,7 +158,7 @@ pub(super) struct PlacedRect {
 }
 
 impl PlacedRect {
-    /// 32 times the mean.
+    /// Returns 32 times the rectangle's mean.
     #[inline(always)]
     pub fn mean<V: I16Vector, const NARROW: bool>(&self, at: WindowVector<NARROW>) -> V {
         // SAFETY: the corners lie within the window, which `WindowVector::new` requires to be readable.
@@ -203,7 +203,7 @@ pub(super) struct PlacedLearner {
 }
 
 impl PlacedLearner {
-    /// The joint bin, below 64. The first feature is its most significant part.
+    /// Returns the joint bin, below 64. The first feature is its most significant part.
     #[inline(always)]
     pub fn bin<V: I16Vector, const NARROW: bool>(&self, at: WindowVector<NARROW>) -> V {
         let [first, second, third] = &self.features;
@@ -223,7 +223,7 @@ impl PlacedLearner {
 /// The score of a window that is out.
 pub const REJECTED: i16 = i16::MIN;
 
-/// The scores after all the learners, or `None` as soon as every window is out.
+/// Returns the scores after all the learners, or `None` as soon as every window is out.
 #[inline(always)]
 pub(super) fn apply_all<V: I16Vector>(learners: &[PlacedLearner], at: WindowVector, mut scores: V) -> Option<V> {
     for learner in learners {

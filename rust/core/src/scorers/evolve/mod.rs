@@ -18,5 +18,5 @@ pub use regression::Regression;
 pub use scorer::EvolveScorer;
 pub use window_spec::WindowSpec;
 
-/// Scores are whole numbers of this fraction of a log odds ratio.
+/// Scores are whole numbers of this fraction of a logit.
 pub const SCORE_UNIT: f32 = 1.0 / 64.0;

@@ -45,7 +45,7 @@ impl PlacedRegression {
         self.terms.is_empty()
     }
 
-    /// Each lane's box delta.
+    /// Returns each lane's box delta.
     #[inline(always)]
     pub fn apply<V: I16Vector>(&self, at: WindowVector) -> BoxDeltas {
         let mut sums = [V::splat(0); 4];

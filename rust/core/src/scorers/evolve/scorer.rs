@@ -1,4 +1,4 @@
-//! The early rounds, on every window of a tile. All classes read the same strip of channels.
+//! The early rounds run on every window of a tile. All classes read the same strip of channels.
 //!
 //! Even rows are scanned whole. A window of an odd row is scanned at most if the one above or below it survived.
 
@@ -100,7 +100,7 @@ impl<S: Sink> Kernel for EarlyRounds<'_, S> {
             Strip::new(self.space, self.scorer.channels, source, (left.into(), top.into()), cells, height + BAND);
 
         let mut odd_masks: Vec<Masks> = vec![[[0; _]; _]; tile.classes.len()];
-        // The even row that starts the next tile is scanned here too, only to mark the odd row above it.
+        // The even row that starts the next tile is scanned here too, only to activate windows in the odd row above it.
         let end = tile.rows.end + i32::from(self.scorer.cascades.iter().any(|cascade| !cascade.skips_odd_rows));
         for y in (top..end).step_by(BAND) {
             let even_rows = (y..end.min(y + BAND as i32)).step_by(2);
@@ -143,7 +143,7 @@ impl<S: Sink> Kernel for EarlyRounds<'_, S> {
     }
 }
 
-/// A bit for each lane of the vector that lies among the windows.
+/// Returns a bit for each lane of the vector that lies among the windows.
 #[inline(always)]
 fn lanes_within<V: I16Vector>(vector: usize, windows: &Range<i32>) -> u32 {
     let lanes_before = |x: i32| ((1u64 << (x - (vector * V::N) as i32).clamp(0, V::N as i32)) - 1) as u32;
@@ -174,8 +174,8 @@ impl<S: Sink> Band<'_, S> {
         }
     }
 
-    /// Runs the early rounds on the marked windows. `on_survivors` gets the row, vector and marks of the survivors, which go on
-    /// to the late rounds, or to the sink if there are none.
+    /// Runs the early rounds on the active windows. `on_survivors` gets the row, vector and mask of the survivors,
+    /// which go on to the late rounds, or to the sink if there are none.
     #[inline(always)]
     fn scan<V: I16Vector>(&mut self, mut on_survivors: impl FnMut(i32, usize, u32)) {
         let (cascade, stride) = (self.cascade, self.cascade.spec.strip_strides().row);

@@ -1,4 +1,4 @@
-//! The late rounds. Few windows reach them, so those are gathered from all over the image into full vectors.
+//! Few windows reach the late rounds, so those are gathered from all over the image into full vectors.
 
 use super::SCORE_UNIT;
 use super::bank::Transpose;

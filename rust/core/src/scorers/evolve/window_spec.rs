@@ -54,7 +54,7 @@ impl WindowSpec {
         ((self.height + 1) * self.channels.count() * (self.width + 1) + RUN).next_multiple_of(GROUP)
     }
 
-    /// The pixels that a window depends on, which an augmentation's map starts from.
+    /// Returns the size of the patch that a window depends on, which an augmentation's map starts from.
     pub fn patch_size(&self) -> (usize, usize) {
         (CELL * (self.width + 2 * REACH), CELL * (self.height + 2 * REACH))
     }
@@ -63,7 +63,7 @@ impl WindowSpec {
         Strides { column: 1, channel: SPAN, row: self.channels.count() * SPAN }
     }
 
-    /// For descriptors that stand side by side, with `stride` values from each corner to the next.
+    /// Returns the strides of descriptors that stand side by side, with `stride` values from each corner to the next.
     pub(super) fn bank_strides(&self, stride: usize) -> Strides {
         let channel = (self.width + 1) * stride;
         Strides { column: stride, channel, row: self.channels.count() * channel }
@@ -123,16 +123,16 @@ fn side_by_side(
     (width, height): (usize, usize),
     mut draw: impl FnMut(&Augmentation, &mut dyn FnMut(&[u8])),
 ) -> Octaves<'static> {
-    let mut sheet = Plane::zeroed(width * augmentations.len(), height);
-    let stride = sheet.stride();
+    let mut mosaic = Plane::zeroed(width * augmentations.len(), height);
+    let stride = mosaic.stride();
     for (index, augmentation) in augmentations.iter().enumerate() {
         draw(augmentation, &mut |patch| {
-            for (to, from) in sheet.bytes_mut().chunks_mut(stride).zip(patch.chunks(width)) {
+            for (to, from) in mosaic.bytes_mut().chunks_mut(stride).zip(patch.chunks(width)) {
                 to[index * width..][..width].copy_from_slice(from);
             }
         });
     }
-    Octaves::single(sheet)
+    Octaves::single(mosaic)
 }
 
 struct Extract<'a> {

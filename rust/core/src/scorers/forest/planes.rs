@@ -11,12 +11,12 @@ pub const MAX_POOL: usize = 8;
 /// Which planes there are. A band is laid out as row, plane, column, with [`SPAN`] columns.
 pub struct Planes {
     channels: Channels,
-    /// Channel, width and height, in order.
+    /// Each plane has a channel, a width and a height. The list is sorted.
     kinds: Vec<[usize; 3]>,
 }
 
 impl Planes {
-    /// For rectangles of channel, x, y, width and height.
+    /// Lists the planes that are needed by rectangles of channel, x, y, width and height.
     pub fn new<'a>(channels: Channels, rects: impl Iterator<Item = &'a [i16; 5]>) -> Result<Self> {
         let mut kinds: Vec<_> =
             rects.map(|&[channel, _, _, width, height]| [channel, width, height].map(|n| n as usize)).collect();
@@ -41,7 +41,7 @@ impl Planes {
         self.kinds.len().max(1) * SPAN
     }
 
-    /// From a window's first byte to one of the rectangles that the planes were made for.
+    /// Returns the offset from a window's first byte to one of the rectangles that the planes were made for.
     pub fn offset(&self, rect: [i16; 5], spec: &WindowSpec) -> Result<u32> {
         let [channel, x, y, width, height] = rect.map(|n| usize::from(n as u16));
         require!(x + width <= spec.width() && y + height <= spec.height(), "a feature lies outside its window");

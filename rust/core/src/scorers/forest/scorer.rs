@@ -217,7 +217,7 @@ impl ApplyTree<'_> {
     fn in_groups<const RUNS: usize>(self) {
         for runs in self.runs.chunks_mut(RUNS) {
             let starts = std::array::from_fn(|run| runs[run.min(runs.len() - 1)].start);
-            // Opaque, or the compiler would take the states out of their vectors for the look-ups below.
+            // Without the black box, the compiler would take the states out of their vectors for the look-ups below.
             let leaves = std::hint::black_box(self.tree.run::<RUNS>(self.band, starts));
             for (run, leaves) in runs.iter_mut().zip(&leaves) {
                 for (score, &leaf) in run.scores.iter_mut().zip(leaves) {
@@ -234,7 +234,7 @@ impl Kernel for ApplyTree<'_> {
 
     #[inline(always)]
     fn run<V: I16Vector>(self) {
-        // As many states as fit the registers.
+        // This keeps as many states as fit the registers.
         if V::N == MAX_LANES { self.in_groups::<4>() } else { self.in_groups::<2>() }
     }
 }

@@ -1,11 +1,11 @@
-//! One tree, walked by a single window or run without branches on many.
+//! A tree is walked by a single window or run without branches on many.
 //!
 //! Leaves are numbered from the left, and nodes come in preorder. A window's state is the leftmost leaf that it may
 //! still reach, so a node moves just those windows whose state is its own leftmost leaf and whose feature is large.
 
 use crate::{Result, require};
 
-/// So that a window's state is a byte.
+/// This limit lets a window's state fit in a byte.
 pub const MAX_LEAVES: usize = 256;
 /// Neighbouring windows that are run together.
 pub const RUN: usize = 64;
@@ -54,7 +54,7 @@ impl Tree {
         self.leaves[usize::from(leaf)]
     }
 
-    /// The leaf of the window that starts `band`.
+    /// Returns the leaf of the window that starts `band`.
     #[inline(always)]
     pub fn walk(&self, band: &[u8]) -> u8 {
         let (mut index, mut first, mut last) = (0, 0, self.nodes.len() as u8);
@@ -69,7 +69,8 @@ impl Tree {
         first
     }
 
-    /// The leaves of the runs of windows at `starts`. Several runs keep the CPU busy while each waits for its last node.
+    /// The leaves of the runs of windows at `starts`. Several runs keep the CPU busy while each waits for its last
+    /// node.
     #[inline(always)]
     pub fn run<const RUNS: usize>(&self, band: &[u8], starts: [usize; RUNS]) -> [[u8; RUN]; RUNS] {
         let bands = starts.map(|start| band[start..][..self.reach + RUN].as_ptr());

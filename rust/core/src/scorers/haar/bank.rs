@@ -1,4 +1,4 @@
-//! Training windows side by side, so that a feature's response is a few contiguous streams.
+//! Training windows lie side by side, so that a feature's response is a few contiguous streams.
 
 use std::ops::Add;
 use std::sync::OnceLock;
@@ -26,7 +26,7 @@ pub fn integrate<T: Copy + Default + From<u8> + Add<Output = T>>(pixels: &[u8], 
 pub struct WindowBank {
     pub(super) spec: HaarWindow,
     pixels: Vec<u8>,
-    /// By block, corner and window.
+    /// The entries are laid out as block, corner, window.
     integrals: Aligned,
     norms: Vec<f32>,
     coarse: OnceLock<Vec<u16>>,
@@ -108,7 +108,7 @@ impl WindowBank {
         unsafe { respond::<W>(features, self.block(block), &origins[..BLOCK / W::N], out) }
     }
 
-    /// Each window's integral image in the form that the screen reads.
+    /// Returns each window's integral image in the form that screening reads.
     pub(super) fn coarse(&self) -> &[u16] {
         self.coarse.get_or_init(|| screening::coarse_integrals(self.spec, &self.pixels, &self.norms))
     }

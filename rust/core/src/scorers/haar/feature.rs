@@ -4,13 +4,13 @@
 use crate::simd::I32Vector;
 use crate::{Result, require};
 
-/// Keeps every response exact as a float.
+/// This limit keeps every response exact as a float.
 const MAX_PIXELS: usize = 1 << 15;
 /// OpenCV never looks at a window whose standard deviation is not above the inverse of this.
 const FLATNESS: f64 = 0.1;
 
-/// Along one axis, from the running sums at the cells' edges: one cell, the first less the second, or twice the middle
-/// less the outer two. A feature is one such pattern across and one down.
+/// Combines the running sums at the cells' edges along one axis. It gives one cell, the first less the second, or twice
+/// the middle less the outer two. A feature is one such pattern across and one down.
 macro_rules! pattern {
     ($cells:expr, |$edge:ident| $at:expr) => {{
         macro_rules! at {
@@ -52,12 +52,12 @@ impl HaarWindow {
         Ok(Self { width, height, normalised })
     }
 
-    /// The entries in a window's integral image.
+    /// Returns the number of entries in a window's integral image.
     pub(super) fn corners(&self) -> usize {
         (self.width + 1) * (self.height + 1)
     }
 
-    /// The pixels on which contrast is measured: all but the outermost.
+    /// Returns the number of pixels on which contrast is measured, which are all but the outermost.
     #[inline(always)]
     pub(super) fn inner_area(&self) -> f64 {
         ((self.width - 2) * (self.height - 2)) as f64
@@ -96,7 +96,8 @@ pub struct HaarFeature {
 }
 
 impl HaarFeature {
-    /// From the cells across and down, the corner, one cell's width and height, and the sign.
+    /// Checks a feature that is given as the cells across and down, the corner, one cell's width and height, and the
+    /// sign.
     pub fn new(spec: HaarWindow, numbers: [i16; 7]) -> Result<Self> {
         let [across, down, x, y, width, height, sign] = numbers.map(i32::from);
         require!(
@@ -115,7 +116,8 @@ impl HaarFeature {
         Ok(Self { across: span(across, x, width), down: span(down, y, height), factor: sign as f32 / pixels as f32 })
     }
 
-    /// For integral images whose entry (x, y) is `column(x) + y * row` after the window's first.
+    /// Works out the corners' offsets in integral images whose entry (x, y) is `column(x) + y * row` after the window's
+    /// first.
     #[inline(always)]
     pub(super) fn placed(&self, column: impl Fn(usize) -> usize, row: usize) -> Placed {
         Placed {
@@ -126,7 +128,7 @@ impl HaarFeature {
         }
     }
 
-    /// The response on one integral image, whose rows have `row` entries.
+    /// Returns the response on one integral image, whose rows have `row` entries.
     pub(super) fn on(&self, integral: &[f64], row: usize) -> f64 {
         use std::ops::{Add, Sub};
         let along = |y: usize| pattern!(self.across.cells, |i| integral[y * row + self.across.edge(i)]);

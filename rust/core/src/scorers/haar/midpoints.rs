@@ -13,7 +13,7 @@ const WORK_PER_THREAD: usize = 4096;
 
 /// One round's weights on a bank.
 pub struct Midpoints {
-    /// Positive for objects and negative for the background.
+    /// The weights are positive for objects and negative for the background.
     weights: Vec<i32>,
     totals: [i64; 2],
     /// Each class's mean integral image. Features are linear, so their output on it is their mean output.
@@ -34,7 +34,7 @@ impl Midpoints {
         bank.check_weights(weights)?;
         require!(!bank.spec.normalised, "midpoints are for windows that are not normalised");
         let unit = WHOLE / weights.iter().map(|weight| f64::from(weight.abs())).sum::<f64>();
-        // Rounded up, so that only a weak classifier without any mistake is perfect.
+        // Weights are rounded up, so that only a weak classifier without any error is perfect.
         let whole = |weight: &f32| (f64::from(weight.abs()) * unit).ceil().copysign((*weight).into()) as i32;
         let mut weights: Vec<_> = weights.iter().map(whole).collect();
         weights.resize(weights.len().next_multiple_of(BLOCK), 0);
@@ -46,7 +46,8 @@ impl Midpoints {
         Ok(Self { weights, totals, means })
     }
 
-    /// For each run of `per_classifier` features. The bank is the one that the weights were given for.
+    /// Fits a weak classifier to each run of `per_classifier` features. The bank is the one that the weights were given
+    /// for.
     pub fn evaluate(
         &self,
         bank: &WindowBank,
@@ -111,7 +112,7 @@ impl Kernel for WeightedSum<'_> {
     }
 }
 
-/// For each weak classifier, lanes that add up to the signed weight of the windows below its threshold.
+/// Returns, for each weak classifier, lanes that add up to the signed weight of the windows below its threshold.
 struct WeightBelow<'a, 'b> {
     bank: &'a WindowBank,
     weights: &'a [i32],

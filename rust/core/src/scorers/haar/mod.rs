@@ -1,7 +1,7 @@
 //! Haar features on plain intensity, as the classic methods have them.
 //!
-//! A [`WindowBank`] holds training windows. On it, [`Midpoints`] scores evolved weak classifiers and [`best_stump`] searches all
-//! features. A [`HaarScorer`] runs what either has learned over an image.
+//! A [`WindowBank`] holds training windows. On it, [`Midpoints`] scores evolved weak classifiers and [`best_stump`]
+//! searches all features. A [`HaarScorer`] runs what either has learned over an image.
 
 mod bank;
 mod feature;

@@ -1,7 +1,8 @@
 //! Runs weighted votes of Haar weak classifiers over an image, at every second pixel.
 //!
-//! A tile's even and odd columns are stored apart, so that neighbouring windows are neighbouring lanes. One weak classifier at
-//! a time runs over a band's vectors of windows, and vectors whose windows have all been rejected are dropped.
+//! A tile's even and odd columns are stored apart, so that neighbouring windows are neighbouring lanes. One weak
+//! classifier at a time runs over a band's vectors of windows, and vectors whose windows have all been rejected are
+//! dropped.
 
 use super::feature::{HaarFeature, HaarWindow, Placed, respond};
 use crate::image::Resizer;
@@ -32,15 +33,16 @@ struct WeakClassifier {
     reject_threshold: f32,
 }
 
-/// One class's weak classifiers. In a normalised window they form stages as OpenCV's do: a reject threshold ends one, and the next
-/// counts from zero.
+/// One class's weak classifiers. In a normalised window they form stages as OpenCV's do: a reject threshold ends one,
+/// and the next counts from zero.
 pub struct Ensemble {
     spec: HaarWindow,
     classifiers: Vec<WeakClassifier>,
 }
 
 impl Ensemble {
-    /// Each weak classifier has `per_classifier` features, and its threshold, two votes and reject threshold, which may be minus infinity.
+    /// Each weak classifier has `per_classifier` features, and its threshold, two votes and reject threshold, which may
+    /// be minus infinity.
     pub fn new(spec: HaarWindow, features: &[[i16; 7]], per_classifier: usize, numbers: &[[f32; 4]]) -> Result<Self> {
         require!(spec.width.is_multiple_of(STEP) && spec.height.is_multiple_of(STEP), "a window has an odd side");
         require!(
@@ -72,7 +74,7 @@ pub struct HaarScorer {
 }
 
 impl HaarScorer {
-    /// Each class's vote, its object's box in the window, and the smallest size to look for.
+    /// Each class has an ensemble, its object's box in the window, and the smallest size to look for.
     pub fn new(classes: Vec<(Ensemble, [f32; 4], f32)>, levels_per_octave: u32) -> Result<Self> {
         let shapes = classes.iter().map(|&(Ensemble { spec, .. }, object, min_size)| WindowShape {
             width: spec.width / STEP,
@@ -224,7 +226,7 @@ fn add_row<W: I32Vector, const SQUARED: bool>(pixels: &[u16], rows: &mut [i32]) 
 }
 
 impl Band {
-    /// The origins that are left after the whole vote, with their lanes' scores.
+    /// Returns the origins that are left after the whole ensemble, with their lanes' scores.
     ///
     /// # Safety
     /// A vector must be readable from `sums` at every corner of each origin's window.

@@ -68,13 +68,13 @@ impl WeightedSample {
         Self { entries, spec: bank.spec, count, objects }
     }
 
-    /// An odd number of cache lines, so that the corners spread over the cache.
+    /// Returns an odd number of cache lines, so that the corners spread over the cache.
     #[inline(always)]
     fn stride(count: usize) -> usize {
         count | MAX_LANES
     }
 
-    /// The `kept` candidates that make the fewest errors, in their own order. Candidates index `features`.
+    /// Returns the `kept` candidates that make the fewest errors, in their own order. Candidates index `features`.
     pub fn best(
         &self,
         features: &[HaarFeature],
@@ -93,7 +93,7 @@ impl WeightedSample {
     }
 }
 
-/// For each candidate, its errors in the high half and itself in the low half.
+/// Returns a number for each candidate, with its errors in the high half and itself in the low half.
 struct CountErrors<'a> {
     sample: &'a WeightedSample,
     features: &'a [HaarFeature],

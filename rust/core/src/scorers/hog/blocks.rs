@@ -1,4 +1,4 @@
-//! From pixels to normalised blocks of 2×2 cells, a row of blocks at a time.
+//! Turns pixels into normalised blocks of 2×2 cells, a row of blocks at a time.
 //!
 //! As in the paper: square-root gamma, centred differences, bins of 20°, votes that are interpolated between bins and
 //! between cells under a Gaussian over the block, and L2-Hys. Floats are added in a fixed order and never fused, so
@@ -40,7 +40,7 @@ pub struct HogGrid {
     cell: usize,
     /// Whether an edge from dark to light differs from its opposite.
     pub(super) signed: bool,
-    /// For each pixel of a cell.
+    /// Each pixel of a cell has its own weights.
     shares: Vec<SpatialWeights>,
 }
 
@@ -50,7 +50,7 @@ impl HogGrid {
         let share = |pixel: usize, own: usize, target: usize| {
             let at = own as f64 + (pixel as f64 + 0.5) / cell as f64;
             let share = (1.0 - (at - target as f64 - 0.5).abs()).max(0.0) * (-0.5 * (at - 1.0).powi(2)).exp();
-            // Rounded, so that the last bit of a platform's exp cannot matter.
+            // The weight is rounded, so that the last bit of a platform's exp cannot matter.
             (share * 4096.0).round() as f32 / 4096.0
         };
         let shares = (0..cell * cell).map(|pixel| {
@@ -125,7 +125,7 @@ pub struct BlockRows {
     resized: Vec<u16>,
     /// The last three rows of pixels, after gamma.
     lines: [Vec<f32>; 3],
-    /// For each pixel of a row of cells: the lower of its two bins, and its vote in each.
+    /// Each pixel of a row of cells has the lower of its two bins, and its vote in each.
     bins: Vec<u32>,
     votes: [Vec<f32>; 2],
     /// The cell before a chunk, and the chunk.
@@ -184,7 +184,7 @@ impl BlockRows {
                     let both: [f32; 8] = from_fn(|j| pair[0][bin].0[j] + pair[1][bin].0[8 + j]);
                     *cells = from_fn(|j| upper[bin][j] + both[4 + j]);
                     upper[bin] = from_fn(|j| both[j]);
-                    // Or the compiler would vectorise across bins, with gathers.
+                    // Without this, the compiler would vectorise across bins, with gathers.
                     black_box(());
                 }
             }

@@ -14,9 +14,9 @@ const SHRUNK_PASSES: usize = 50;
 const PARTS: usize = 32;
 
 pub struct Problem<'a> {
-    /// One row for each sample.
+    /// There is one row for each sample.
     pub samples: &'a [u16],
-    /// Taken from each sample. It makes the samples less alike, which the descent needs to be quick.
+    /// This is subtracted from each sample. It makes the samples less alike, which the descent needs to be quick.
     pub centre: &'a [f32],
     /// The value of a further, constant feature, whose weight is the bias.
     pub constant: f32,
@@ -27,7 +27,8 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    /// The weights and the bias for centred samples. `duals` has each sample's multiplier, from zero or an earlier fit.
+    /// Returns the weights and the bias for centred samples. `duals` has each sample's multiplier, from zero or an
+    /// earlier fit.
     pub fn solve(&self, duals: &mut [f32], workers: Workers) -> Result<(Vec<f32>, f32)> {
         let (count, len) = (self.costs.len(), self.centre.len());
         require!(
@@ -37,7 +38,8 @@ impl Problem<'_> {
         let mut descent = Descent { problem: self, duals, weights: vec![0.0; len], bias: 0.0, norms: vec![0.0; count] };
         let all: Vec<usize> = (0..count).filter(|&sample| self.costs[sample] != 0.0).collect();
         dispatch(Start { descent: &mut descent, samples: &all });
-        // The passes depend on each other, so they are the items of one thread, which looks out for Ctrl-C between them.
+        // The passes depend on each other, so they are the items of one thread, which looks out for Ctrl-C between
+        // them.
         let state = std::sync::Mutex::new(descent);
         workers.at_most(1).share(MAX_PASSES, |passes| {
             let Ok(mut descent) = state.lock() else { return };
@@ -73,7 +75,7 @@ struct Descent<'a> {
 }
 
 impl Descent<'_> {
-    /// The sum over a sample's centred values of `term(value, weight)`.
+    /// Returns the sum over a sample's centred values of `term(value, weight)`.
     #[inline(always)]
     fn sum(&self, sample: usize, term: impl Fn(f32, f32) -> f32) -> f32 {
         let (values, last_values) = self.problem.row(sample).as_chunks::<PARTS>();

@@ -1,7 +1,8 @@
 //! A linear template, and the approximation of it that rejects most windows for about a third of the work.
 //!
-//! A cell lies in four blocks, whose values for it differ little. The approximation reads only blocks that do not overlap, and
-//! gives each of their cells the weights of all four. A window that it does not reject gets its exact score.
+//! A cell lies in four blocks, whose values for it differ little. The approximation reads only blocks that do not
+//! overlap, and gives each of their cells the weights of all four. A window that it does not reject gets its exact
+//! score.
 #![allow(clippy::needless_range_loop)] // Counted loops unroll without closures, which would lose the instruction set.
 
 use super::blocks::{HALF_TURN, HogGrid, UNIT};
@@ -11,12 +12,12 @@ use crate::{Result, require};
 const MAX_SIDE: usize = 128;
 /// Neighbouring windows that share each load of the weights.
 pub(super) const WINDOWS_AT_ONCE: usize = 8;
-/// How far below the reject threshold the approximation may put a window, in units of the error that it would make if the values of
-/// overlapping blocks had nothing in common.
+/// How far below the reject threshold the approximation may put a window, in units of the error that it would make if
+/// the values of overlapping blocks had nothing in common.
 const ERROR_MARGIN: f64 = 1.25;
 
 pub struct Template {
-    /// In blocks.
+    /// The width and height are in blocks.
     pub(super) width: usize,
     pub(super) height: usize,
     pub(super) signed: bool,
@@ -67,7 +68,7 @@ impl Template {
         })
     }
 
-    /// The scores of the neighbouring windows from a column of these rows of blocks, unless they are rejected.
+    /// Returns the scores of the neighbouring windows from a column of these rows of blocks, unless they are rejected.
     #[inline(always)]
     pub(super) fn scores<V: I16Vector>(&self, rows: &[Aligned], column: usize) -> [Option<f32>; WINDOWS_AT_ONCE] {
         if self.signed {
@@ -97,7 +98,7 @@ impl Template {
 struct WeightedSum {
     /// Each block's row and column.
     places: Vec<(usize, usize)>,
-    /// Their weights, spaced as blocks are, with zeros between.
+    /// The blocks' weights are spaced as blocks are, with zeros between.
     weights: Aligned,
     unit: f32,
     bias: f32,
@@ -123,7 +124,8 @@ impl WeightedSum {
         for (&(row, column), weights) in self.places.iter().zip(self.weights.chunks_exact(stride)) {
             let blocks = &rows[row][(first + column) * stride..][..WINDOWS_AT_ONCE * stride];
             for vector in 0..LEN.div_ceil(2 * W::N) {
-                // SAFETY: the stride is the length in whole vectors, and the slices hold one and `WINDOWS_AT_ONCE` of them.
+                // SAFETY: the stride is the length in whole vectors, and the slices hold one and `WINDOWS_AT_ONCE` of
+                // them.
                 unsafe {
                     let weights = W::read(weights.as_ptr().add(vector * 2 * W::N).cast());
                     for window in 0..WINDOWS_AT_ONCE {

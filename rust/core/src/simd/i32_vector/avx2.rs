@@ -1,4 +1,5 @@
-//! This back end has 8 lanes. The intrinsics are sound because the type is only reachable through its back end's `I16Vector`.
+//! This back end has 8 lanes. The intrinsics are sound because the type is only reachable through its back end's
+//! `I16Vector`.
 
 use std::arch::x86_64::*;
 
@@ -30,7 +31,8 @@ impl I32Vector for Avx2 {
 
     #[inline(always)]
     unsafe fn transpose(from: *const i32, starts: &[usize; MAX_I32_LANES], to: *mut i32, stride: usize, count: usize) {
-        // SAFETY: the caller makes a vector readable at each start, and `count` vectors writable, and the CPU has this back end.
+        // SAFETY: the caller makes a vector readable at each start, and `count` vectors writable, and the CPU has this
+        // back end.
         unsafe {
             let mut quads = [[_mm256_setzero_si256(); 2]; 4];
             for group in 0..2 {

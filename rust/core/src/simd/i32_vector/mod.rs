@@ -56,11 +56,11 @@ pub trait I32Vector: Copy + super::Sealed {
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
-    /// The upper 16 bits, unsigned.
+    /// Returns the upper 16 bits, unsigned.
     fn high_half(self) -> Self;
-    /// The products of the lanes' signed halves, added.
+    /// Returns the products of the lanes' signed halves, added.
     fn dot_pairs(self, other: Self) -> Self;
-    /// Each lane plus all lanes before it.
+    /// Returns each lane plus all lanes before it.
     fn running_sum(self) -> Self;
     fn splat_last(self) -> Self;
 
@@ -74,7 +74,7 @@ pub trait I32Vector: Copy + super::Sealed {
     fn is_in(self, set: &[i32; 8]) -> Self::Mask;
     fn select(mask: Self::Mask, chosen: Self, otherwise: Self) -> Self;
     fn add_where(self, mask: Self::Mask, other: Self) -> Self;
-    /// One bit for each lane, the first lowest.
+    /// Returns one bit for each lane, the first lowest.
     fn bits(mask: Self::Mask) -> u64;
 
     #[inline(always)]
@@ -96,7 +96,7 @@ pub trait I32Vector: Copy + super::Sealed {
 }
 
 impl super::Aligned {
-    /// The buffer as at least `len` 32-bit values.
+    /// Returns the buffer as at least `len` 32-bit values.
     pub fn i32_values(&mut self, len: usize) -> &mut [i32] {
         self.grow(len.saturating_mul(2));
         // SAFETY: the buffer is aligned and long enough, and all bits are valid in both types.

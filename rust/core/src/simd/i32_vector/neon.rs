@@ -29,7 +29,8 @@ impl I32Vector for Neon {
 
     #[inline(always)]
     unsafe fn transpose(from: *const i32, starts: &[usize; MAX_I32_LANES], to: *mut i32, stride: usize, count: usize) {
-        // SAFETY: the caller makes a vector readable at each start, and `count` vectors writable, and the CPU has this back end.
+        // SAFETY: the caller makes a vector readable at each start, and `count` vectors writable, and the CPU has this
+        // back end.
         unsafe {
             let (a, b) = (vld1q_s32(from.add(starts[0])), vld1q_s32(from.add(starts[1])));
             let (c, d) = (vld1q_s32(from.add(starts[2])), vld1q_s32(from.add(starts[3])));
