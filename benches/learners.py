@@ -108,7 +108,7 @@ def forest(share: float, threads: int | None) -> None:
     report("forest: AP", outcome.ap, 0.85)
     peer, (trees,) = fit.call_args.args[0].set_params(n_jobs=1), outcome.detector._forests
     levels, photo = outcome.detector.info["levels_per_octave"], photos(share)[0][:400, :400].copy()
-    unsparing = replace(trees, floors=np.zeros_like(trees.floors))
+    unsparing = replace(trees, reject_thresholds=np.zeros_like(trees.reject_thresholds))
     features = np.empty((photo.size, len(trees.features)), np.uint16)
     quarry = (_core.Pyramid(photo, False), SMALLEST_FACE, np.inf, np.empty((0, 6), np.float32))
     windows = _core.forest_scanner([unsparing], levels).mine([quarry], (1 << 60, 0, -np.inf), features, 1)[0]
@@ -122,7 +122,7 @@ def forest(share: float, threads: int | None) -> None:
         return theirs / ms_per_megapixel(lambda one: scanner.detect(one, SMALLEST_FACE, None, 1), [photo] * 5)
 
     report("forest: times as fast, pixels to boxes", speed_up(_core.forest_scanner([trees], levels)), 20)
-    unsparing.floors[-1] = trees.floors[-1]
+    unsparing.reject_thresholds[-1] = trees.reject_thresholds[-1]
     report("    with every tree run on every window", speed_up(_core.forest_scanner([unsparing], levels)))
 
 

@@ -23,7 +23,7 @@ import numpy as np
 from PIL import Image
 
 import haarvest as hv
-from haarvest._training.train import METHODS
+from haarvest._methods import METHODS
 from haarvest.datasets import read_dataset
 from harness import DATA, race
 

@@ -63,8 +63,8 @@ def forms(scale: float) -> None:
         report(f"{name}: time over a grey array's", seconds(FACE, picture) / ordinary, most=2)
     for kind in ("JPEG", "PNG", "WEBP"):
         Image.fromarray(MOSAIC).save(file := io.BytesIO(), kind, compress_level=1, method=0)
-        floor = seconds(lambda file=file: Image.open(io.BytesIO(file.getvalue())).load()) + ordinary
-        report(f"{kind}: time over decoding and scanning", seconds(FACE, file.getvalue()) / floor, most=1.2)
+        reject_threshold = seconds(lambda file=file: Image.open(io.BytesIO(file.getvalue())).load()) + ordinary
+        report(f"{kind}: time over decoding and scanning", seconds(FACE, file.getvalue()) / reject_threshold, most=1.2)
 
 
 def cascades(scale: float) -> None:

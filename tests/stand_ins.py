@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 import haarvest as hv
 
 ASTRONAUT = Path(__file__).parents[1] / "examples/astronaut.jpg"
+FIXTURES = Path(__file__).with_name("fixtures")
 OPENCV_CASCADES = Path("/usr/share/opencv4/haarcascades")
 SIGNS = {"stop": (8, math.pi / 8, "#c81e1e", "white"), "yield": (3, math.pi / 2, "white", "#c81e1e")}
 

@@ -1,6 +1,7 @@
 """Imports point one way, and the common ones stay light."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -22,9 +23,9 @@ LAYERS = [
     {"__main__"},
 ]
 UPWARDS = {
-    ("_detection/detector.py", "batch"),
-    ("_detection/loading.py", "_methods"),
-}  # `Detector.batch` imports it when it is called.
+    ("_detection/detector.py", "batch"),  # `Detector.batch` imports it when it is called.
+    ("_detection/loading.py", "_methods"),  # The registry imports a method only when a model needs it.
+}
 
 
 def layer_of(name):
@@ -56,6 +57,36 @@ def test_no_module_imports_from_a_layer_above_its_own():
         if layer_of(name) > layer_of(file.partition("/")[0].removesuffix(".py"))
     }
     assert upwards == UPWARDS
+
+
+def imports_between_files():
+    """Each module, with the modules of haarvest that it imports anywhere in it."""
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    graph = {module: set() for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                names = (f"{node.module}.{alias.name}" for alias in node.names if alias.name != "_core")
+                graph[module] |= {name if name in paths else node.module for name in names} & paths.keys()
+    return graph
+
+
+def test_the_core_packages_import_in_no_circle():
+    core = ("haarvest._detection", "haarvest._methods", "haarvest._training", "haarvest._util", "haarvest.errors")
+    graph = {module: names for module, names in imports_between_files().items() if module.startswith(core)}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 50
+
+
+def test_a_model_imports_no_training_code():
+    graph = imports_between_files()
+    reached = {module for module in graph if module.startswith("haarvest._methods") and module.endswith(".model")}
+    assert len(reached) >= 6
+    while more := {name for module in reached for name in graph[module]} - reached - {"haarvest.batch"}:
+        reached |= more
+    assert [module for module in reached if "_training" in module or module.endswith(".trainer")] == []
 
 
 @pytest.mark.parametrize(

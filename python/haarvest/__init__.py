@@ -1,35 +1,69 @@
-"""Object detectors that train in a second and run at hundreds of frames a second on one CPU core."""
+"""Object detectors that train in a second and run at hundreds of frames a second on one CPU core.
+
+Example:
+    >>> import haarvest as hv
+    >>> faces = hv.detect("photo.jpg")
+    >>> detector = hv.train("signs/train")
+    >>> hv.evaluate(detector, "signs/test").ap
+"""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 from haarvest._core import __version__
-from haarvest._detection.detector import Detector
+from haarvest._detection.detector import Classification, Detector
 from haarvest._detection.loading import detect, load
 from haarvest._util.simd import apply_backend_variable as _apply_backend_variable
 from haarvest.detections import Detections
-from haarvest.errors import HaarvestError, HaarvestWarning
+from haarvest.errors import (
+    DataError,
+    HaarvestError,
+    HaarvestWarning,
+    InterruptedWarning,
+    ModelError,
+    OutputError,
+    PictureError,
+    SettingError,
+)
 
 if TYPE_CHECKING:
+    from haarvest._training.run import Round
     from haarvest._training.train import train
+    from haarvest.batch import Result
+    from haarvest.datasets import Dataset, Example
     from haarvest.evaluation import Report, evaluate
     from haarvest.recognition import Recognizer
 
-# Each name's module, imported on first use so that start-up stays short.
+# These names are imported on first use, so that start-up stays short.
 _LAZY = {
+    "Dataset": "haarvest.datasets",
+    "Example": "haarvest.datasets",
     "Recognizer": "haarvest.recognition",
     "Report": "haarvest.evaluation",
+    "Result": "haarvest.batch",
+    "Round": "haarvest._training.run",
     "evaluate": "haarvest.evaluation",
     "train": "haarvest._training.train",
 }
 
 __all__ = [
+    "Classification",
+    "DataError",
+    "Dataset",
     "Detections",
     "Detector",
+    "Example",
     "HaarvestError",
     "HaarvestWarning",
+    "InterruptedWarning",
+    "ModelError",
+    "OutputError",
+    "PictureError",
     "Recognizer",
     "Report",
+    "Result",
+    "Round",
+    "SettingError",
     "__version__",
     "detect",
     "evaluate",

@@ -37,7 +37,7 @@ class InterruptedWarning(HaarvestWarning):
 
 
 def cause_of(error: BaseException) -> str:
-    """Another library's error in words, without the file name that our own message already gives."""
+    """Put another library's error in words, without the file name that our own message already gives."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 

@@ -7,7 +7,7 @@ import torch
 
 from haarvest import _core
 from haarvest._methods.evolve.reviewed import Review
-from haarvest._training.data.balancing import Balance
+from haarvest._training.data.balancing import GroupBalancer
 from review.network import CAREFUL, QUICK, Network, loss, standardised
 from review.patches import SIDE, Supply
 from review.spoiling import spoiled
@@ -19,7 +19,7 @@ LEARNING_RATE = 8e-3
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
-def fit(supply: Supply, balance: Balance, epochs: int, seed: int) -> Review:
+def fit(supply: Supply, balance: GroupBalancer, epochs: int, seed: int) -> Review:
     if sys.platform == "linux":  # Otherwise glibc gives memory back after each step, and faults take half the time.
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 256 << 20)
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
@@ -33,7 +33,7 @@ def fit(supply: Supply, balance: Balance, epochs: int, seed: int) -> Review:
         fresh = supply.false_alarms(review and _core.Review(*review), alarms.shape[1])
         alarms[epoch % KEPT_EPOCHS] = torch.from_numpy(fresh)
         known = alarms[: epoch + 1].flatten(0, 1)
-        objects, corrections, examples = map(torch.from_numpy, supply.objects(balance.odds, each))
+        objects, corrections, examples = map(torch.from_numpy, supply.objects(balance.sample_weight, each))
         odds, total = torch.empty(each), 0.0
         for batch in torch.randperm(each).view(STEPS, BATCH):
             others = known.index_select(0, torch.randint(len(known), (BATCH,)))

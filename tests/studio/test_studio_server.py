@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
-from haarvest._training.train import METHODS
+from haarvest._methods import METHODS
 from haarvest.boxes import iou
 from haarvest.studio.learner import doubt
 from studio.driving import until

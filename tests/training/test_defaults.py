@@ -1,5 +1,7 @@
 """What training chooses by itself: colour, the window of tiny objects, and what it keeps in memory."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -59,3 +61,32 @@ def test_it_says_when_objects_are_too_small_to_find():
     data = parts(5, 0, (30, 34), ["red"]) + parts(1, 1, (4, 5), ["red"])
     with pytest.warns(hv.HaarvestWarning, match="1 of the 6 boxes of red are smaller than"):
         hv.train(data, rounds=2)
+
+
+def test_a_finished_class_keeps_none_of_its_samples():
+    names, rng, data = list("abcd"), np.random.default_rng(0), []
+    for _ in range(3):
+        image, boxes = belt(rng), [(48 * n + 5, 40, 48 * n + 41, 76) for n in range(4)]
+        for name, box in zip(names, boxes, strict=True):
+            ImageDraw.Draw(image).text(box[:2], name, "red", font_size=32)
+        data.append((image, hv.Detections(boxes, class_name=names)))
+    held = {}
+    tracemalloc.start()
+    try:
+        hv.train(data, rounds=2, progress=lambda one: held.update({one.class_name: tracemalloc.get_traced_memory()[0]}))
+    finally:
+        tracemalloc.stop()
+    assert held["a"] > 20e6
+    assert held["d"] - held["a"] < 3e6
+
+
+def test_a_warning_points_at_the_line_that_called():
+    with pytest.warns(hv.HaarvestWarning, match="training was stopped") as notes:
+        hv.train(parts(2, 0), progress=lambda _: True)
+    assert {note.filename for note in notes} == {__file__}
+
+
+@pytest.mark.parametrize(("name", "least_ap"), [("four_photos", 0.95), ("stop_signs", 0.85)])
+def test_the_default_method_keeps_its_accuracy_on_real_photos(shared, name, least_ap):
+    folder = shared / "data/objects" / name
+    assert hv.evaluate(hv.train(folder / "training.xml"), folder / "testing.xml").ap >= least_ap

@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ from haarvest._training.data import images as scenes
 from haarvest.boxes import iou
 from haarvest.datasets import read_dataset
 from haarvest.images import to_pillow
-from stand_ins import clutter, draw_sign, make_crops, make_signs
+from stand_ins import FIXTURES, clutter, draw_sign, make_crops, make_signs
 
 QUICK = {"rounds": 24, "classes": "stop"}
 
@@ -225,7 +224,7 @@ def test_the_command_trains_saves_and_spares_other_files(tmp_path):
 
 
 def test_a_model_of_format_version_1_still_works(unseen):
-    detector = hv.load(Path(__file__).with_name("evolved_v1.hv"))
+    detector = hv.load(FIXTURES / "evolved_v1.hv")
     assert detector.classes == ("stop", "yield")
     assert hv.evaluate(detector, unseen).ap > 0.9
 

@@ -20,7 +20,7 @@ _HEADER = "haarvest.json"
 
 
 def pack(header: Mapping[str, Any], arrays: Arrays) -> bytes:
-    """The same header and arrays always give the same bytes."""
+    """Return the file's content. The same header and arrays always give the same bytes."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps({"format": FORMAT_VERSION, **header}, allow_nan=False))
@@ -31,7 +31,7 @@ def pack(header: Mapping[str, Any], arrays: Arrays) -> bytes:
 
 
 def unpack(content: bytes, name: str) -> tuple[dict[str, Any], Arrays]:
-    """The header and read-only arrays of the model file called `name`."""
+    """Return the header and read-only arrays of the model file called `name`."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = archive.infolist()
@@ -65,7 +65,7 @@ def _finite(text: str) -> float:
 
 
 def _read_array(content: bytes) -> NDArray[Any]:
-    # Not np.load, which would first allocate whatever size the header claims.
+    # `np.load` would first allocate whatever size the header claims.
     stream = io.BytesIO(content)
     np.lib.format.read_magic(stream)
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)

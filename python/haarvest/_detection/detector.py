@@ -1,4 +1,4 @@
-"""What every kind of detector offers. A kind only says how it scans pixels and what it stores."""
+"""The base class of all detectors. A subclass only says how it scans pixels and what it stores."""
 
 import copy
 import io
@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from itertools import product
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,42 +29,71 @@ if TYPE_CHECKING:
     from haarvest.batch import Result
 
 _NO_ROWS: Rows = np.empty((0, 6), np.float32)
-_ONE_PICTURE = (str, bytes, bytearray, memoryview, io.IOBase)
+_ONE_IMAGE = (str, bytes, bytearray, memoryview, io.IOBase)
 _CROP_SLACK = 1.4  # `classify` looks for objects up to this much smaller or larger than the crop.
 _WINDOW_REACH = 1 / 16  # In a score map, a window stands for the patch up to its neighbours, this share of it away.
 
 
 class Classification(NamedTuple):
-    """One entry per crop."""
+    """The result of `Detector.classify`. Each array has one entry for each crop.
+
+    Attributes:
+        is_object: Whether the confidence reaches the detector's threshold.
+        confidence: The confidence of the likeliest class, from 0 to 1.
+        class_id: The index of the likeliest class, whether or not the crop is an object.
+    """
 
     is_object: NDArray[np.bool_]
     confidence: NDArray[np.float32]
     class_id: NDArray[np.intp]
-    """The likeliest class, whether or not the crop is an object."""
+
+
+class BatchOptions(TypedDict, total=False):
+    """The keyword options of `Detector.batch`."""
+
+    every: int
+    threshold: float | None
+    min_size: float | None
+    max_size: float | None
+    angles: Iterable[float]
+    region: Sequence[float] | None
+    order: str
+    threads: int | None
+    landmarks: bool
 
 
 class Detector(ABC):
-    """Finds objects in pictures. It is immutable, safe to share between threads, and picklable.
+    """Finds objects in images. Get one from `haarvest.load` or `haarvest.train`, and call it.
 
-    Get one from `haarvest.load` or `haarvest.train`.
+    A detector is immutable, safe to share between threads, and picklable.
+
+    Attributes:
+        classes: The names of the classes, in the order of their ids.
+        threshold: The lowest confidence that a call keeps by default.
+        method: The method that trained it, such as `"evolve"`.
+        uses_colour: Whether it looks at colour, or at grey levels alone.
+        object_sizes: Each class's width and height in pixels, when an image is scanned at its own size.
+        min_size: The shorter side of the smallest objects that a call looks for by default, in pixels.
+
+    Example:
+        >>> detector = hv.load("face")
+        >>> found = detector("photo.jpg", threshold=0.3)
+        >>> found.xyxy, found.confidence
     """
 
     kind: ClassVar[str]
-    """Names the subclass in a model file."""
+    """This names the subclass in a model file."""
 
     classes: tuple[str, ...]
     threshold: float
-    """The working point: the confidence that a call keeps by default."""
     method: str
     uses_colour: bool
     object_sizes: tuple[tuple[float, float], ...]
-    """Each class's width and height in pixels when the picture is scanned at its own size."""
     min_size: float
-    """The shorter side of the smallest objects that a call looks for by default."""
     _header: dict[str, Any]
     _arrays: container.Arrays
-    _crop_framings: set[tuple[float, float]]
-    """The shares of a crop's width and height that an object may fill: all, or as in the training crops."""
+    _crop_shares: set[tuple[float, float]]
+    """An object may fill these shares of a crop's width and height: all, or as much as in the training crops."""
 
     def __init__(self, header: Mapping[str, Any], arrays: container.Arrays) -> None:
         """`header` needs `method`, `classes` and `threshold`. A subclass sets the other attributes with `_set`.
@@ -78,7 +107,7 @@ class Detector(ABC):
             raise ValueError("two of its classes have the same name")
         x1, y1, x2, y2 = options.crop_box("box", header.get("crop_box", (0, 0, 1, 1)))
         self._set(
-            _crop_framings={(1, 1), (x2 - x1, y2 - y1)},
+            _crop_shares={(1, 1), (x2 - x1, y2 - y1)},
             _header=copy.deepcopy({**header, "kind": self.kind}),
             _arrays=dict(arrays),
             classes=tuple(classes),
@@ -88,19 +117,23 @@ class Detector(ABC):
 
     @abstractmethod
     def _find(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
-        """One row for each object, best first, unclipped."""
+        """Return one row for each object, best first, unclipped."""
 
     @abstractmethod
     def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
-        """One row for each window that the model lets through."""
+        """Return one row for each window that the model lets through."""
 
     @property
     def _detail(self) -> float:
-        """The pixels along an object's shorter side that the model makes use of. No picture is reduced further."""
+        """The pixels along an object's shorter side that the model makes use of. No image is reduced further."""
         return max(map(min, self.object_sizes))
 
     def facts(self) -> dict[str, str]:
-        """What `haarvest inspect` prints."""
+        """Describe the model in words.
+
+        Returns:
+            What `haarvest inspect` prints: the method, the classes, their sizes and training's own estimates.
+        """
         return {
             "method": self.method,
             "classes": ", ".join(self.classes),
@@ -110,17 +143,25 @@ class Detector(ABC):
         } | {f"estimate for {name}": _estimate(one) for name, one in read_history(self._header).items()}
 
     def draw_features(self) -> Image.Image | None:
-        """A picture of what the model looks at, if its kind has one."""
+        """Draw the model's most important features over each class's mean object.
+
+        Returns:
+            The drawing, or `None` for an OpenCV cascade.
+        """
         return None
 
     @property
     def info(self) -> dict[str, Any]:
-        """A copy of the model file's header: the method, settings, seed, classes and how training went."""
+        """A copy of the model's header: the method, settings, seed, classes and how training went.
+
+        The look-alikes in `info["training"]` name training files, so they are left out of a saved model.
+        """
         return copy.deepcopy(self._header)
 
     def __call__(
         self,
         image: ImageLike,
+        *,
         threshold: float | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
@@ -130,18 +171,28 @@ class Detector(ABC):
         threads: int | None = None,
         landmarks: bool = False,
     ) -> Detections:
-        """Find the objects in one picture, best first.
+        """Find the objects in one image.
 
         Args:
-            image: a path, encoded bytes, a file object, a Pillow image or an array.
-            threshold: the lowest confidence to keep; `None` is the model's working point.
-            min_size: the shorter side of the smallest objects to look for, in pixels.
-            max_size: the same for the largest.
-            angles: the tilts to look for, in degrees anticlockwise.
-            region: (x1, y1, x2, y2), the only part to scan. Boxes stay in the whole picture's pixels.
-            order: "rgb", or "bgr" for OpenCV's arrays.
-            threads: `None` uses HAARVEST_THREADS, or else every core.
-            landmarks: whether to take each box as a face, and find its five landmarks.
+            image: A path, encoded bytes, a file object, a Pillow image or an array.
+            threshold: The lowest confidence to keep, from 0 to 1. The default is the model's own.
+            min_size: The shorter side of the smallest objects to look for, in pixels. The default is the model's own.
+            max_size: The shorter side of the largest objects to look for. By default there is no limit.
+            angles: The tilts to look for, in degrees anticlockwise. Each costs a scan.
+            region: The only part to scan, as `(x1, y1, x2, y2)`. Boxes stay in the whole image's pixels.
+            order: The channel order of an array: `"rgb"`, or `"bgr"` for OpenCV's.
+            threads: How many threads to use. The default is `HAARVEST_THREADS`, or else every core.
+            landmarks: Whether to take each box as a face, and find its five landmarks.
+
+        Returns:
+            The objects' boxes, confidences and classes, best first.
+
+        Raises:
+            PictureError: The image cannot be read.
+            SettingError: An option cannot work.
+
+        Example:
+            >>> found = detector("street.jpg", min_size=32, angles=(-30, 0, 30))
         """
         threshold = self.threshold if threshold is None else number("threshold", threshold, 0, 1)
         threads = thread_count(threads)
@@ -150,21 +201,21 @@ class Detector(ABC):
             min_size, max_size = options.size_limits(min_size, max_size, max(map(min, self.object_sizes)))
             if min_size and region is None and not self.uses_colour:
                 max_shrink = min_size / self._detail
-        picture = read_picture(image, order, grey=not self.uses_colour, max_shrink=max_shrink)
-        pixels, shrink = picture.pixels, picture.shrink
-        left, top, right, bottom = 0, 0, picture.width, picture.height
+        decoded = read_picture(image, order, grey=not self.uses_colour, max_shrink=max_shrink)
+        pixels, shrink = decoded.pixels, decoded.shrink
+        left, top, right, bottom = 0, 0, decoded.width, decoded.height
         if region is not None:
-            left, top, right, bottom = options.upright_region(region, picture)
+            left, top, right, bottom = options.upright_region(region, decoded)
             pixels = pixels[top:bottom, left:right]
         low, high = min_size and min_size / shrink, max_size and max_size / shrink
 
-        turns = [0.0] if type(angles) is tuple and angles == (0,) else options.distinct_angles(angles)
+        distinct = [0.0] if type(angles) is tuple and angles == (0,) else options.distinct_angles(angles)
         if not pixels.size:
             rows = _NO_ROWS
-        elif turns == [0]:
+        elif distinct == [0]:
             rows = self._find(pixels, low, high, threads)
         else:
-            rows = find_at_angles(lambda turned: self._find(turned, low, high, threads), pixels, turns, threads)
+            rows = find_at_angles(lambda rotated: self._find(rotated, low, high, threads), pixels, distinct, threads)
 
         if len(rows):
             rows = rows[: np.count_nonzero(rows[:, 4] >= threshold)]
@@ -175,61 +226,117 @@ class Detector(ABC):
             xyxy = xyxy + np.array((left, top, left, top), np.float32)
         limits = np.array((left, top, left, top, right, bottom, right, bottom), np.float32)
         unclipped, xyxy = xyxy, np.minimum(np.maximum(xyxy, limits[:4]), limits[4:])
-        if picture.own_orientation != UPRIGHT:
-            xyxy = picture.own_orientation.undo(xyxy, picture.width, picture.height)
+        if decoded.own_orientation != UPRIGHT:
+            xyxy = decoded.own_orientation.undo(xyxy, decoded.width, decoded.height)
         found = Detections._of_rows(xyxy, rows, self.classes)
         if landmarks:
             from haarvest._detection.landmarks import find_landmarks
 
-            found.landmarks = find_landmarks(picture, unclipped)
+            found.landmarks = find_landmarks(decoded, unclipped)
         return found
 
-    def batch(self, sources: Any, executor: Any = None, **options: Any) -> Iterator["Result"]:
-        """One result for each picture, frame or page, in order. A failed one has an `error`, and the rest go on.
+    def batch(self, sources: Any, executor: Any = None, **options: Unpack[BatchOptions]) -> Iterator["Result"]:
+        """Find the objects in many images, on all cores.
 
         Args:
-            sources: files, folders, globs, archives, videos, URLs or pictures; one, or any iterable of them.
-            executor: a `concurrent.futures` executor or a Dask client; `None` uses this machine's cores.
-            options: those of a call, and `every=N` to scan only every Nth frame of a video.
+            sources: Files, folders, globs, archives, videos, URLs or images: one, or any iterable of them.
+            executor: A `concurrent.futures` executor or a Dask client. The default is this machine's cores.
+            **options: The options of a call, and `every=N` to scan only every Nth frame of a video.
+
+        Returns:
+            An iterator with one result for each image, frame or page, in order. A result that failed has an `error`,
+            and the rest go on.
+
+        Raises:
+            SettingError: An option cannot work. This is raised at once, before any image is read.
+
+        Example:
+            >>> for result in detector.batch("photos/", threshold=0.7):
+            ...     print(result.source, result.error or len(result.detections))
         """
         from haarvest.batch import detect_all
 
         return detect_all(self, sources, executor, **options)
 
-    def classify(self, crops: Iterable[ImageLike], order: str = "rgb") -> Classification:
-        """For each crop: whether the whole of it is an object, with what confidence, and of which class."""
+    def classify(self, crops: Iterable[ImageLike], *, order: str = "rgb") -> Classification:
+        """Tell for each crop whether the whole of it is an object.
+
+        Args:
+            crops: Images of any size, in any form that a call takes.
+            order: The channel order of arrays: `"rgb"`, or `"bgr"` for OpenCV's.
+
+        Returns:
+            The arrays `is_object`, `confidence` and `class_id`, each with one entry for each crop.
+
+        Raises:
+            PictureError: A crop cannot be read, or one image was passed in place of a list.
+
+        Example:
+            >>> detector.classify(["a.png", "b.png"]).is_object
+            array([ True, False])
+        """
         is_one_array = isinstance(crops, np.ndarray) and is_one_picture(crops)
-        if is_one_array or isinstance(crops, _ONE_PICTURE) or not isinstance(crops, Iterable):
+        if is_one_array or isinstance(crops, _ONE_IMAGE) or not isinstance(crops, Iterable):
             raise PictureError("classify takes a list of crops; for one crop, pass [crop]")
-        pictures = (read_picture(crop, order, grey=not self.uses_colour) for crop in crops)
-        rows = [self._crop_confidences(picture.pixels) for picture in pictures]
+        decoded_crops = (read_picture(crop, order, grey=not self.uses_colour) for crop in crops)
+        rows = [self._crop_confidences(decoded.pixels) for decoded in decoded_crops]
         scores = np.array(rows, np.float32).reshape(-1, len(self.classes))
         best = scores.max(axis=1)
         return Classification(best >= self.threshold, best, scores.argmax(axis=1))
 
-    def score_map(self, image: ImageLike, order: str = "rgb", threads: int | None = None) -> NDArray[np.float32]:
-        """For each pixel, the confidence of the best window that is centred there; 0 where all were rejected."""
-        picture = read_picture(image, order, grey=not self.uses_colour)
-        rows = self._windows(picture.pixels, None, None, thread_count(threads))
+    def score_map(self, image: ImageLike, *, order: str = "rgb", threads: int | None = None) -> NDArray[np.float32]:
+        """Show where in an image the model sees its objects.
+
+        Args:
+            image: A path, encoded bytes, a file object, a Pillow image or an array.
+            order: The channel order of an array: `"rgb"`, or `"bgr"` for OpenCV's.
+            threads: How many threads to use. The default is `HAARVEST_THREADS`, or else every core.
+
+        Returns:
+            An array of shape (height, width). Each pixel has the confidence of the best window that is centred there,
+            or 0 if all were rejected.
+
+        Raises:
+            PictureError: The image cannot be read.
+
+        Example:
+            >>> best_confidence = detector.score_map("photo.jpg").max()
+        """
+        decoded = read_picture(image, order, grey=not self.uses_colour)
+        rows = self._windows(decoded.pixels, None, None, thread_count(threads))
         rows = rows[np.argsort(rows[:, 4])]
         centres, reach = (rows[:, :2] + rows[:, 2:4]) / 2, np.maximum((rows[:, 2:4] - rows[:, :2]) * _WINDOW_REACH, 1)
         patches = np.hstack([centres - reach, centres + reach]).round().clip(0).astype(int)
-        scores = np.zeros((picture.height, picture.width), np.float32)
+        scores = np.zeros((decoded.height, decoded.width), np.float32)
         for (x1, y1, x2, y2), confidence in zip(patches.tolist(), rows[:, 4].tolist(), strict=True):
             scores[y1:y2, x1:x2] = confidence
-        swap, mirror_x, mirror_y = picture.own_orientation
+        swap, mirror_x, mirror_y = decoded.own_orientation
         scores = scores[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1]
         return np.ascontiguousarray(scores.T if swap else scores)
 
     def save(self, path: FilePath) -> None:
-        """Write the model file. If that fails, an older file of the same name stays whole."""
+        """Write the model file, which holds neither the names of training files nor a recognisable image.
+
+        Args:
+            path: Where to write, usually ending in `.hv`. An existing file is replaced.
+
+        Raises:
+            OutputError: The file cannot be written. An older file of the same name then stays whole.
+
+        Example:
+            >>> detector.save("signs.hv")
+        """
         write_atomically(path, self.to_bytes())
         if os.fspath(path).lower().endswith(".xml"):
             message = f"{path} is a haarvest model, which OpenCV cannot load; `haarvest export` writes a cascade file"
             warn(message)
 
     def to_bytes(self) -> bytes:
-        """The model file's content, which `haarvest.load` also takes."""
+        """Serialise the model as `save` does.
+
+        Returns:
+            The model file's content, which `haarvest.load` also takes.
+        """
         return container.pack(*redacted(self._header, self._arrays))
 
     def _digest(self) -> str:
@@ -241,7 +348,7 @@ class Detector(ABC):
     def _crop_confidences(self, pixels: Pixels) -> list[float]:
         confidences = [0.0] * len(self.classes)
         crop = Image.fromarray(pixels)
-        for size, shares in product(set(self.object_sizes), self._crop_framings):
+        for size, shares in product(set(self.object_sizes), self._crop_shares):
             width, height = (round(side * _CROP_SLACK / share) for side, share in zip(size, shares, strict=True))
             fitted = np.asarray(crop.resize((width, height), Image.Resampling.BILINEAR))
             for *_, confidence, class_id in self._find(fitted, min(size), min(size) * _CROP_SLACK**2, 1).tolist():
@@ -274,5 +381,5 @@ class Detector(ABC):
 def _estimate(history: History) -> str:
     if not history.estimate:
         return "none, since there were too few pictures to hold some out"
-    ap, pictures, objects = history.estimate
-    return f"AP {ap} on {objects} objects in {pictures} held-out pictures"
+    ap, decoded_crops, objects = history.estimate
+    return f"AP {ap} on {objects} objects in {decoded_crops} held-out pictures"

@@ -1,4 +1,4 @@
-"""Features drawn over the mean object: positive rectangles green, negative ones red."""
+"""Draws features over the mean object, with positive rectangles in green and negative ones in red."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,25 +14,25 @@ _MOST_SECTIONS = 50
 class Panel(NamedTuple):
     title: str
     rects: Sequence[tuple[int, float, float, float, float]]
-    """Sign, x, y, width and height, in the mean object's pixels."""
+    """Each has a sign, x, y, width and height, in the mean object's pixels."""
     notes: Sequence[str] = ()
-    """What the first rectangles measure."""
+    """These say what the first rectangles measure."""
 
 
 def draw_panel(mean: NDArray[Any], panel: Panel, side: int = _SIDE) -> Image.Image:
     zoom = side / max(mean.shape)
     size = (max(1, round(mean.shape[1] * zoom)), max(1, round(mean.shape[0] * zoom)))
-    picture = Image.fromarray(mean.astype("uint8")).resize(size, Image.Resampling.BICUBIC).convert("RGB")
-    pen = ImageDraw.Draw(picture, "RGBA")
+    image = Image.fromarray(mean.astype("uint8")).resize(size, Image.Resampling.BICUBIC).convert("RGB")
+    pen = ImageDraw.Draw(image, "RGBA")
     for sign, x, y, width, height in panel.rects:
         left, top = x * zoom, y * zoom
         edges = (left, top, left + max(width * zoom - 1, 0), top + max(height * zoom - 1, 0))
         pen.rectangle(edges, (*_COLOURS[sign], 90), _COLOURS[sign], 2)
-    return picture
+    return image
 
 
 def draw_sheet(sections: Mapping[str, tuple[NDArray[Any], Sequence[Panel]]]) -> Image.Image:
-    """For each class, its name and then its panels in rows."""
+    """Draw each class's name, and then its panels in rows."""
     shown = list(sections.items())[:_MOST_SECTIONS]
     pitch_x, pitch_y, heading = _SIDE + _GAP, _SIDE + 3 * _LINE + _GAP, 2 * _LINE
     heights = [heading + pitch_y * -(-len(panels) // _COLUMNS) for _, (_, panels) in shown]
@@ -43,10 +43,10 @@ def draw_sheet(sections: Mapping[str, tuple[NDArray[Any], Sequence[Panel]]]) -> 
         pen.text((_GAP, top), name[:100], "black", ImageFont.load_default(18))
         for index, panel in enumerate(panels):
             x, y = _GAP + index % _COLUMNS * pitch_x, top + heading + index // _COLUMNS * pitch_y
-            picture = draw_panel(mean, panel)
+            image = draw_panel(mean, panel)
             pen.text((x, y), panel.title, "#555555", font)
-            sheet.paste(picture, (x, y + _LINE))
+            sheet.paste(image, (x, y + _LINE))
             for line, (note, (sign, *_)) in enumerate(zip(panel.notes[:2], panel.rects, strict=False), 1):
-                pen.text((x, y + picture.height + line * _LINE), note, "#00753a" if sign > 0 else "#c41c1c", font)
+                pen.text((x, y + image.height + line * _LINE), note, "#00753a" if sign > 0 else "#c41c1c", font)
         top += height
     return sheet

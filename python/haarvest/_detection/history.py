@@ -1,4 +1,4 @@
-"""What a model file records of its training. Detection needs none of it, so loading has not checked it."""
+"""Reads what a model file records of its training. Detection needs none of it, so loading has not checked it."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,15 +8,17 @@ class History(NamedTuple):
     error: list[float]
     fitness: list[float]
     estimate: list[str]
-    """The AP, pictures and objects of the held-out estimate, if there is one."""
-    look_alikes: list[str]
+    """These are the AP, images and objects of the held-out estimate, if there is one."""
+    suspected_unlabelled: list[str]
 
 
 def read_history(header: Mapping[str, Any]) -> dict[str, History]:
-    """Each class's record, without any part that is not as training writes it."""
+    """Return each class's record, without any part that is not as training writes it."""
     records = header.get("training")
     return {
-        name: History(_numbers(one.get("error")), _numbers(one.get("fitness")), _estimate(one), _look_alikes(one))
+        name: History(
+            _numbers(one.get("error")), _numbers(one.get("fitness")), _estimate(one), _suspected_unlabelled(one)
+        )
         for name, one in (records.items() if isinstance(records, dict) else ())
         if isinstance(one, dict)
     }
@@ -29,12 +31,12 @@ def _numbers(values: Any) -> list[float]:
 
 def _estimate(record: dict[str, Any]) -> list[str]:
     match record.get("estimate"):
-        case {"ap": int() | float() as ap, "pictures": int(pictures), "objects": int(objects)} if 0 <= ap <= 1:
-            return [f"{ap:.3f}", str(pictures), str(objects)]
+        case {"ap": int() | float() as ap, "pictures": int(images), "objects": int(objects)} if 0 <= ap <= 1:
+            return [f"{ap:.3f}", str(images), str(objects)]
     return []
 
 
-def _look_alikes(record: dict[str, Any]) -> list[str]:
+def _suspected_unlabelled(record: dict[str, Any]) -> list[str]:
     places = record.get("look_alikes")
     listed = places if isinstance(places, list) else []
     return [f"{place.get('source')} at {place.get('xyxy')}" for place in listed if isinstance(place, dict)]

@@ -21,30 +21,36 @@ Points = NDArray[np.complexfloating[Any, Any]]
 
 MODEL_PATH = Path(__file__).with_name("bundled") / "landmarks.hv"
 MEAN_SHAPE: Points = np.array([-0.5, 0.5, 0.56j, -0.43 + 1.01j, 0.43 + 1.01j])
-"""Eyes, nose and mouth corners, each pair from the picture's left. The unit is the distance between the eyes."""
+"""These are the eyes, the nose and the mouth's corners, each pair from the image's left.
+
+The eyes are one unit apart.
+"""
 
 QUICK, ALIGNING = 4, 5
-"""How many stages to run. The rest move single points rather than the face, and differently on its left and right."""
+"""These say how many stages to run.
+
+The rest move single points rather than the face, and differently on its left and right.
+"""
 
 _POOL = 2
-_EYES_APART = 0.48  # Of a window's side.
-_IN_BOX = (MEAN_SHAPE - 0.35j) / 2.58  # About a box's centre, in units of its mean side.
-_WHOLE_PICTURE_UNCHANGED = np.array([0, 0, 1e8, 1e8, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 1], np.float32)
+_EYES_APART = 0.48  # This is a share of a window's side.
+_IN_BOX = (MEAN_SHAPE - 0.35j) / 2.58  # This lies about a box's centre, in units of its mean side.
+_NO_AUGMENTATION = np.array([0, 0, 1e8, 1e8, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 1], np.float32)
 
 
 class Similarity(NamedTuple):
-    """One transform per row; both parts have shape (faces, 1)."""
+    """Holds one transform per row; both parts have shape (faces, 1)."""
 
     scale: Points
     shift: Points
 
     @classmethod
-    def between(cls, source: Points, targets: Points) -> "Similarity":
-        """The least-squares transform from one shape to each of several."""
-        centre = source.sum() / len(source)
-        centred = source - centre
-        scale = np.vecdot(centred, targets)[:, None] / np.vdot(centred, centred).real
-        return cls(scale, targets.sum(axis=1, keepdims=True) / len(source) - scale * centre)
+    def between(cls, sampler: Points, targets: Points) -> "Similarity":
+        """Fit the least-squares transform from one shape to each of several."""
+        centre = sampler.sum() / len(sampler)
+        centred = sampler - centre
+        scale = (targets[:, None] @ centred.conj()[:, None])[:, 0] / np.vdot(centred, centred).real
+        return cls(scale, targets.sum(axis=1, keepdims=True) / len(sampler) - scale * centre)
 
     def apply(self, points: Points) -> Points:
         return self.scale * points + self.shift
@@ -53,16 +59,16 @@ class Similarity(NamedTuple):
         return (points - self.shift) / self.scale
 
     def fields(self, stretch: tuple[float, float] = (1, 1)) -> NDArray[np.float32]:
-        """What the extension needs to draw a patch of each picture, with pixels that are `stretch` wide and high."""
+        """Return the rows by which the extension draws a patch of each image. `stretch` is a pixel's size."""
         columns = np.concatenate([self.scale * stretch[0], self.scale * (1j * stretch[1]), self.shift], axis=1)
-        fields = np.empty((len(columns), 7 + len(_WHOLE_PICTURE_UNCHANGED)), np.float32)
+        fields = np.empty((len(columns), 7 + len(_NO_AUGMENTATION)), np.float32)
         fields[:, 0] = np.arange(len(columns))
-        fields[:, 1:4], fields[:, 4:7], fields[:, 7:] = columns.real, columns.imag, _WHOLE_PICTURE_UNCHANGED
+        fields[:, 1:4], fields[:, 4:7], fields[:, 7:] = columns.real, columns.imag, _NO_AUGMENTATION
         return fields
 
 
 def shapes_in(xyxy: ArrayLike) -> Points:
-    """The mean shape in each face's box."""
+    """Place the mean shape in each face's box."""
     x1, y1, x2, y2 = np.asarray(xyxy, np.float64).reshape(-1, 4).T[..., None]
     shapes: Points = _IN_BOX * np.sqrt(np.maximum((x2 - x1) * (y2 - y1), 1)) + (x1 + x2 + 1j * (y1 + y2)) / 2
     return shapes
@@ -79,11 +85,11 @@ class Window:
     def on(self, shapes: Points) -> Similarity:
         return Similarity.between(self._shape, shapes)
 
-    def features(self, pictures: Sequence[_core.Pyramid], fields: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The root of each channel's sum in each pool of each window, and a constant."""
+    def features(self, pyramids: Sequence[_core.Pyramid], fields: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return the root of each channel's sum in each pool of each window, and a constant."""
         count, corners, channels = len(fields), self._cells + 1, self._frame.channels
         rows = np.empty((count, self._frame.description_len), np.uint16)
-        self._frame.describe(pictures, fields, rows, 1)
+        self._frame.describe(pyramids, fields, rows, 1)
         integrals = rows[:, : corners * channels * corners].reshape(count, corners, channels, corners)
         grid = integrals[:, ::_POOL, :, ::_POOL]
         bands = grid[:, 1:] - grid[:, :-1]
@@ -95,29 +101,30 @@ class Window:
 
 
 def regress(features: NDArray[np.float32], weights: NDArray[np.float32]) -> Points:
-    """Landmarks in the window's pixels. Each is summed by itself, so it does not depend on the other faces."""
-    points: Points = np.vecdot(features[:, None], weights).view(np.complex64).astype(np.complex128)
+    """Predict landmarks in the window's pixels. Each is summed by itself, so it does not depend on the other faces."""
+    sums = (features[:, None, None] @ weights[..., None])[..., 0, 0]
+    points: Points = sums.view(np.complex64).astype(np.complex128)
     return points
 
 
-def refine(pictures: Sequence[_core.Pyramid], shapes: Points, stages: int | None = None) -> Points:
-    """The landmarks of the face that lies roughly at each shape, in that shape's picture."""
+def refine(pyramids: Sequence[_core.Pyramid], shapes: Points, stages: int | None = None) -> Points:
+    """Find the landmarks of the face that lies roughly at each shape, in that shape's image."""
     for window, weights in _stages()[:stages]:
         place = window.on(shapes)
-        shapes = place.apply(regress(window.features(pictures, place.fields()), weights))
+        shapes = place.apply(regress(window.features(pyramids, place.fields()), weights))
     return shapes
 
 
-def find_landmarks(picture: Picture, xyxy: ArrayLike) -> NDArray[np.float32]:
-    """Five landmarks for each face's box in the upright picture."""
-    guesses = shapes_in(xyxy) / picture.shrink
-    return as_xy(refine([_core.Pyramid(picture.pixels, False)] * len(guesses), guesses) * picture.shrink, picture)
+def find_landmarks(decoded: Picture, xyxy: ArrayLike) -> NDArray[np.float32]:
+    """Find five landmarks for each face's box in the upright image."""
+    guesses = shapes_in(xyxy) / decoded.shrink
+    return as_xy(refine([_core.Pyramid(decoded.pixels, False)] * len(guesses), guesses) * decoded.shrink, decoded)
 
 
-def as_xy(shapes: Points, picture: Picture) -> NDArray[np.float32]:
-    """Shape (faces, 5, 2), in the pixels that the picture's boxes refer to."""
+def as_xy(shapes: Points, decoded: Picture) -> NDArray[np.float32]:
+    """Return the points with shape (faces, 5, 2), in the pixels that the image's boxes refer to."""
     as_boxes = np.stack([shapes.real, shapes.imag] * 2, axis=-1, dtype=np.float32).reshape(-1, 4)
-    return picture.own_orientation.undo(as_boxes, picture.width, picture.height)[:, :2].reshape(-1, 5, 2)
+    return decoded.own_orientation.undo(as_boxes, decoded.width, decoded.height)[:, :2].reshape(-1, 5, 2)
 
 
 @cache

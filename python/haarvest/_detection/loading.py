@@ -1,13 +1,13 @@
-"""From a name, a path or bytes to the right kind of detector."""
+"""Loads the right kind of detector from a name, a path or bytes."""
 
 import os
+from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from haarvest._detection import container
 from haarvest._detection.detector import Detector
+from haarvest._methods import DETECTORS, detector_class
 from haarvest.detections import Detections
 from haarvest.errors import ModelError, cause_of
 from haarvest.files import FilePath
@@ -16,20 +16,24 @@ from haarvest.images import ImageLike
 BUNDLED = ("face", "person")
 MAX_MODEL_BYTES = 256 << 20
 
-# Each kind's module and class, imported when a model needs it.
-_KINDS = {
-    "cascade": ("haarvest._methods.opencv_cascade.model", "CascadeDetector"),
-    "evolved": ("haarvest._methods.evolve.model", "EvolvedDetector"),
-    "forest": ("haarvest._methods.trees.model", "ForestDetector"),
-    "hog": ("haarvest._methods.hog.model", "HogDetector"),
-    "reviewed": ("haarvest._methods.evolve.reviewed", "ReviewedDetector"),
-    "viola-jones": ("haarvest._methods.viola_jones.model", "ViolaJonesDetector"),
-    "vote": ("haarvest._methods.haar.model", "VoteDetector"),
-}
-
 
 def load(model: FilePath | bytes | Detector = "face") -> Detector:
-    """Load a bundled model by name, a model file by path, or a model file's bytes."""
+    """Load a detector.
+
+    Args:
+        model: The name of a bundled model (`"face"` or `"person"`), the path of a `.hv` file or of an OpenCV cascade
+            in XML, or the bytes of either. A detector is returned as it is.
+
+    Returns:
+        The detector. Loading uses no pickle, so a model file cannot run code.
+
+    Raises:
+        ModelError: The file is missing, damaged, larger than 256 MB, or from a later version of haarvest.
+
+    Example:
+        >>> hv.load("person").classes
+        ('person',)
+    """
     if isinstance(model, Detector):
         return model
     if isinstance(model, bytes | bytearray | memoryview):
@@ -41,9 +45,53 @@ def load(model: FilePath | bytes | Detector = "face") -> Detector:
     return _from_bytes(read_model_file(model), os.fsdecode(model))
 
 
-def detect(image: ImageLike, **options: Any) -> Detections:
-    """Find faces with the bundled model. The options are those of calling a `Detector`."""
-    return _bundled("face")(image, **options)
+def detect(
+    image: ImageLike,
+    *,
+    threshold: float | None = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
+    angles: Iterable[float] = (0,),
+    region: Sequence[float] | None = None,
+    order: str = "rgb",
+    threads: int | None = None,
+    landmarks: bool = False,
+) -> Detections:
+    """Find the faces in one image with the bundled model.
+
+    Args:
+        image: A path, encoded bytes, a file object, a Pillow image or an array.
+        threshold: The lowest confidence to keep, from 0 to 1. The default is 0.5.
+        min_size: The width of the smallest faces to look for, in pixels. The default is 24.
+        max_size: The width of the largest faces to look for. By default there is no limit.
+        angles: The tilts to look for, in degrees anticlockwise. Each costs a scan.
+        region: The only part to scan, as `(x1, y1, x2, y2)`. Boxes stay in the whole image's pixels.
+        order: The channel order of an array: `"rgb"`, or `"bgr"` for OpenCV's.
+        threads: How many threads to use. The default is `HAARVEST_THREADS`, or else every core.
+        landmarks: Whether to find the eyes, the nose and the corners of the mouth too.
+
+    Returns:
+        The faces' boxes and confidences, best first.
+
+    Raises:
+        PictureError: The image cannot be read.
+        SettingError: An option cannot work.
+
+    Example:
+        >>> faces = hv.detect("photo.jpg", min_size=40)
+        >>> faces.draw("photo.jpg").save("boxes.jpg")
+    """
+    return _bundled("face")(
+        image,
+        threshold=threshold,
+        min_size=min_size,
+        max_size=max_size,
+        angles=angles,
+        region=region,
+        order=order,
+        threads=threads,
+        landmarks=landmarks,
+    )
 
 
 def read_model_file(path: FilePath) -> bytes:
@@ -69,17 +117,15 @@ def _bundled(name: str) -> Detector:
 def _from_bytes(content: bytes, name: str) -> Detector:
     if not content.startswith(container.MAGIC):
         if b"<opencv_storage" in content or content.startswith(b"<?xml"):
-            from haarvest._methods.opencv_cascade.model import CascadeDetector
-
-            return CascadeDetector.from_xml(content, name)
+            cascade: Detector = detector_class("cascade").from_xml(content, name)
+            return cascade
         raise ModelError(f"cannot load {name}: {_what_else(content)}")
     header, arrays = container.unpack(content, name)
     try:
-        if header["kind"] not in _KINDS:
+        if header["kind"] not in DETECTORS:
             raise ModelError(f"cannot load {name}: this haarvest has no detector of the kind {header['kind']!r}")
-        module, class_name = _KINDS[header["kind"]]
-        detector: Detector = getattr(import_module(module), class_name)(header, arrays)
-    except (LookupError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
+        detector: Detector = detector_class(header["kind"])(header, arrays)
+    except (LookupError, AttributeError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
         raise container.damaged(name, error) from error
     return detector
 

@@ -35,16 +35,16 @@ def distinct_angles(angles: Any) -> list[float]:
     return distinct
 
 
-def upright_region(region: Sequence[float], picture: Picture) -> tuple[int, int, int, int]:
-    """The part of the upright picture that `region`, in the caller's pixels, covers. It may be empty."""
+def upright_region(region: Sequence[float], decoded: Picture) -> tuple[int, int, int, int]:
+    """Return the part of the upright image that `region`, in the caller's pixels, covers. It may be empty."""
     if not np.iterable(region) or len(edges := [number("each edge of region", v) for v in region]) != 4:
         raise SettingError(f"region must be (x1, y1, x2, y2), not {region!r}")
     x1, y1, x2, y2 = edges
     if x2 <= x1 or y2 <= y1:
         raise SettingError(f"region {tuple(edges)} is empty; it is (x1, y1, x2, y2), not (x, y, width, height)")
-    x1, y1, x2, y2 = made_upright(edges, picture.own_orientation, picture.width, picture.height)
-    left, right = (min(max(round(x), 0), picture.width) for x in (x1, x2))
-    top, bottom = (min(max(round(y), 0), picture.height) for y in (y1, y2))
+    x1, y1, x2, y2 = made_upright(edges, decoded.own_orientation, decoded.width, decoded.height)
+    left, right = (min(max(round(x), 0), decoded.width) for x in (x1, x2))
+    top, bottom = (min(max(round(y), 0), decoded.height) for y in (y1, y2))
     return left, top, right, bottom
 
 

@@ -1,112 +1,148 @@
-"""What the detectors that slide a window over the pyramid have in common."""
+"""The base of the detectors that slide a window over the image pyramid, and the keys of their files."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._detection.container import Arrays
 from haarvest._detection.detector import Detector
 from haarvest._detection.rotation import Rows
 from haarvest.arrays import Pixels
 
 
-class Decision(NamedTuple):
-    """How one class's windows become boxes with confidences."""
+class Postprocessing(NamedTuple):
+    """Turns one class's windows into boxes with confidences. The extension reads these fields in order.
 
-    base: float = 0.0
-    """A window's evidence is its score above this. A box's strength is the evidence of all its windows."""
-    merge_iou: float = 0.45
-    """Windows that overlap by more are averaged into one box."""
-    iou: float = 0.3
-    """A box that overlaps a stronger one by more is dropped,"""
-    of_smaller: float = 0.65
-    """and so is one that shares more than this of the smaller's area."""
+    Attributes:
+        margin_base: A window's margin is its score above this, and a box's score is the sum of its windows' margins.
+        voting_iou: Box voting averages windows that overlap by more than this.
+        nms_iou: NMS drops a box that overlaps a better one by more than this.
+        nms_iomin: NMS also drops a box that shares more than this of the smaller one's area.
+        midpoint: The confidence is `1 / (1 + (midpoint / box_score) ** slope)`.
+        slope: A higher slope gives surer confidences.
+        support: An object's box score is usually this many times the margin of its best window.
+        soft_nms: A higher value weakens a box more when a better one overlaps it.
+        zoom: Box adjustment multiplies a box's mean side by this.
+        pad: Box adjustment then adds this many pixels.
+    """
+
+    margin_base: float = 0.0
+    voting_iou: float = 0.45
+    nms_iou: float = 0.3
+    nms_iomin: float = 0.65
     midpoint: float = 64.0
-    """The confidence is `1 / (1 + (midpoint / strength) ** slope)`."""
     slope: float = 1.0
     support: float = 8.0
-    """An object's usual strength over the evidence of its best window."""
-    shade: float = 2.0
-    """How much a box is weakened by a stronger one that overlaps it."""
+    soft_nms: float = 2.0
     zoom: float = 1.0
     pad: float = 0.0
-    """A box's mean side is multiplied by `zoom`, and then gains `pad` pixels."""
 
     def for_crowding(self, overlap: float) -> Self:
-        """Loosened for objects whose own boxes overlap this much."""
-        room = min(max(overlap + 0.15 - self.iou, 0), 0.25)
+        """Loosen box voting and NMS for objects whose own boxes overlap this much."""
+        room = min(max(overlap + 0.15 - self.nms_iou, 0), 0.25)
         return self._replace(
-            merge_iou=self.merge_iou + 0.7 * room,
-            iou=self.iou + room,
-            of_smaller=self.of_smaller + room,
-            shade=self.shade * (1 - 4 * room),
+            voting_iou=self.voting_iou + 0.7 * room,
+            nms_iou=self.nms_iou + room,
+            nms_iomin=self.nms_iomin + room,
+            soft_nms=self.soft_nms * (1 - 4 * room),
         )
 
-
-class ClassModel(Protocol):
-    """What every kind of scanned model says of one class."""
-
-    @property
-    def object_box(self) -> tuple[float, float, float, float]: ...
-    @property
-    def min_size(self) -> float: ...
-    def stored(self, prefix: str) -> tuple[dict[str, Any], Arrays]:
-        """Its part of a model file's header, and its arrays."""
+    def stored(self) -> dict[str, float]:
+        return {key: getattr(self, name) for key, name in _POSTPROCESSING_KEYS.items()}
 
     @classmethod
-    def restored(cls, header: Mapping[str, Any], arrays: Arrays, prefix: str) -> Self: ...
+    def restored(cls, stored: Mapping[str, float]) -> Self:
+        return cls(**{_POSTPROCESSING_KEYS[key]: value for key, value in stored.items()})
+
+
+_POSTPROCESSING_KEYS = {
+    "base": "margin_base",
+    "merge_iou": "voting_iou",
+    "iou": "nms_iou",
+    "of_smaller": "nms_iomin",
+    "midpoint": "midpoint",
+    "slope": "slope",
+    "support": "support",
+    "shade": "soft_nms",
+    "zoom": "zoom",
+    "pad": "pad",
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassModel:
+    """One class's scorer, of any method. A subclass spells out its keys in the file, which never change.
+
+    Attributes:
+        object_box: Where the object lies in the window, in pixels from its corner.
+        min_size: The shorter side of the smallest objects to look for by default.
+        postprocessing: How windows become boxes with confidences.
+    """
+
+    object_box: tuple[float, float, float, float]
+    min_size: float
+    postprocessing: Postprocessing = field(default_factory=Postprocessing)
+
+    @property
+    def decision(self) -> Postprocessing:
+        """The extension reads `postprocessing` under this name."""
+        return self.postprocessing
+
+    def stored(self) -> dict[str, Any]:
+        """Return the values by their keys in the file. Arrays become its members, and the rest goes in its header."""
+        raise NotImplementedError
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> Self:
+        """Build the model from what `stored` returned."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _common(stored: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            "object_box": tuple(stored["object_box"]),
+            "min_size": stored["min_size"],
+            "postprocessing": Postprocessing.restored(stored["decision"]),
+        }
 
 
 Model = TypeVar("Model", bound=ClassModel)
 
 
-@dataclass(frozen=True, eq=False)
-class StoredByField:
-    """A class model whose arrays go into the file under their fields' names, and its other fields into the header."""
-
-    def stored(self, prefix: str) -> tuple[dict[str, Any], Arrays]:
-        header, arrays = {}, {}
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray):
-                arrays[f"{prefix}/{name}"] = value
-            else:
-                header[name] = value._asdict() if hasattr(value, "_asdict") else value
-        return header, arrays
-
-    @classmethod
-    def restored(cls, header: Mapping[str, Any], arrays: Arrays, prefix: str) -> Self:
-        def value(name: str, kind: Any) -> Any:
-            own: Any = header[name] if name in header else arrays[f"{prefix}/{name}"]
-            return kind(**own) if hasattr(kind, "_asdict") else tuple(own) if isinstance(own, list) else own
-
-        return cls(*(value(field.name, field.type) for field in fields(cls)))
-
-
 class ScanningDetector(Detector):
-    _listed_as: ClassVar[str]
-    """The header's name for the list of class models."""
+    """A detector with one `ClassModel` for each class, all of which share one scan."""
+
+    _header_key: ClassVar[str]
+    """The header lists the class models under this key."""
     _scanner: _core.Scanner
     _means: tuple[NDArray[np.uint8], ...]
 
     @classmethod
     def of(cls, header: Mapping[str, Any], models: Sequence[ClassModel], means: Sequence[NDArray[np.uint8]]) -> Self:
-        """`means` has each class's mean window, in grey."""
-        stored = [model.stored(str(number)) for number, model in enumerate(models)]
-        arrays = {key: array for _, own in stored for key, array in own.items()}
-        arrays |= {f"{number}/mean": mean for number, mean in enumerate(means)}
-        return cls({**header, cls._listed_as: [own for own, _ in stored]}, arrays)
+        """Assemble a detector from each class's model and its mean window in grey."""
+        entries = []
+        arrays: dict[str, NDArray[Any]] = {}
+        for class_id, stored in enumerate(model.stored() for model in models):
+            entries.append({key: value for key, value in stored.items() if not isinstance(value, np.ndarray)})
+            arrays |= {f"{class_id}/{key}": value for key, value in stored.items() if isinstance(value, np.ndarray)}
+        arrays |= {f"{class_id}/mean": mean for class_id, mean in enumerate(means)}
+        return cls({**header, cls._header_key: entries}, arrays)
 
     def _restore(self, kind: type[Model], window_shape: Callable[[Model], tuple[int, ...]]) -> tuple[Model, ...]:
-        """Each class's model, checked against its mean window. The detector takes over their sizes."""
-        listed = enumerate(self._header[self._listed_as])
-        models = tuple(kind.restored(one, self._arrays, str(number)) for number, one in listed)
+        """Return each class's model, checked against its mean window. The detector takes over their sizes."""
+        arrays: dict[str, dict[str, NDArray[Any]]] = defaultdict(dict)
+        for name, array in self._arrays.items():
+            prefix, _, key = name.partition("/")
+            arrays[prefix][key] = array
+        entries = enumerate(self._header[self._header_key])
+        models = tuple(kind.restored({**arrays[str(class_id)], **entry}) for class_id, entry in entries)
         if len(models) != len(self.classes):
-            raise ValueError(f"it has {len(self.classes)} classes but {len(models)} {self._listed_as}")
-        means = tuple(self._arrays[f"{number}/mean"] for number in range(len(models)))
+            raise ValueError(f"it has {len(self.classes)} classes but {len(models)} {self._header_key}")
+        means = tuple(self._arrays[f"{class_id}/mean"] for class_id in range(len(models)))
         if any(mean.shape != window_shape(model) for mean, model in zip(means, models, strict=True)):
             raise ValueError("its mean object has the wrong size")
         self._set(

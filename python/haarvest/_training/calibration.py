@@ -1,67 +1,77 @@
-"""Turns a model's strengths into confidences, with the working point at one half."""
+"""Turns a model's box scores into confidences, with the working point at one half."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from haarvest._detection.scanning import Decision
-from haarvest._training.matching import Trial
+from haarvest._detection.scanning import Postprocessing
+from haarvest._training.matching import Matches
 
 MIDPOINT_SHARE = 0.09
-"""Of the learned objects' usual strength: where the working point is expected."""
-_PRIOR_SLOPE = 2.0
-_OBJECTS_PER_PICTURE = 0.25
-_MOST_PAD, _PAD_DOUBT = 5, 1e-4
-_MIDPOINT_DOUBT, _SLOPE_DOUBT = 0.5, 0.4  # Standard deviations of their logarithms.
+"""The working point is expected at this share of the learned objects' median box score.
+
+Less finds more, with more false alarms.
+"""
+_PRIOR_SLOPE = 2.0  # A higher slope gives surer confidences, which cost more when they are wrong.
+_OBJECTS_PER_IMAGE = 0.25  # A model from crops expects this many. More lowers its working point.
+_MOST_PAD, _PAD_RIDGE = 5, 1e-4  # These keep a few noisy boxes from inflating all the others.
+# These are of the logarithms. A wider prior trusts a few held-out images more.
+_MIDPOINT_PRIOR_STD, _SLOPE_PRIOR_STD = 0.5, 0.4
 
 
 class Calibration(NamedTuple):
-    """The confidence is `1 / (1 + (midpoint / strength) ** slope)`."""
+    """The confidence is `1 / (1 + (midpoint / box_score) ** slope)`, and `zoom` and `pad` adjust the boxes' sizes."""
 
     midpoint: float
     slope: float
     zoom: float = 1.0
     pad: float = 0.0
 
-    def applied_to(self, decision: Decision) -> Decision:
-        return decision._replace(**self._asdict())
+    def applied_to(self, postprocessing: Postprocessing) -> Postprocessing:
+        return postprocessing._replace(**self._asdict())
 
 
-def usual_strength(trial: Trial) -> float:
-    return float(np.median(trial.strength[trial.is_right])) if trial.is_right.any() else Decision().midpoint
+def median_box_score(matches: Matches) -> float:
+    return (
+        float(np.median(matches.box_score[matches.is_true_positive]))
+        if matches.is_true_positive.any()
+        else Postprocessing().midpoint
+    )
 
 
-def object_weight_among_crops(trial: Trial, pictures: int) -> float:
-    """Sheets of crops are crowded with objects, which real pictures are not."""
-    return min(1.0, _OBJECTS_PER_PICTURE * pictures / trial.objects)
+def positive_weight_for_crops(matches: Matches, images: int) -> float:
+    """Return how much an object counts. Mosaics of crops are crowded with objects, which real images are not."""
+    return min(1.0, _OBJECTS_PER_IMAGE * images / matches.objects)
 
 
-def fit_sizes(trial: Trial) -> tuple[float, float]:
-    """The zoom and pad that bring found boxes to the labelled size. People leave a few pixels around any object."""
-    if not len(trial.sides):
+def fit_box_adjustment(matches: Matches) -> tuple[float, float]:
+    """Fit the zoom and pad that bring found boxes to the labelled size. People leave a few pixels around any object."""
+    if not len(matches.sides):
         return 1.0, 0.0
-    found, true = trial.sides.T
+    found, true = matches.sides.T
     inverse, excess = 1 / found, true / found - 1
     centred = inverse - inverse.mean()
-    pad = float(np.clip(centred @ excess / (centred @ centred + _PAD_DOUBT), 0, min(_MOST_PAD, 0.12 / inverse.mean())))
+    pad = float(np.clip(centred @ excess / (centred @ centred + _PAD_RIDGE), 0, min(_MOST_PAD, 0.12 / inverse.mean())))
     return float(np.clip(1 + excess.sum() / (len(found) + 2) - pad * inverse.mean(), 0.85, 1.15)), pad
 
 
-def calibrate(expected: float, held_out: Trial | None, object_weight: float = 1.0) -> Calibration:
-    """Logistic regression on the held-out boxes, from a prior that stands alone when there are none.
+def calibrate(expected: float, validation: Matches | None, positive_weight: float = 1.0) -> Calibration:
+    """Fit a logistic regression to the validation boxes, with a prior that stands alone when there are none.
 
-    `expected` is the prior's midpoint. A held-out object counts `object_weight` times.
+    `expected` is the prior's midpoint. A validation object counts `positive_weight` times.
     """
     steps = np.linspace(-1, 1, 81)
     midpoints = math.log(expected) + 5 * steps[:, None]
     slopes = _PRIOR_SLOPE * np.exp(1.2 * steps[None, ::4])
-    cost = (5 * steps[:, None] / _MIDPOINT_DOUBT) ** 2 / 2 + (np.log(slopes / _PRIOR_SLOPE) / _SLOPE_DOUBT) ** 2 / 2
-    if held_out is not None:
-        is_wrong = ~held_out.is_right
-        is_wrong[held_out.look_alikes()] = False
-        for chosen, sign, weight in ((held_out.is_right, 1, object_weight), (is_wrong, -1, 1.0)):
-            levels, counts = np.unique(np.log(held_out.strength[chosen]).round(1), return_counts=True)
+    cost = (5 * steps[:, None] / _MIDPOINT_PRIOR_STD) ** 2 / 2 + (
+        np.log(slopes / _PRIOR_SLOPE) / _SLOPE_PRIOR_STD
+    ) ** 2 / 2
+    if validation is not None:
+        is_false_positive = ~validation.is_true_positive
+        is_false_positive[validation.suspected_unlabelled()] = False
+        for chosen, sign, weight in ((validation.is_true_positive, 1, positive_weight), (is_false_positive, -1, 1.0)):
+            levels, counts = np.unique(np.log(validation.box_score[chosen]).round(1), return_counts=True)
             margins = sign * slopes[..., None] * (levels - midpoints[..., None])
             # Some labels are wrong, so no box may cost without limit.
             cost -= weight * (np.log(0.01 + np.exp(-np.logaddexp(0, -margins))) * counts).sum(axis=-1)

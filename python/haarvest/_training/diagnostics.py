@@ -1,4 +1,4 @@
-"""What the user should hear about their data once training is over."""
+"""Warns the user of what training finds out about their data."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,34 +12,32 @@ NOTHING_TO_TELL_APART = (
     "the pictures show no background to tell the objects from: "
     "leave more room around the boxes, or pass pictures without the object as negatives"
 )
-_POOR_AP, _HOPELESS_AP = 0.55, 0.2
+_POOR_AP, _HOPELESS_AP = 0.55, 0.2  # The second applies when labels seem to be missing.
 _FEWEST_TO_JUDGE = 5
 _SCAN_REACH = 1.3  # A scan finds objects that are up to this many times smaller than its `min_size`.
 _MOST_TOO_SMALL = 0.1  # Most sets have a few slivers at the borders, which are not worth a warning.
 
 
-def warn_of(records: Mapping[str, Mapping[str, Any]], is_best_effort: bool) -> None:
-    """A poor result says something of the objects only if training did its best."""
-    for name, record in records.items():
-        estimate, look_alikes = record["estimate"], record["look_alikes"]
-        # Missing labels lower the estimate too, but only so far.
-        is_poor = estimate and estimate["ap"] < (_HOPELESS_AP if look_alikes else _POOR_AP)
-        if is_poor and is_best_effort and estimate["objects"] >= _FEWEST_TO_JUDGE:
-            warn(
-                f"{name} varies too much for this kind of detector, or needs more pictures: its AP on held-out "
-                f"pictures is {estimate['ap']:.2f}. Rigid objects seen from one side work best; "
-                "try a class for each pose"
-            )
-        if look_alikes:
-            # A saved model does not hold them, so the warning lists them all.
-            by_source: dict[str, list[str]] = {}
-            for one in look_alikes:
-                by_source.setdefault(one["source"], []).append(str(one["xyxy"]))
-            places = "".join(f"\n  {source} at {', '.join(boxes)}" for source, boxes in by_source.items())
-            warn(
-                f"{len(look_alikes)} places look like {name} but have no box, so they were not used as background. "
-                f"Check their labels:{places}"
-            )
+def warn_of_result(name: str, history: Mapping[str, Any], is_best_effort: bool) -> None:
+    """Warn of unlabelled objects, and of a poor estimate if training did its best."""
+    estimate, suspects = history["estimate"], history["look_alikes"]
+    # Missing labels lower the estimate too, but only so far.
+    is_poor = estimate and estimate["ap"] < (_HOPELESS_AP if suspects else _POOR_AP)
+    if is_poor and is_best_effort and estimate["objects"] >= _FEWEST_TO_JUDGE:
+        warn(
+            f"{name} varies too much for this kind of detector, or needs more pictures: its AP on held-out "
+            f"pictures is {estimate['ap']:.2f}. Rigid objects seen from one side work best; try a class for each pose"
+        )
+    if suspects:
+        # A saved model does not hold them, so the warning lists them all.
+        by_source: dict[str, list[str]] = {}
+        for one in suspects:
+            by_source.setdefault(one["source"], []).append(str(one["xyxy"]))
+        places = "".join(f"\n  {source} at {', '.join(boxes)}" for source, boxes in by_source.items())
+        warn(
+            f"{len(suspects)} places look like {name} but have no box, so they were not used as background. "
+            f"Check their labels:{places}"
+        )
 
 
 def warn_of_small_objects(name: str, sizes: NDArray[np.float32], min_size: float) -> None:

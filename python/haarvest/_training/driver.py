@@ -1,174 +1,205 @@
-"""The frame that every method runs in: load the pictures, then teach, check and calibrate each class."""
+"""The pipeline that every method runs in: load, split, fit the scorer, calibrate, refit on all, and assemble."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import PurePath
-from typing import Any, Generic, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from haarvest._training import diagnostics as findings
+from haarvest._detection.detector import Detector
+from haarvest._detection.scanning import ClassModel
+from haarvest._training import diagnostics
 from haarvest._training.calibration import (
     MIDPOINT_SHARE,
     Calibration,
     calibrate,
-    fit_sizes,
-    object_weight_among_crops,
-    usual_strength,
+    fit_box_adjustment,
+    median_box_score,
+    positive_weight_for_crops,
 )
-from haarvest._training.data.augmentation import Jitter
-from haarvest._training.data.features import is_alike
-from haarvest._training.data.images import Scene
-from haarvest._training.data.layout import Framing, Layout, lay_out, plenty_of
-from haarvest._training.data.splits import WHOLE_CROP, Material, Part
-from haarvest._training.matching import Trial, scanned_pixels, within
+from haarvest._training.data.augmentation import Augmentation
+from haarvest._training.data.features import is_invariant_to
+from haarvest._training.data.images import AnnotatedImage
+from haarvest._training.data.layout import WindowLayout, data_scale_of, window_layout
+from haarvest._training.data.splits import WHOLE_CROP, Split, TrainingData
+from haarvest._training.matching import Matches, first_within, scanned_pixels
 from haarvest._training.run import Round, Run
-from haarvest._training.trainer import DataSettings, Lesson, Pupil, Step
+from haarvest._training.trainer import DataSettings, Recipe, Step, Trainer, TrainingTask
 from haarvest.errors import DataError, SettingError, warn
 
-AnyPupil = TypeVar("AnyPupil", bound=Pupil)
+# These are pixels to scan. More give a steadier figure, and take longer.
+_ROUGH_PIXELS = 3_000_000
+_ESTIMATE_PIXELS = (15_000_000, 200_000_000)  # The first is for few images, and the second for many.
+_POSITIVE_IMAGE_SHARE = 0.7  # An estimate spends this share on images with objects, and the rest on false alarms alone.
 
-_GLANCE = 3_000_000  # Pixels to scan when a rough idea will do.
-_CLOSE_LOOK = (15_000_000, 200_000_000)  # For an estimate, with few pictures and with many.
 
+class ClassResult(NamedTuple):
+    """All that is kept of a finished class. Its trainer is dropped, since the samples take about 100 MB."""
 
-@dataclass(frozen=True)
-class Taught(Generic[AnyPupil]):
-    pupil: AnyPupil
-    calibration: Calibration
+    model: ClassModel
     mean: NDArray[np.uint8]
-    """The mean window, in grey."""
-    record: dict[str, Any]
+    header: dict[str, Any]
+    history: dict[str, Any]
+    is_best_effort: bool
 
 
-def teach(
-    run: Run,
-    settings: DataSettings,
-    framing: Framing,
-    enrol: Callable[[Lesson], AnyPupil],
-    rounds: int,
-    colour: bool | None = False,
-) -> tuple[dict[str, Any], list[Taught[AnyPupil]]]:
-    """The model file's header, and each class's result. `rounds` is about how many steps a pupil takes."""
-    dataset = run.dataset
-    if settings.box and not dataset.crops:
-        raise SettingError("box is a setting for folders of crops; labelled pictures have boxes of their own")
-    box = settings.box or WHOLE_CROP
-    layouts = {}
-    for class_id, sizes in run.object_sizes().items():
-        own = framing._replace(side=settings.window) if settings.window else framing
-        own = own if settings.window or dataset.crops else own.fitted_to(sizes)
-        layouts[class_id] = lay_out(sizes, own, box if dataset.crops else None, settings.min_size)
-        if not (dataset.crops or settings.min_size):
-            findings.warn_of_small_objects(dataset.classes[class_id], sizes, layouts[class_id].min_size)
-    finest_shrink = min(layout.min_size / layout.own_size for layout in layouts.values())
-    material = Material(
-        dataset, run.backgrounds, colour=colour, finest_shrink=finest_shrink, box=box, threads=run.threads
-    )
-    layouts = {class_id: layout for class_id, layout in layouts.items() if len(material.pictures_of(class_id))}
-    taught: dict[str, Taught[AnyPupil]] = {}
+def train_detector(run: Run, settings: DataSettings, recipe: Recipe) -> Detector:
+    """Run the whole pipeline for a method's recipe."""
+    data, layouts = _load(run, settings, recipe)
+    results: dict[str, ClassResult] = {}
     for place, (class_id, layout) in enumerate(layouts.items()):
-        course = _Course(run, material, class_id, layout, range(place * rounds, (place + 1) * rounds), len(layouts))
-        if result := course.give(enrol, settings.mirror):
-            taught[dataset.classes[class_id]] = result
+        slots = range(place * recipe.steps, (place + 1) * recipe.steps)
+        if result := _ClassTraining(run, data, class_id, layout, slots, len(layouts)).train(recipe, settings.mirror):
+            results[data.classes[class_id]] = result
         if run.is_stopped:
             break
-    if not taught:
-        raise KeyboardInterrupt if run.is_stopped else DataError(findings.NOTHING_TO_TELL_APART)
-    if left_out := [name for name in dataset.classes if name not in taught]:
+    if not results:
+        raise KeyboardInterrupt if run.is_stopped else DataError(diagnostics.NOTHING_TO_TELL_APART)
+    if left_out := [name for name in data.classes if name not in results]:
         cause = "training was stopped" if run.is_stopped else "there was nothing to learn them from"
         warn(f"the model lacks {', '.join(left_out)}: {cause}")
+    for name, result in results.items():
+        diagnostics.warn_of_result(name, result.history, result.is_best_effort and not run.is_stopped)
+    return _assemble(run, settings, recipe, results)
+
+
+def _load(run: Run, settings: DataSettings, recipe: Recipe) -> tuple[TrainingData, dict[int, WindowLayout]]:
+    """Choose each class's window, and decode the images at the detail that those need."""
+    dataset, box = run.dataset, settings.box or WHOLE_CROP
+    if settings.box and not dataset.crops:
+        raise SettingError("box is a setting for folders of crops; labelled pictures have boxes of their own")
+    layouts, spec = {}, recipe.spec._replace(side=settings.window or recipe.spec.side)
+    for class_id, sizes in run.object_sizes().items():
+        own = spec if settings.window or dataset.crops else spec.fitted_to(sizes)
+        layouts[class_id] = window_layout(sizes, own, box if dataset.crops else None, settings.min_size)
+        if not (dataset.crops or settings.min_size):
+            diagnostics.warn_of_small_objects(dataset.classes[class_id], sizes, layouts[class_id].min_size)
+    shrink = min(layout.min_size / layout.own_size for layout in layouts.values())
+    data = TrainingData(
+        dataset, run.backgrounds, colour=recipe.colour, finest_shrink=shrink, box=box, threads=run.threads
+    )
+    return data, {class_id: layout for class_id, layout in layouts.items() if len(data.images_of(class_id))}
+
+
+def _assemble(run: Run, settings: DataSettings, recipe: Recipe, results: dict[str, ClassResult]) -> Detector:
     header: dict[str, Any] = {
         "method": run.method,
-        "classes": list(taught),
+        "classes": list(results),
         "threshold": 0.5,
-        "crop_box": list(box),
+        "crop_box": list(settings.box or WHOLE_CROP),
         "seed": run.seed,
         "settings": {name: value for name, value in asdict(settings).items() if value is not None},
-        "training": {name: one.record for name, one in taught.items()},
+        "training": {name: result.history for name, result in results.items()},
     }
     if run.backgrounds:
         header["negatives"] = len(run.backgrounds)
-    findings.warn_of(
-        header["training"], all(one.pupil.is_best_effort for one in taught.values()) and not run.is_stopped
-    )
-    return header, list(taught.values())
+    finished = list(results.values())
+    return recipe.assemble(header | finished[0].header, [one.model for one in finished], [one.mean for one in finished])
 
 
-class _Course:
-    """One class, from its first round to its calibration."""
+class _ClassTraining:
+    """Takes one class from its split to its calibrated model. `slots` are its rounds in the progress of the run."""
 
-    def __init__(self, run: Run, material: Material, class_id: int, layout: Layout, slots: range, classes: int) -> None:
-        self._run, self._material, self._class_id, self._layout = run, material, class_id, layout
+    _task: TrainingTask
+    _trainer: Trainer
+    _mean: NDArray[np.uint8]
+
+    def __init__(
+        self, run: Run, data: TrainingData, class_id: int, layout: WindowLayout, slots: range, classes: int
+    ) -> None:
+        self._run, self._data, self._class_id, self._layout = run, data, class_id, layout
         self._slots, self._total = slots, classes * len(slots)
-        self._plenty = plenty_of(len(material.pictures_of(class_id)))
+        self._data_scale = data_scale_of(len(data.images_of(class_id)))
         self._rng = np.random.default_rng([run.seed, class_id])
-        self._record: dict[str, Any] = {"fitness": [], "error": [], "estimate": None, "look_alikes": []}
+        self._history: dict[str, Any] = {"fitness": [], "error": [], "estimate": None, "look_alikes": []}
 
-    def give(self, enrol: Callable[[Lesson], AnyPupil], mirror: bool | None) -> Taught[AnyPupil] | None:
-        """`None` if no round was finished."""
+    def train(self, recipe: Recipe, mirror: bool | None) -> ClassResult | None:
+        """Return the result, or `None` if no round was finished. A stopped run gets a rough calibration."""
         calibration = None
         with self._run.stoppable():
-            lesson, everything = self._prepare(mirror)
-            pupil = enrol(lesson)
-            if not self._follow(pupil.learn()):
-                return None
-            if not self._run.is_stopped:
-                calibration, usual = self._calibrate(pupil, lesson, np.interp(self._plenty, (0, 1), _CLOSE_LOOK).item())
-                if lesson.check and self._follow(pupil.learn_more(partial(self._part, everything))):
-                    growth = usual_strength(self._try(pupil, lesson.part.scenes, _GLANCE)) / usual
-                    calibration = calibration._replace(midpoint=calibration.midpoint * growth)
-        if not self._record["error"]:
+            examples = self._split(mirror)
+            self._trainer = recipe.make_trainer(self._task)
+            if self._follow(self._trainer.fit()) and not self._run.is_stopped:
+                pixels = np.interp(self._data_scale, (0, 1), _ESTIMATE_PIXELS).item()
+                calibration, box_score = self._calibrate(pixels)
+                calibration = self._refit_on_all(examples, calibration, box_score)
+        if not self._history["error"]:
             return None
-        # Reports get shared, so an image is named by its own folder alone.
-        for scene, xyxy in pupil.miner.look_alikes if pupil.miner else ():
-            if scene.example >= 0:
-                place = (xyxy * scene.shrink + scene.origin * 2).round().clip(0).astype(int).tolist()
-                self._record["look_alikes"].append(
-                    {
-                        "source": "/".join(PurePath(self._material.examples[scene.example].name).parts[-2:]),
-                        "xyxy": place,
-                    }
-                )
-        return Taught(pupil, calibration or self._calibrate(pupil, lesson, _GLANCE)[0], self._mean, self._record)
+        trainer, calibration = self._trainer, calibration or self._calibrate(_ROUGH_PIXELS)[0]
+        model = trainer.model()
+        model = replace(model, postprocessing=calibration.applied_to(model.postprocessing))
+        history = self._history | {"look_alikes": self._suspected_unlabelled()} | trainer.history()
+        return ClassResult(model, self._mean, trainer.header(), history, trainer.is_best_effort)
 
-    def _prepare(self, mirror: bool | None) -> tuple[Lesson, list[int]]:
-        material, layout, rng = self._material, self._layout, self._rng
-        learned, held = material.split(self._class_id, 0.2 - 0.1 * self._plenty, rng)
-        part, check = self._part(learned), self._part(held) if held else None
-        mirror = (
-            is_alike(part.objects, Jitter(mirror=1), material.is_colour, rng, self._run.threads)
-            if mirror is None
-            else mirror
+    def _split(self, mirror: bool | None) -> list[int]:
+        """Set up the task, and return the examples of both its splits."""
+        data, layout, rng, threads = self._data, self._layout, self._rng, self._run.threads
+        # A fifth of a small set gives a usable estimate. A large set can spare a smaller share.
+        learned, held_out = data.split(self._class_id, 0.2 - 0.1 * self._data_scale, rng)
+        train, validation = self._subset(learned), self._subset(held_out) if held_out else None
+        if mirror is None:
+            mirror = is_invariant_to(train.positives, Augmentation(mirror=1), data.is_colour, rng, threads)
+        self._history["mirror"] = mirror
+        self._mean = train.positives.mean(layout.size, layout.object_box, rng)
+        self._task = TrainingTask(
+            class_id=self._class_id,
+            class_name=data.classes[self._class_id],
+            layout=layout,
+            train=train,
+            validation=validation,
+            is_colour=data.is_colour,
+            mirror=mirror,
+            sample_weight=data.sample_weight,
+            groups=data.groups,
+            rng=rng,
+            threads=threads,
         )
-        self._record["mirror"] = mirror
-        self._mean = part.objects.mean(layout.size, layout.object_box, rng)
-        lesson = Lesson(
-            self._class_id,
-            layout,
-            part,
-            check,
-            material.is_colour,
-            mirror,
-            material.odds,
-            material.groups,
-            rng,
-            self._run.threads,
-        )
-        return lesson, sorted(learned + held)
+        return sorted(learned + held_out)
 
-    def _part(self, examples: list[int]) -> Part:
-        return self._material.part(examples, self._class_id, self._layout.crop_size, self._rng)
+    def _calibrate(self, pixels: float) -> tuple[Calibration, float]:
+        """Return the calibration, and the median box score of the learned objects."""
+        learned = self._match_training_images()
+        box_score = median_box_score(learned)
+        zoom, pad = (1.0, 0.0) if self._data.is_crops else fit_box_adjustment(learned)
+        calibration = calibrate(MIDPOINT_SHARE * box_score, *self._validate(pixels))
+        return calibration._replace(zoom=zoom, pad=pad), box_score
+
+    def _refit_on_all(self, examples: list[int], calibration: Calibration, box_score: float) -> Calibration:
+        """Learn the validation images too. Scores grow with that, so the midpoint is moved in step."""
+        if not (self._task.validation and self._follow(self._trainer.refit(partial(self._subset, examples)))):
+            return calibration
+        growth = median_box_score(self._match_training_images()) / box_score
+        return calibration._replace(midpoint=calibration.midpoint * growth)
+
+    def _validate(self, pixels: float) -> tuple[Matches | None, float]:
+        """Record the estimate. Return the validation matches, and how much each of their objects counts."""
+        validation, layout, is_crops = self._task.validation, self._layout, self._data.is_crops
+        if not validation or self._trainer.is_too_weak_to_evaluate:
+            return None, 1
+        shuffled = [validation.images[index] for index in self._rng.permutation(len(validation.images))]
+        images = first_within(self._with_objects(shuffled), layout, pixels * _POSITIVE_IMAGE_SHARE)
+        room = pixels - sum(scanned_pixels(one, layout) for one in images)
+        images += first_within([one for one in shuffled if not len(one.objects(self._class_id))], layout, room)
+        matches = self._match(images)
+        if not matches.objects:
+            return None, 1
+        self._history["estimate"] = {
+            "ap": round(matches.ap, 3),
+            "pictures": len(validation.examples if is_crops else {one.example for one in images}),
+            "objects": matches.objects,
+        }
+        return matches, positive_weight_for_crops(matches, len(images)) if is_crops else 1.0
 
     def _follow(self, steps: Iterator[Step]) -> bool:
-        """Whether there was any step."""
-        errors, name = self._record["error"], self._material.classes[self._class_id]
+        """Record and report each step until the run is stopped. Return whether there was any."""
+        errors, name = self._history["error"], self._task.class_name
         before = len(errors)
         for step in steps:
             errors.append(round(step.error, 4))
-            self._record["fitness"] += [round(best, 4) for best in step.fitness[-1:]]
+            self._history["fitness"] += [round(best, 4) for best in step.fitness[-1:]]
             done = min(self._slots.start + len(errors), self._slots.stop)
             self._run.report(
                 Round(name, len(errors), done, self._total, [*step.feature], [*step.fitness], step.error, self._mean)
@@ -177,35 +208,27 @@ class _Course:
                 break
         return len(errors) > before
 
-    def _calibrate(self, pupil: Pupil, lesson: Lesson, pixels: float) -> tuple[Calibration, float]:
-        """Also the usual strength of the learned objects."""
-        learned = self._try(pupil, lesson.part.scenes, min(pixels, _GLANCE))
-        usual, (zoom, pad) = usual_strength(learned), (1.0, 0.0) if self._material.is_crops else fit_sizes(learned)
-        calibration = calibrate(MIDPOINT_SHARE * usual, *self._hold_trial(pupil, lesson, pixels))
-        return calibration._replace(zoom=zoom, pad=pad), usual
+    def _suspected_unlabelled(self) -> list[dict[str, Any]]:
+        """List them in the examples' pixels. Reports get shared, so an image is named by its own folder alone."""
+        return [
+            {
+                "source": "/".join(PurePath(self._data.examples[image.example].name).parts[-2:]),
+                "xyxy": (xyxy * image.shrink + image.origin * 2).round().clip(0).astype(int).tolist(),
+            }
+            for image, xyxy in self._trainer.miner.suspected_unlabelled
+            if image.example >= 0
+        ]
 
-    def _hold_trial(self, pupil: Pupil, lesson: Lesson, pixels: float) -> tuple[Trial | None, float]:
-        """On the held-out pictures. Also how much each of its objects counts."""
-        if not lesson.check or pupil.is_too_short_to_try:
-            return None, 1
-        shuffled = [lesson.check.scenes[index] for index in self._rng.permutation(len(lesson.check.scenes))]
-        with_objects = within([one for one in shuffled if len(one.objects(self._class_id))], self._layout, pixels * 0.7)
-        room = pixels - sum(scanned_pixels(one, self._layout) for one in with_objects)
-        scenes = with_objects + within(
-            [one for one in shuffled if not len(one.objects(self._class_id))], self._layout, room
-        )
-        trial = Trial.of(pupil.finder(), scenes, self._class_id, self._layout, self._run.threads)
-        if not trial.objects:
-            return None, 1
-        self._record["estimate"] = {
-            "ap": round(trial.ap, 3),
-            "pictures": len(lesson.check.examples if self._material.is_crops else {one.example for one in scenes}),
-            "objects": trial.objects,
-        }
-        return trial, object_weight_among_crops(trial, len(scenes)) if self._material.is_crops else 1.0
+    def _match_training_images(self) -> Matches:
+        images = self._with_objects(self._task.train.images) or self._task.train.images
+        shuffled = [images[index] for index in np.random.default_rng(0).permutation(len(images))]
+        return self._match(first_within(shuffled, self._layout, _ROUGH_PIXELS))
 
-    def _try(self, pupil: Pupil, scenes: Sequence[Scene], pixels: float) -> Trial:
-        with_objects = [scene for scene in scenes if len(scene.objects(self._class_id))] or list(scenes)
-        with_objects = [with_objects[index] for index in np.random.default_rng(0).permutation(len(with_objects))]
-        chosen = within(with_objects, self._layout, pixels)
-        return Trial.of(pupil.finder(), chosen, self._class_id, self._layout, self._run.threads)
+    def _match(self, images: Sequence[AnnotatedImage]) -> Matches:
+        return Matches.of(self._trainer.proposer(), images, self._class_id, self._layout, self._run.threads)
+
+    def _with_objects(self, images: Sequence[AnnotatedImage]) -> list[AnnotatedImage]:
+        return [image for image in images if len(image.objects(self._class_id))]
+
+    def _subset(self, examples: list[int]) -> Split:
+        return self._data.subset(examples, self._class_id, self._layout.crop_size, self._rng)

@@ -1,9 +1,9 @@
-"""What every method is given, and how it tells the caller of its progress."""
+"""One call of `train`: its data, its progress, and whether it has been stopped."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,22 +12,27 @@ from haarvest.datasets import Dataset, Example
 
 
 class Round(NamedTuple):
-    """One round of boosting, as a `progress` callback sees it."""
+    """One round of training, as a `progress` function sees it.
+
+    Attributes:
+        class_name: The class that is being trained.
+        number: The round's number within the class, from 1.
+        done: How many rounds of all classes are done.
+        total: How many rounds of all classes are planned.
+        feature: The weak learner's rectangles, each as sign, x, y, width and height in the pixels of `mean`.
+        fitness: The best fitness of each generation of the round's search.
+        error: The error on the training samples, which mining keeps hard.
+        mean: The mean object, as a grey array.
+    """
 
     class_name: str
     number: int
-    """From 1, within the class."""
     done: int
     total: int
-    """The rounds of all classes that are done, and that are planned."""
     feature: list[tuple[int, float, float, float, float]]
-    """The weak learner's rectangles: sign, x, y, width and height, in the pixels of `mean`."""
     fitness: list[float]
-    """The best of each generation."""
     error: float
-    """On the training samples, which mining keeps hard."""
-    mean: Any
-    """The mean object, as a grey array."""
+    mean: NDArray[np.uint8]
 
 
 @dataclass
@@ -39,12 +44,12 @@ class Run:
     threads: int
     callback: Callable[[Round], object]
     is_stopped: bool = False
-    """By the callback or by Ctrl-C. The method then finishes quickly with what it has."""
+    """The callback or Ctrl-C sets this. Training then finishes quickly with what it has."""
     is_interrupted: bool = False
-    """By Ctrl-C."""
+    """Only Ctrl-C sets this."""
 
     def object_sizes(self) -> dict[int, NDArray[np.float32]]:
-        """The widths and heights of each class that has boxes."""
+        """Return the widths and heights of each class that has boxes."""
         xyxy, class_id, ignore = (
             np.concatenate([getattr(one, key) for one in self.dataset.examples])
             for key in ("xyxy", "class_id", "ignore")

@@ -1,32 +1,53 @@
-"""`haarvest.train`."""
+"""The public call `haarvest.train`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from importlib import import_module
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from haarvest._detection.detector import Detector
+from haarvest._methods import method_named
+from haarvest._training.driver import train_detector
 from haarvest._training.run import Round, Run
-from haarvest._util.settings import checked, whole
 from haarvest._util.threads import thread_count
+from haarvest._util.validation import whole_number
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
 from haarvest.errors import DataError, InterruptedWarning, SettingError, warn
 from haarvest.files import FilePath
 from haarvest.progress import ProgressBar
 
-# Each method is a module with a `Settings` dataclass and `train(run, settings)`.
-METHODS = {
-    "evolve": "haarvest._methods.evolve.method",
-    "evolve-classic": "haarvest._methods.haar.trainer",
-    "viola-jones": "haarvest._methods.viola_jones.trainer",
-    "hog": "haarvest._methods.hog.method",
-    "tree": "haarvest._methods.trees.tree",
-    "bagging": "haarvest._methods.trees.bagging",
-    "forest": "haarvest._methods.trees.forest",
-}
+
+class MethodSettings(TypedDict, total=False):
+    """The settings of all methods, for editors to complete. A test keeps this in step with the methods' own lists."""
+
+    window: float | None
+    min_size: float | None
+    mirror: bool | None
+    box: Sequence[float] | None
+    rounds: int | None
+    population: int | None
+    generations: int | None
+    tournament: int | None
+    colour: bool | None
+    coarse: bool | None
+    features: int | None
+    positive_count: int | None
+    negative_count: int | None
+    random_negatives: int | None
+    mining: bool | None
+    stages: int | None
+    hit_rate: float | None
+    false_alarm_rate: float | None
+    max_stumps: int | None
+    shortlist: int | None
+    cell_size: int | None
+    signed: bool | None
+    regularisation: float | None
+    trees: int | None
+    leaves: int | None
 
 
 def train(
     data: FilePath | Dataset | Iterable[Any],
+    *,
     images: FilePath | None = None,
     classes: Sequence[str] | str | None = None,
     negatives: Any = None,
@@ -35,30 +56,63 @@ def train(
     threads: int | None = None,
     progress: Callable[[Round], object] | bool | None = None,
     order: str = "rgb",
-    **settings: Any,
+    **settings: Unpack[MethodSettings],
 ) -> Detector:
-    """Train a detector. The same data and seed give the same model, on any number of threads.
+    """Train a detector from labelled images.
+
+    The default method, `"evolve"`, boosts rectangle features into a cascade [1]. The features lie on intensity,
+    gradient and colour channels [2], every weak learner has a reject threshold [3], and a genetic algorithm searches
+    for the features [4]. It departs from those papers in these ways:
+
+    - A weak learner is a table over the joint bins of two or three features, fitted by Real AdaBoost. It is neither a
+      stump, as in [1] and [4], nor a decision tree, as in [2].
+    - The channels are normalised by local contrast, so no window is normalised by its variance, as it is in [1].
+    - Each reject threshold is set as its learner is added, and the learners are never reordered, as they are in [3].
+    - The genetic algorithm breeds whole weak learners, not single features as in [4], on a weighted draw of samples.
+    - Hard negatives are drawn in proportion to their boosting weight, and those that seem to be unlabelled objects are
+      left out. Boxes are corrected by regression, and confidences are calibrated on held-out images.
 
     Args:
-        data: a folder, zip or label file in any supported format, or `(image, boxes)` pairs.
-        images: where the pictures are, when they are not beside the labels.
-        classes: the names to train; all by default.
-        negatives: more pictures without the object: a folder, a list file, or pictures.
-        method: the kind of detector.
-        seed: for every random choice.
-        threads: `None` uses HAARVEST_THREADS, or else every core.
-        progress: a bar on a terminal by default, `False` for none, or a function of each `Round`.
-            If that returns `True`, or on Ctrl-C, training stops and the model so far is returned.
-        order: "bgr" when the pictures are OpenCV's arrays.
-        settings: the method's own, such as `rounds` or `population`.
+        data: A folder, zip or label file in any supported format, a `Dataset`, or `(image, boxes)` pairs, where
+            `boxes` is an xyxy array or a `Detections`.
+        images: The folder of the images, if they are not beside the labels.
+        classes: The names of the classes to train. The default is all of them.
+        negatives: More images without the object: a folder, a list file, or a list of images.
+        method: One of `"evolve"`, `"evolve-classic"`, `"viola-jones"`, `"hog"`, `"tree"`, `"bagging"` and `"forest"`.
+        seed: The same data and seed give the same model, on any number of threads.
+        threads: How many threads to use. The default is `HAARVEST_THREADS`, or else every core.
+        progress: By default a terminal shows a bar, and `False` hides it. A function is called with each `Round`. If
+            that returns `True`, or on Ctrl-C, training stops and returns the model so far.
+        order: The channel order of arrays: `"rgb"`, or `"bgr"` for OpenCV's.
+        **settings: Every method has `window`, `min_size`, `mirror` and `box`. The default one adds `rounds`,
+            `population`, `generations`, `tournament`, `colour` and `coarse`. docs/methods.md explains them all.
+
+    Returns:
+        The detector. Its `facts()` has the AP on held-out images, if a class has at least eight images.
+
+    Raises:
+        DataError: The data cannot be read, or has no objects or no background to learn from.
+        SettingError: A setting is unknown, belongs to another method, or cannot work.
+
+    Warns:
+        HaarvestWarning: Labels are damaged or seem to be missing, or the objects vary too much or are too small.
+
+    Example:
+        >>> detector = hv.train("signs/train", classes="stop")
+        >>> detector.save("stop.hv")
+
+    References:
+        [1] Viola and Jones, "Robust real-time face detection", 2004.
+        [2] Dollár, Tu, Perona and Belongie, "Integral channel features", 2009.
+        [3] Bourdev and Brandt, "Robust object detection via soft cascade", 2005.
+        [4] Treptow and Zell, "Combining Adaboost learning and evolutionary search to select features for real-time
+            object detection", 2004.
     """
-    if not isinstance(method, str) or method not in METHODS:
-        raise SettingError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    chosen = method_named(method)
     if not (progress is None or isinstance(progress, bool) or callable(progress)):
         raise SettingError(f"progress must be None, False or a function, not {progress!r}")
-    module = import_module(METHODS[method])
-    own_settings = checked(module.Settings, settings, method)
-    seed, threads = whole(0, 2**63)("seed", seed), thread_count(threads)
+    own_settings = chosen.checked_settings(settings)
+    seed, threads = whole_number("seed", seed, 0, 2**63), thread_count(threads)
 
     with ProgressBar("rounds", wanted=progress is None or progress is True) as bar:
         dataset = read_dataset(data, images, classes, order=order)
@@ -75,7 +129,7 @@ def train(
             bar.advance(one.done - bar.done)
 
         run = Run(method, dataset, backgrounds, seed, threads, progress if callable(progress) else show)
-        detector: Detector = module.train(run, own_settings)
+        detector = train_detector(run, own_settings, chosen.recipe(run, own_settings))
     if run.is_interrupted:
         warn("training was interrupted, so this is the model so far", InterruptedWarning)
     return detector

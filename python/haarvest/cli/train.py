@@ -8,7 +8,8 @@ import typer
 
 from haarvest import load
 from haarvest._detection.detector import Detector
-from haarvest._training.train import METHODS, train
+from haarvest._methods import METHODS
+from haarvest._training.train import train
 from haarvest.cli.arguments import Data, Force, Images, Threads, parse_setting
 from haarvest.errors import ModelError, OutputError, SettingError
 from haarvest.files import OutputFile
@@ -34,7 +35,16 @@ def command(
     """Train a detector from labelled pictures. Ctrl-C keeps the model so far."""
     output = OutputFile(out, "detector model", force, _is_model)
     given = dict(map(parse_setting, settings or []))
-    detector = train(data, images, classes or None, negatives, method, seed, threads, **given)
+    detector = train(
+        data,
+        images=images,
+        classes=classes or None,
+        negatives=negatives,
+        method=method,
+        seed=seed,
+        threads=threads,
+        **given,
+    )
     tell(in_columns(detector.facts()))
     _save(detector, output)
     tell(f"Saved {out}.")

@@ -145,7 +145,7 @@ def _findings(report: Report) -> Iterator[str]:
         header = ("class", "AP here", "estimated AP", "held-out pictures", "held-out objects")
         note = "From pictures that training held out. A far lower AP here means that this data is unlike those."
         yield section("Training's own estimate", note, table(rows, header))
-    if places := [f"{name}: {place}" for name, record in history.items() for place in record.look_alikes]:
+    if places := [f"{name}: {place}" for name, record in history.items() for place in record.suspected_unlabelled]:
         yield _listing("Look-alikes in the training pictures", "They have no box, so check their labels. ", places)
 
 

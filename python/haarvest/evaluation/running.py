@@ -74,7 +74,7 @@ def evaluate(
         if dataset.crops:
             if unused := [name for name, value in detect_options.items() if value is not None and name != "threads"]:
                 raise SettingError(f"crops are classified whole, so {unused[0]} cannot be used")
-            run: _Run[Any] = _run(dataset, problems, bar, lambda one: detector.classify([one.image], one.order))
+            run: _Run[Any] = _run(dataset, problems, bar, lambda one: detector.classify([one.image], order=one.order))
             results = score_crops(run.examples, run.results, ", ".join(detector.classes), threshold)
         else:
             dataset, scored = _pair_classes(dataset, detector, classes is not None, problems)

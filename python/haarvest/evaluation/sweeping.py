@@ -4,13 +4,12 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 from haarvest._detection.detector import Detector
 from haarvest._detection.loading import load
+from haarvest._methods import METHODS
 from haarvest._training import train as api
-from haarvest._util.settings import checked
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
 from haarvest.errors import HaarvestWarning, InterruptedWarning, SettingError
 from haarvest.evaluation.report import Report, Trial
@@ -78,7 +77,7 @@ def sweep(
 def _plans(detector: Detector, settings: Mapping[str, Iterable[Any]]) -> list[tuple[str, Any, dict[str, Any]]]:
     """Each trial's setting, value and whole settings, all checked before the first is trained."""
     own = detector.info.get("settings", {})
-    if detector.method not in api.METHODS or not isinstance(own, dict):
+    if detector.method not in METHODS or not isinstance(own, dict):
         raise SettingError(f"haarvest did not train this {detector.method} model, so it has no settings to sweep")
     plans = []
     for name, given in settings.items():
@@ -87,5 +86,5 @@ def _plans(detector: Detector, settings: Mapping[str, Iterable[Any]]) -> list[tu
             raise SettingError(f"a sweep needs a list of values for {name}, not {given!r}")
         plans += [(name, value, own | {name: value}) for value in values]
     for *_, whole in plans:
-        checked(import_module(api.METHODS[detector.method]).Settings, whole, detector.method)
+        METHODS[detector.method].checked_settings(whole)
     return plans

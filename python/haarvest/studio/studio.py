@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 import haarvest as hv
 from haarvest._detection.loading import BUNDLED, MAX_MODEL_BYTES
-from haarvest._training.train import METHODS
+from haarvest._methods import METHODS
 from haarvest._util.validation import number
 from haarvest.encoding import encoded
 from haarvest.errors import DataError, ModelError, SettingError

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import haarvest as hv
+from haarvest._methods import method_named
 from haarvest._training.run import Round
-from haarvest._training.train import METHODS
-from haarvest._util.settings import checked
-from haarvest.errors import DataError, HaarvestError, SettingError
+from haarvest.errors import DataError, HaarvestError
 from haarvest.studio.models import LATEST, Model, save
 from haarvest.studio.notices import collecting, message_of
 from haarvest.studio.pictures import data_url
@@ -22,18 +20,12 @@ from haarvest.studio.store import Store
 def settings_of(method: str) -> dict[str, Any]:
     """The method's numeric settings and their defaults. `None` leaves the choice to the trainer."""
     numeric = (int, float, int | None, float | None)
-    return {one.name: one.default for one in fields(_settings_class(method)) if one.type in numeric}
-
-
-def _settings_class(method: str) -> Any:
-    if method not in METHODS:
-        raise SettingError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-    return import_module(METHODS[method]).Settings
+    return {one.name: one.default for one in fields(method_named(method).settings) if one.type in numeric}
 
 
 class Training:
     def __init__(self, number: int, store: Store, method: str, settings: Mapping[str, Any]) -> None:
-        checked(_settings_class(method), settings, method)
+        method_named(method).checked_settings(settings)
         store.is_open.wait()
         self.number, self._store, self._labels = number, store, store.finished()
         if not any(label.has_objects for label in self._labels.values()):

@@ -13,7 +13,7 @@ from haarvest._util.words import counted
 
 class EvolvedDetector(ScanningDetector):
     kind = "evolved"
-    _listed_as = "cascades"
+    _header_key = "cascades"
     _cascades: tuple[SoftCascade, ...]
 
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:

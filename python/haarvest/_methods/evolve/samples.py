@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._methods.evolve.soft_cascade import Learners
+from haarvest._methods.evolve.soft_cascade import WeakLearners
 from haarvest._training.data.features import LANES, new_bank
 
 
@@ -21,60 +21,66 @@ class WindowSamples:
         self.parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         self.rows = np.empty((ends[-1], frame.description_len), np.uint16)
         self.bank = new_bank(frame, ends[-1])
-        self.scores = np.full(ends[-1], _core.REJECTED, np.int16)
-        self.stands_for = np.zeros(ends[-1], np.float32)
-        """Each window's share of all such windows."""
+        self.raw_scores = np.full(ends[-1], _core.REJECTED, np.int16)
+        self.importance_weight = np.zeros(ends[-1], np.float32)
+        """Each window represents this share of all such windows."""
         self.example = np.zeros(ends[-1], np.intp)
-        """For objects, the example that each was cut from."""
+        """Each positive was cut from this example."""
         self._row_of_column = np.arange(ends[-1])
         self._frame, self._threads = frame, threads
 
     @property
-    def votes(self) -> NDArray[np.float32]:
-        return self.scores * np.float32(_core.SCORE_UNIT)
+    def scores(self) -> NDArray[np.float32]:
+        return self.raw_scores * np.float32(_core.SCORE_UNIT)
 
     @property
-    def priors(self) -> NDArray[np.float32]:
-        priors: NDArray[np.float32] = self.stands_for * (self.scores != _core.REJECTED)
-        return priors
+    def initial_weights(self) -> NDArray[np.float32]:
+        initial_weights: NDArray[np.float32] = self.importance_weight * (self.raw_scores != _core.REJECTED)
+        return initial_weights
 
     def adopt(
-        self, part: slice, rows: NDArray[np.intp], stands_for: NDArray[np.floating] | float, learners: Learners
+        self,
+        part: slice,
+        rows: NDArray[np.intp],
+        importance_weight: NDArray[np.floating] | float,
+        learners: WeakLearners,
     ) -> None:
         """Make these rows of the part, which the caller has just filled, its samples."""
         filled = slice(part.start, part.start + len(rows))
         self._row_of_column[filled] = part.start + rows
         self._frame.transpose(self.rows, self._row_of_column[filled], self.bank, part.start, self._threads)
-        self.stands_for[part], self.stands_for[filled] = 0, stands_for
-        self.scores[:] = np.where(self.stands_for > 0, 0, _core.REJECTED)
+        self.importance_weight[part], self.importance_weight[filled] = 0, importance_weight
+        self.raw_scores[:] = np.where(self.importance_weight > 0, 0, _core.REJECTED)
         self.add(learners)
 
-    def add(self, learners: Learners) -> None:
-        self._frame.score(self.bank, learners, self.scores, self._threads)
+    def add(self, learners: WeakLearners) -> None:
+        self._frame.score(self.bank, learners, self.raw_scores, self._threads)
 
-    def reject_below(self, floor: int) -> None:
-        self.scores[self.scores < floor] = _core.REJECTED
+    def reject_below(self, reject_threshold: int) -> None:
+        self.raw_scores[self.raw_scores < reject_threshold] = _core.REJECTED
 
-    def histograms(self, learners: Learners, weights: NDArray[np.float32]) -> NDArray[np.float64]:
+    def histograms(self, learners: WeakLearners, weights: NDArray[np.float32]) -> NDArray[np.float64]:
         return self._frame.histograms(self.bank, learners, weights, self._threads)
 
-    def draw(self, weights: NDArray[np.float32], count: int, bank: NDArray[np.uint16], first: int, luck: float) -> None:
+    def draw(
+        self, weights: NDArray[np.float32], count: int, bank: NDArray[np.uint16], first: int, offset: float
+    ) -> None:
         """Put `count` windows, chosen in proportion to their weights, into another bank from its column `first`."""
         totals = np.cumsum(weights, dtype=np.float64)
-        chosen = np.searchsorted(totals, (np.arange(count) + luck) * (totals[-1] / count), side="right")
+        chosen = np.searchsorted(totals, (np.arange(count) + offset) * (totals[-1] / count), side="right")
         self._frame.transpose(
             self.rows, self._row_of_column[chosen.clip(max=len(totals) - 1)], bank, first, self._threads
         )
 
-    def tail(self) -> "Tail":
-        left = np.flatnonzero(self.scores != _core.REJECTED)
-        scores = self.scores[left].astype(np.intp)
+    def tail(self) -> "ScoreTail":
+        left = np.flatnonzero(self.raw_scores != _core.REJECTED)
+        scores = self.raw_scores[left].astype(np.intp)
         top = int(scores.max(initial=_core.REJECTED))
-        return Tail(top, np.bincount(top - scores, self.stands_for[left], minlength=1).cumsum())
+        return ScoreTail(top, np.bincount(top - scores, self.importance_weight[left], minlength=1).cumsum())
 
 
-class Tail(NamedTuple):
-    """The share of all such windows that reach each score, from the top one down to the lowest that is still in."""
+class ScoreTail(NamedTuple):
+    """Holds the share of all such windows that reach each score, from the top one down to the lowest that passes."""
 
     top: int
     shares: NDArray[np.float64]

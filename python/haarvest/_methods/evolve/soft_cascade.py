@@ -1,4 +1,4 @@
-"""One class's evolved cascade, as plain arrays."""
+"""One class's evolved soft cascade, as plain arrays."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,44 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._detection.container import Arrays
-from haarvest._detection.scanning import Decision
+from haarvest._detection.channels import Window
+from haarvest._detection.scanning import ClassModel
 
 NEVER_REJECTS = -16000
-"""The lowest floor that a learner can have."""
+"""This is the lowest reject threshold that a learner can have."""
 
 
-class Window(NamedTuple):
-    """A window's size in cells of 2×2 pixels, and its channels."""
+class WeakLearners(NamedTuple):
+    """Weak learners, each of which sorts a window into a bin by its features and adds that bin's score.
 
-    width: int
-    height: int
-    signed: bool
-    colour: bool
-
-    @property
-    def pixel_shape(self) -> tuple[int, int]:
-        """Rows and columns."""
-        return _core.CELL * self.height, _core.CELL * self.width
-
-    @property
-    def channel_names(self) -> list[str]:
-        edges = ["vertical edge", "horizontal edge", "rising diagonal", "falling diagonal"]
-        edges = [f"{edge} {sign}" for sign in "+-" for edge in edges] if self.signed else edges
-        return ["intensity", "magnitude", *edges, *(["red-green", "yellow-blue"] if self.colour else [])]
-
-
-class Learners(NamedTuple):
-    """Weak learners. Each sorts a window into a bin by its features, and adds that bin's score."""
+    Attributes:
+        rects: Shape (learner, feature, 2, 5). A feature has a positive and a negative rectangle, and each of those has
+            a channel, x, y, width and height.
+        binnings: Shape (learner, feature, 2). A feature's bins start at the first value, and the second is their
+            number per 65536.
+        tables: Shape (learner, 64). These are the bins' scores.
+        reject_thresholds: Shape (learner,). A window whose running score is below this is rejected.
+    """
 
     rects: NDArray[np.int16]
-    """(learner, feature, 2, 5): channel, x, y, width and height of the positive and the negative rectangle."""
     binnings: NDArray[np.int16]
-    """(learner, feature, 2): the value at which the bins start, and the bins per 65536."""
     tables: NDArray[np.int8]
-    """(learner, 64): each bin's score."""
-    floors: NDArray[np.int16]
-    """(learner): a window whose running score is below this is rejected."""
+    reject_thresholds: NDArray[np.int16]
 
     @classmethod
     def blank(cls, count: int, features: int) -> Self:
@@ -62,11 +47,14 @@ class Learners(NamedTuple):
 
     def part(self, start: int, stop: int) -> Self:
         return type(self)(
-            self.rects[start:stop], self.binnings[start:stop], self.tables[start:stop], self.floors[start:stop]
+            self.rects[start:stop],
+            self.binnings[start:stop],
+            self.tables[start:stop],
+            self.reject_thresholds[start:stop],
         )
 
 
-class Regression(NamedTuple):
+class BoxRegression(NamedTuple):
     """A linear correction of boxes from rectangles' means. `weights` ends with a row for the intercept."""
 
     rects: NDArray[np.int16] = np.zeros((0, 5), np.int16)
@@ -74,50 +62,52 @@ class Regression(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class SoftCascade:
+class SoftCascade(ClassModel):
+    """One class's weak learners, each followed by a reject threshold.
+
+    Attributes:
+        dense_rounds: Windows that survive this many rounds are packed into full vectors for the rest.
+        skips_odd_rows: Whether to leave out the odd rows of windows, which only add votes to what the even rows find.
+    """
+
     window: Window
-    object_box: tuple[float, float, float, float]
-    """In pixels from the window's corner."""
-    min_size: float
-    learners: Learners
+    learners: WeakLearners
     dense_rounds: int
-    """Windows that survive this many rounds are packed into full vectors for the rest."""
-    decision: Decision = field(default_factory=Decision)
-    regression: Regression = field(default_factory=Regression)
+    regression: BoxRegression = field(default_factory=BoxRegression)
     skips_odd_rows: bool = False
-    """They only add evidence to what the even rows find."""
 
     @property
     def frame(self) -> _core.Frame:
         return _core.Frame(*self.window)
 
-    def stored(self, prefix: str) -> tuple[dict[str, Any], Arrays]:
-        """Its part of a model file's header, and its arrays."""
-        header = {
-            "window": self.window._asdict(),
+    def stored(self) -> dict[str, Any]:
+        return {
+            "window": self.window.stored(),
             "object_box": list(self.object_box),
             "min_size": self.min_size,
             "dense_rounds": self.dense_rounds,
             "skips_odd_rows": self.skips_odd_rows,
-            "decision": self.decision._asdict(),
+            "decision": self.postprocessing.stored(),
+            "rects": self.learners.rects,
+            "binnings": self.learners.binnings,
+            "tables": self.learners.tables,
+            "floors": self.learners.reject_thresholds,
+            "box_rects": self.regression.rects,
+            "box_weights": self.regression.weights,
         }
-        arrays = self.learners._asdict() | {f"box_{key}": array for key, array in self.regression._asdict().items()}
-        return header, {f"{prefix}/{key}": array for key, array in arrays.items()}
 
     @classmethod
-    def restored(cls, header: Mapping[str, Any], arrays: Arrays, prefix: str) -> Self:
+    def restored(cls, stored: Mapping[str, Any]) -> Self:
         return cls(
-            Window(**header["window"]),
-            tuple(header["object_box"]),
-            header["min_size"],
-            Learners(*(arrays[f"{prefix}/{key}"] for key in Learners._fields)),
-            header["dense_rounds"],
-            Decision(**header["decision"]),
-            Regression(*(arrays[f"{prefix}/box_{key}"] for key in Regression._fields)),
-            header.get("skips_odd_rows", False),
+            Window.restored(stored["window"]),
+            WeakLearners(stored["rects"], stored["binnings"], stored["tables"], stored["floors"]),
+            stored["dense_rounds"],
+            BoxRegression(stored["box_rects"], stored["box_weights"]),
+            stored.get("skips_odd_rows", False),
+            **cls._common(stored),
         )
 
 
 def scanner_of(cascades: Sequence[SoftCascade], levels_per_octave: int) -> _core.Scanner:
-    """Raises ValueError, TypeError or OverflowError unless every rectangle, index and size is sound."""
+    """Build a scanner. It raises ValueError, TypeError or OverflowError unless every index and size is sound."""
     return _core.evolved_scanner(cascades, levels_per_octave)

@@ -1,146 +1,206 @@
-"""Grows one class's cascade: boosting rounds, fresh samples between them, and a reject threshold after each."""
+"""Trains the default method: boosting rounds, fresh samples between them, and a reject threshold after each."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import cycle
+from statistics import median_high
+from typing import Any
 
 import numpy as np
 
 from haarvest import _core
-from haarvest._detection.scanning import Decision
-from haarvest._methods.evolve.hyperparameters import Plan
+from haarvest._detection.channels import Window
+from haarvest._detection.scanning import Postprocessing
+from haarvest._methods.evolve.hyperparameters import Hyperparameters, hyperparameters_for
+from haarvest._methods.evolve.model import EvolvedDetector
 from haarvest._methods.evolve.regression import fit_regression
-from haarvest._methods.evolve.sampler import Supply
-from haarvest._methods.evolve.samples import Tail
+from haarvest._methods.evolve.sampler import WindowSampler
+from haarvest._methods.evolve.samples import ScoreTail
 from haarvest._methods.evolve.search import LearnerSearch
-from haarvest._methods.evolve.soft_cascade import NEVER_REJECTS, Learners, Regression, SoftCascade, Window, scanner_of
+from haarvest._methods.evolve.soft_cascade import NEVER_REJECTS, BoxRegression, SoftCascade, WeakLearners, scanner_of
 from haarvest._training.algorithms import boosting
 from haarvest._training.algorithms.boosting import Floats
-from haarvest._training.calibration import Calibration
-from haarvest._training.data.features import Cutter
-from haarvest._training.data.splits import Part
-from haarvest._training.matching import Finder, finder_of
-from haarvest._training.mining import Miner
-from haarvest._training.trainer import Lesson, Pupil, Step
+from haarvest._training.algorithms.genetic import check_tournament
+from haarvest._training.data.features import FeatureExtractor
+from haarvest._training.data.layout import WindowSpec, data_scale_of
+from haarvest._training.data.splits import Split
+from haarvest._training.matching import Proposer, proposer_of
+from haarvest._training.run import Run
+from haarvest._training.trainer import DataSettings, Recipe, Step, Trainer, TrainingTask
+from haarvest._util.settings import flag, real, setting, whole
 
-_FAIR_TRY = 32  # Rounds.
-_LOOK_ALIKE_SHARE = 1e-3
-_LOOK_ALIKE_RANK = 0.9  # A look-alike has a window as good as this share of the objects' windows reach.
+_FULL_EFFORT_ROUNDS = 32  # With fewer rounds, a poor result is not blamed on the data.
+# The search for unlabelled objects looks at windows that score as well as this share of the negatives, and in images
+# with a window that scores as well as this share of the positives. Larger shares find more, and take longer.
+_UNLABELLED_SHARE, _UNLABELLED_RANK = 1e-3, 0.9
+_HYPERPARAMETER_SETTINGS = ("rounds", "population", "generations", "tournament")
 
 
-class Growth(Pupil):
-    miner: Miner
+@dataclass(frozen=True)
+class Settings(DataSettings):
+    window: float | None = setting(real(12, 72))
+    rounds: int | None = setting(whole(1, 10_000))
+    population: int | None = setting(whole(2, 100_000))
+    generations: int | None = setting(whole(0, 10_000))
+    tournament: int | None = setting(whole(1, 1000))
+    colour: bool | None = setting(flag)
+    coarse: bool | None = setting(flag)
 
-    def __init__(self, lesson: Lesson, plan: Plan) -> None:
-        plan = replace(plan, jitter=plan.jitter._replace(mirror=0.5 * lesson.mirror))
-        self._decision = Decision().for_crowding(lesson.part.objects.crowding())
-        self._lesson, self._layout, self._plan = lesson, lesson.layout, plan
-        self._window = Window(*lesson.layout.cells, plan.signed, lesson.is_colour)
-        cutter = Cutter(self._window, lesson.layout.object_box, lesson.rng, lesson.threads)
-        self._supply = Supply(lesson, plan, cutter)
-        self.objects, self.background = self._supply.objects, self._supply.background
-        self._search = LearnerSearch(self._window, plan, self.objects, self.background, lesson.rng, lesson.threads)
-        self._learners = Learners.blank(plan.rounds, plan.features)
-        # A crop's edge would give its box away, so there is nothing to learn from crops.
-        self._regression = Regression()
-        if not lesson.part.objects.is_tight:
-            self._regression = fit_regression(cutter, lesson.part.objects, plan.jitter, plan.regression_samples)
+    def __post_init__(self) -> None:
+        check_tournament(self.tournament or 1, self.population or hyperparameters_for(0).population)
+
+
+def recipe(run: Run, settings: Settings) -> Recipe:
+    """Derive the hyperparameters from the amount of data, and let the settings override them."""
+    images = Counter(class_id for one in run.dataset.examples for class_id in set(one.class_id[~one.ignore].tolist()))
+    data_scale = data_scale_of(median_high(images.values()))
+    given = {name: getattr(settings, name) for name in _HYPERPARAMETER_SETTINGS if getattr(settings, name) is not None}
+    usual = hyperparameters_for(data_scale).coarser() if settings.coarse else hyperparameters_for(data_scale)
+    rounds = settings.rounds or usual.rounds
+    # Longer training needs more samples, or it overfits them. It also needs lower reject thresholds.
+    growth = min(max(rounds / usual.rounds, 1), 4 - 3 * data_scale)
+
+    def make_trainer(task: TrainingTask) -> SoftCascadeTrainer:
+        params = usual.for_objects(len(task.train.positives))
+        params = replace(
+            params,
+            augmentation=params.augmentation._replace(mirror=0.5 * task.mirror),
+            positives=round(growth * params.positives),
+            negatives=round(growth * params.negatives),
+            positives_lost=params.positives_lost / growth,
+            cost_aware_effort=1 if settings.population else params.cost_aware_effort,
+            **given,
+        )
+        return SoftCascadeTrainer(task, params)
+
+    spec = WindowSpec(usual.side, _core.CELL, margin=2, cover=0.94)
+    return Recipe(spec, rounds, make_trainer, EvolvedDetector.of, settings.colour)
+
+
+class SoftCascadeTrainer(Trainer):
+    """Grows one class's soft cascade by Real AdaBoost, with an evolved weak learner in each round."""
+
+    def __init__(self, task: TrainingTask, params: Hyperparameters) -> None:
+        self._postprocessing = Postprocessing().for_crowding(task.train.positives.crowding())
+        self._task, self._layout, self._params = task, task.layout, params
+        self._window = Window(*task.layout.cells, params.signed, task.is_colour)
+        extractor = FeatureExtractor(self._window, task.layout.object_box, task.rng, task.threads)
+        self._sampler = WindowSampler(task, params, extractor)
+        self.positives, self.negatives = self._sampler.positives, self._sampler.negatives
+        self._search = LearnerSearch(self._window, params, self.positives, self.negatives, task.rng, task.threads)
+        self._learners = WeakLearners.blank(params.rounds, params.features)
+        # A crop's edge would give its box away, so box regression learns nothing from crops.
+        self._regression = BoxRegression()
+        if not task.train.positives.is_tight:
+            self._regression = fit_regression(
+                extractor, task.train.positives, params.augmentation, params.regression_samples
+            )
         self.rounds = 0
-        self._doubts = list(plan.doubting_rounds)
-        self._base = 0.0
+        self._label_checks = list(params.label_check_rounds)
+        self._margin_base = 0.0
         # What a reject threshold loses is best judged on objects that are not learned.
-        self._unseen = self._supply.unseen(lesson.check.objects) if lesson.check and plan.first_share == 1 else None
+        self._held_out = (
+            self._sampler.validation_samples(task.validation.positives)
+            if task.validation and params.first_share == 1
+            else None
+        )
 
-    def learn(self) -> Iterator[Step]:
-        share = self._plan.first_share if self._lesson.check else 1
-        return self._boost(self._lesson.part, math.ceil(share * self._plan.rounds))
+    def fit(self) -> Iterator[Step]:
+        share = self._params.first_share if self._task.validation else 1
+        return self._boost(self._task.train, math.ceil(share * self._params.rounds))
 
-    def learn_more(self, everything: Callable[[], Part]) -> Iterator[Step]:
-        return self._boost(everything(), self._plan.rounds) if self.rounds < self._plan.rounds else iter(())
+    def refit(self, everything: Callable[[], Split]) -> Iterator[Step]:
+        return self._boost(everything(), self._params.rounds) if self.rounds < self._params.rounds else iter(())
 
     @property
     def is_best_effort(self) -> bool:
-        return self._plan.rounds >= _FAIR_TRY
+        return self._params.rounds >= _FULL_EFFORT_ROUNDS
 
-    def finder(self) -> Finder:
-        return finder_of(scanner_of([self.cascade()], self._plan.levels_per_octave))
+    def proposer(self) -> Proposer:
+        return proposer_of(scanner_of([self.model()], self._params.levels_per_octave))
 
-    def finished(self, calibration: Calibration) -> SoftCascade:
-        cascade = self.cascade()
-        return replace(cascade, decision=calibration.applied_to(cascade.decision))
+    def header(self) -> dict[str, Any]:
+        return {"levels_per_octave": self._params.levels_per_octave}
 
-    def cascade(self) -> SoftCascade:
-        """The rounds so far."""
+    def model(self) -> SoftCascade:
         return SoftCascade(
             self._window,
-            self._layout.object_box,
-            self._layout.min_size,
             self._learners.part(0, self.rounds),
-            self._plan.dense_rounds,
-            self._decision._replace(base=self._base),
+            self._params.dense_rounds,
             self._regression,
-            self._plan.skips_odd_rows,
+            self._params.skips_odd_rows,
+            object_box=self._layout.object_box,
+            min_size=self._layout.min_size,
+            postprocessing=self._postprocessing._replace(margin_base=self._margin_base),
         )
 
-    def _boost(self, part: Part, last_round: int) -> Iterator[Step]:
-        plan = self._plan
-        self.miner = self._supply.take_up(part)
+    def _boost(self, split: Split, last_round: int) -> Iterator[Step]:
+        params = self._params
+        self.miner = self._sampler.use_split(split)
         if self.rounds:
-            self._doubts = [0]
-        mining_rounds = {0} | {number - self.rounds for number in plan.mining_rounds()}
-        samples = self.objects, self.background
+            self._label_checks = [0]
+        mining_rounds = {0} | {number - self.rounds for number in params.mining_rounds()}
+        samples = self.positives, self.negatives
         return boosting.adaboost(
-            *samples, self._add_learner, last_round - self.rounds, self._mine, mining_rounds, plan.losses
+            *samples, self._add_learner, last_round - self.rounds, self._mine, mining_rounds, params.losses
         )
 
-    def _add_learner(self, object_weights: Floats, background_weights: Floats) -> Step:
-        found = self._search.find((object_weights, background_weights), self.rounds)
-        everyone = [self.objects, self.background, *([self._unseen] if self._unseen else [])]
-        for samples in everyone:
+    def _add_learner(self, positive_weights: Floats, negative_weights: Floats) -> Step:
+        found = self._search.find((positive_weights, negative_weights), self.rounds)
+        sample_sets = [self.positives, self.negatives, *([self._held_out] if self._held_out else [])]
+        for samples in sample_sets:
             samples.add(found.learner)
-        objects, background, *unseen = (samples.tail() for samples in everyone)
-        floor = found.learner.floors[0] = self._floor(background, *unseen or [objects])
-        for samples in everyone:
-            samples.reject_below(floor)
+        positives, negatives, *held_out = (samples.tail() for samples in sample_sets)
+        reject_threshold = self._reject_threshold(negatives, *held_out or [positives])
+        found.learner.reject_thresholds[0] = reject_threshold
+        for samples in sample_sets:
+            samples.reject_below(reject_threshold)
         self._learners.put(self.rounds, found.learner)
-        if background.shares[-1]:
-            self._base = max(floor, background.score_reached_by(self._plan.base_passing)) * _core.SCORE_UNIT
+        if negatives.shares[-1]:
+            self._margin_base = (
+                max(reject_threshold, negatives.score_reached_by(self._params.base_passing)) * _core.SCORE_UNIT
+            )
         self.rounds += 1
         rects = zip(cycle((1, -1)), (_core.CELL * found.learner.rects[..., 1:]).reshape(-1, 4).tolist())
         return Step(
-            _error(objects, background), found.fitness, [(sign, x, y, w, h) for sign, (x, y, w, h) in rects if w]
+            _error(positives, negatives), found.fitness, [(sign, x, y, w, h) for sign, (x, y, w, h) in rects if w]
         )
 
-    def _floor(self, background: Tail, objects: Tail) -> int:
-        plan, number = self._plan, self.rounds + 1
-        wanted = background.score_reached_by(max(plan.passing[0] / number ** plan.passing[1], plan.fewest_passing))
-        lost = plan.objects_lost * min(math.log(1 + number) / math.log(1 + plan.loss_rounds), 1)
-        safe = objects.score_reached_by(1 - lost) - round(plan.margin / _core.SCORE_UNIT)
+    def _reject_threshold(self, negatives: ScoreTail, positives: ScoreTail) -> int:
+        """Reject as many negatives as planned, unless that would lose too many positives."""
+        params, number = self._params, self.rounds + 1
+        wanted = negatives.score_reached_by(max(params.passing[0] / number ** params.passing[1], params.fewest_passing))
+        lost = params.positives_lost * min(math.log(1 + number) / math.log(1 + params.loss_rounds), 1)
+        safe = positives.score_reached_by(1 - lost) - round(params.margin / _core.SCORE_UNIT)
         return max(min(wanted, safe), NEVER_REJECTS)
 
     def _mine(self) -> None:
-        if self._doubts and self._doubts[0] <= self.rounds:
-            self._doubts = [number for number in self._doubts if number > self.rounds]
-            self._doubt_labels()
-        bare = replace(self.cascade(), min_size=self._layout.own_size, regression=Regression())
-        self._supply.refill(scanner_of([bare], self._plan.levels_per_octave), bare.learners)
+        if self._label_checks and self._label_checks[0] <= self.rounds:
+            self._label_checks = [number for number in self._label_checks if number > self.rounds]
+            self._check_labels()
+        bare = replace(self.model(), min_size=self._layout.own_size, regression=BoxRegression())
+        self._sampler.refill(scanner_of([bare], self._params.levels_per_octave), bare.learners)
         self._search.samples_changed()
 
-    def _doubt_labels(self) -> None:
-        least = self.objects.tail().score_reached_by(_LOOK_ALIKE_RANK)
-        # Objects among the negatives drag all real objects below their varied copies, so the search goes lower.
+    def _check_labels(self) -> None:
+        """Keep what seem to be unlabelled objects out of the negatives."""
+        least = self.positives.tail().score_reached_by(_UNLABELLED_RANK)
+        # Objects among the negatives drag all real objects below their augmented copies, so the search goes lower.
         learners = self._learners.part(0, self.rounds)
-        floor = max(min(least, self.background.tail().score_reached_by(_LOOK_ALIKE_SHARE)), int(learners.floors[-1]))
-        learners = learners._replace(floors=np.append(learners.floors[:-1], np.int16(floor)))
-        decision = self._decision._replace(base=floor * _core.SCORE_UNIT)
-        cascade = replace(self.cascade(), learners=learners, decision=decision, regression=Regression())
-        find = finder_of(scanner_of([cascade], self._plan.levels_per_octave))
-        self.miner.spare_look_alikes(find, least * _core.SCORE_UNIT, self._plan.doubted_pixels, self._lesson.threads)
+        lowered = min(least, self.negatives.tail().score_reached_by(_UNLABELLED_SHARE))
+        last = max(lowered, int(learners.reject_thresholds[-1]))
+        learners = learners._replace(reject_thresholds=np.append(learners.reject_thresholds[:-1], np.int16(last)))
+        postprocessing = self._postprocessing._replace(margin_base=last * _core.SCORE_UNIT)
+        cascade = replace(self.model(), learners=learners, postprocessing=postprocessing, regression=BoxRegression())
+        propose = proposer_of(scanner_of([cascade], self._params.levels_per_octave))
+        pixels = self._params.label_check_pixels
+        self.miner.exclude_unlabelled(propose, least * _core.SCORE_UNIT, pixels, self._task.threads)
 
 
-def _error(objects: Tail, background: Tail) -> float:
-    """At the best threshold, with both classes counting equally."""
-    thresholds = objects.top - np.arange(0, len(objects.shares), 8)
-    missed = 1 - objects.reaching(thresholds) / max(objects.shares[-1], 1e-9)
-    return float((missed + background.reaching(thresholds)).min()) / 2
+def _error(positives: ScoreTail, negatives: ScoreTail) -> float:
+    """Return the error at the best threshold, with both classes counting equally."""
+    thresholds = positives.top - np.arange(0, len(positives.shares), 8)
+    missed = 1 - positives.reaching(thresholds) / max(positives.shares[-1], 1e-9)
+    return float((missed + negatives.reaching(thresholds)).min()) / 2

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Features = NDArray[np.int16]
 Rectangle = tuple[int, float, float, float, float]
-"""Sign, x, y, width and height."""
+"""A rectangle has a sign, x, y, width and height."""
 
 KINDS = {"two-across": (2, 1), "two-down": (1, 2), "three-across": (3, 1), "three-down": (1, 3), "four": (2, 2)}
 _CELLS = np.array(list(KINDS.values()))
@@ -15,7 +15,7 @@ _SIGNS_OF_CELLS = {1: (1,), 2: (1, -1), 3: (-1, 1, -1)}
 
 
 def in_pixels(fractions: NDArray[np.floating], size: tuple[int, int]) -> Features:
-    """From rows of a kind's number, x, y, width and height in fractions of the window, and a sign."""
+    """Convert rows of a kind's index, x, y, width and height in fractions of the window, and a sign."""
     cells, window = _CELLS[fractions[..., 0].astype(np.intp)], np.array(size)
     cell_size = np.minimum(np.maximum(np.rint(fractions[..., 3:5] * window / cells), 1), window // cells)
     corner = np.minimum(np.rint(fractions[..., 1:3] * window), window - cell_size * cells)
@@ -23,7 +23,7 @@ def in_pixels(fractions: NDArray[np.floating], size: tuple[int, int]) -> Feature
 
 
 def all_features(size: tuple[int, int]) -> Features:
-    """Every feature that fits the window. Those that cover the same rows are adjacent."""
+    """List every feature that fits the window. Those that cover the same rows are adjacent."""
 
     def spans(length: int, counts: Iterable[int]) -> Features:
         fitting = [(n, start, step) for n in counts for start in range(length) for step in range(1, length // n + 1)]
@@ -39,7 +39,7 @@ def all_features(size: tuple[int, int]) -> Features:
 
 
 def cells_of(feature: Features) -> list[Rectangle]:
-    """Each cell, with the sign that it counts by."""
+    """List each cell, with the sign that it counts by."""
     across, down, x, y, width, height, sign = feature.tolist()
     return [
         (sign * row_sign * column_sign, x + column * width, y + row * height, width, height)
@@ -49,5 +49,5 @@ def cells_of(feature: Features) -> list[Rectangle]:
 
 
 def outlines_of(features: Features) -> list[Rectangle]:
-    """Each whole feature, with its sign."""
+    """List each whole feature, with its sign."""
     return [(sign, x, y, across * w, down * h) for across, down, x, y, w, h, sign in features.tolist()]

@@ -17,7 +17,22 @@ from haarvest.images import ImageLike, read_picture
 
 
 def integral_image(image: ImageLike, order: str = "rgb") -> NDArray[np.int64]:
-    """Entry `[y, x]` is the sum of the grey pixels above row `y` and left of column `x`."""
+    """Compute the running sums of an image's grey pixels.
+
+    Args:
+        image: Any image that a detector takes.
+        order: The channel order of an array: `"rgb"`, or `"bgr"` for OpenCV's.
+
+    Returns:
+        An array whose entry `[y, x]` is the sum of the pixels above row `y` and left of column `x`.
+
+    Raises:
+        PictureError: The image cannot be read.
+
+    Example:
+        >>> int(integral_image(np.ones((2, 3), np.uint8))[2, 3])
+        6
+    """
     pixels = grey_pixels(image, order)
     sums = np.zeros((pixels.shape[0] + 1, pixels.shape[1] + 1), np.int64)
     _core.integrate(pixels, sums)
@@ -25,7 +40,17 @@ def integral_image(image: ImageLike, order: str = "rgb") -> NDArray[np.int64]:
 
 
 class WindowBank:
-    """Grey windows with their integral images, on which many features can be evaluated quickly."""
+    """Grey windows with their integral images, on which many features can be evaluated quickly.
+
+    Args:
+        windows: One window of shape (rows, columns), or a stack of shape (count, rows, columns).
+
+    Raises:
+        PictureError: The windows are not grey, differ in size, or are too small or too large.
+
+    Example:
+        >>> values = feature.evaluate(WindowBank(windows))
+    """
 
     def __init__(self, windows: Any) -> None:
         stack = _stack_of(windows)
@@ -38,10 +63,22 @@ class WindowBank:
 
 @dataclass(frozen=True)
 class HaarFeature:
-    """The mean intensity of some equal cells, less that of the others. Its place is in fractions of the window.
+    """A grid of equal cells, whose value is the mean intensity of the positive cells less that of the others.
 
-    With a `sign` of 1, the cells that count positively are the first of two, the middle one of three, and the top left
-    and bottom right of four.
+    Attributes:
+        kind: One of `"two-across"`, `"two-down"`, `"three-across"`, `"three-down"` and `"four"`.
+        x: The left edge, as a fraction of the window's width.
+        y: The top edge, as a fraction of the window's height.
+        width: The width of all cells together, as a fraction of the window's.
+        height: The height of all cells together, as a fraction of the window's.
+        sign: With 1, the positive cells are the first of two, the middle one of three, and the top left and bottom
+            right of four. With -1, they are the others.
+
+    Raises:
+        SettingError: The kind is unknown, or a number is out of range.
+
+    Example:
+        >>> HaarFeature("two-down", x=0.15, y=0.25, width=0.7, height=0.5).evaluate(windows)
     """
 
     kind: str
@@ -61,17 +98,42 @@ class HaarFeature:
 
     @classmethod
     def from_genes(cls, genes: ArrayLike) -> "HaarFeature":
-        """From one row of an individual of `HaarSpecies`."""
+        """Build a feature from its genes.
+
+        Args:
+            genes: One row of an individual of `HaarSpecies`.
+
+        Returns:
+            The feature that the row describes.
+        """
         kind, x, y, width, height, sign = np.asarray(genes).tolist()
         return cls(list(KINDS)[int(kind)], x, y, width, height, int(sign))
 
     def evaluate(self, windows: Any) -> NDArray[np.float32]:
-        """The value on one grey window, a stack or a `WindowBank`. Cells are whole pixels, and are kept inside."""
+        """Compute the feature's value. Cells are rounded to whole pixels, and are kept inside the window.
+
+        Args:
+            windows: One grey window, a stack of them, or a `WindowBank`.
+
+        Returns:
+            One value for each window, in grey levels.
+
+        Raises:
+            PictureError: The windows are not grey, or differ in size.
+        """
         bank = windows if isinstance(windows, WindowBank) else WindowBank(windows)
         return bank._integrals.outputs(self._in_pixels(bank.shape)[None]).reshape(bank.shape[:-2])
 
     def draw(self, window: ImageLike | None = None, side: int = 192) -> Image.Image:
-        """The feature over a window, with positive cells green and negative ones red."""
+        """Draw the feature, with positive cells in green and negative ones in red.
+
+        Args:
+            window: The image to draw over. The default is plain grey.
+            side: The longer side of the drawing, in pixels.
+
+        Returns:
+            The drawing.
+        """
         pixels = np.full((24, 24), 200, np.uint8) if window is None else grey_pixels(window)
         return draw_panel(pixels, Panel("", cells_of(self._in_pixels(pixels.shape))), side)
 

@@ -1,58 +1,58 @@
-"""Training windows as grey pixels, for the methods that look at nothing else."""
+"""Samples training windows as grey pixels, for the methods that look at nothing else."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._methods.haar.model import LEVELS_PER_OCTAVE, Vote
-from haarvest._training.data.augmentation import Jitter, Objects, in_proportion
-from haarvest._training.data.layout import Layout
-from haarvest._training.matching import Finder
-from haarvest._training.mining import Miner
-from haarvest._training.trainer import Lesson
+from haarvest._methods.haar.model import LEVELS_PER_OCTAVE, HaarEnsemble
+from haarvest._training.data.augmentation import Augmentation, Positives, systematic_resample
+from haarvest._training.data.layout import WindowLayout
+from haarvest._training.matching import Proposer
+from haarvest._training.mining import NegativeMiner
+from haarvest._training.trainer import TrainingTask
 
 Windows = NDArray[np.uint8]
 
-_NEAR_IOU = 0.3
-_DOUBTED_PIXELS = 50e6
-_PLENTY = 2000  # With fewer objects than this, their copies are varied more.
+_NEAR_IOU = 0.3  # A higher overlap teaches tighter boxes, but makes negatives of near hits.
+_LABEL_CHECK_PIXELS = 50e6
+_MANY_OBJECTS = 2000  # Fewer objects than this get stronger augmentation.
 
 
-class GreyWindows:
-    def __init__(self, lesson: Lesson, layout: Layout, staged: bool) -> None:
-        """With `staged`, votes are run as OpenCV's cascades are."""
-        self._lesson, self._layout, self._staged = lesson, layout, staged
-        self.miner = Miner(lesson.part.scenes, lesson.class_id, layout, _NEAR_IOU)
+class GreyWindowSampler:
+    def __init__(self, task: TrainingTask, layout: WindowLayout, staged: bool) -> None:
+        """With `staged`, ensembles are run as OpenCV's cascades are."""
+        self._task, self._layout, self._staged = task, layout, staged
+        self.miner = NegativeMiner(task.train.images, task.class_id, layout, _NEAR_IOU)
         self.none: Windows = np.empty((0, *layout.size[::-1]), np.uint8)
-        variety = 1.0 if len(lesson.part.objects) < _PLENTY else 0.5
+        variety = 1.0 if len(task.train.positives) < _MANY_OBJECTS else 0.5
         # Shift and scale cover the gaps between the windows of a scan.
-        self._jitter = Jitter(
+        self._augmentation = Augmentation(
             shift=(0.6, 0.6),
             scale=0.05,
             aspect=0.12 * variety,
             degrees=2 + 2 * variety,
-            mirror=0.5 * lesson.mirror,
-            bend=0.15,
+            mirror=0.5 * task.mirror,
+            gamma=0.15,
             blur=1.4 * variety,
         )
-        if staged:  # Without normalising, changes of light are more than a model can learn.
-            self._jitter = self._jitter._replace(bend=0.25, dimmest=0.7, ramp=0.3, noise=6)
+        if staged:  # These windows are normalised, so the model can cope with larger changes of light.
+            self._augmentation = self._augmentation._replace(gamma=0.25, min_contrast=0.7, illumination=0.3, noise=6)
 
-    def objects(self, count: int, among: Objects | None = None) -> Windows:
-        """Freshly varied copies of the objects, each about as often as its weight says."""
-        objects, rng = among or self._lesson.part.objects, self._lesson.rng
-        chosen = in_proportion(self._lesson.odds[objects.example], count, rng.random())
-        fields, _ = objects.variations(rng.permutation(chosen), self._layout.object_box, self._jitter, rng)
-        return _core.draw(objects.pictures, fields, *self._layout.size)
+    def positives(self, count: int, among: Positives | None = None) -> Windows:
+        """Return freshly augmented copies of the objects, each about as often as its weight says."""
+        positives, rng = among or self._task.train.positives, self._task.rng
+        chosen = systematic_resample(self._task.sample_weight[positives.example], count, rng.random())
+        fields, _ = positives.augment(rng.permutation(chosen), self._layout.object_box, self._augmentation, rng)
+        return _core.draw(positives.pyramids, fields, *self._layout.size)
 
-    def spare_look_alikes(self, find: Finder) -> None:
-        if self.miner.has_boxed_pictures:
-            self.miner.spare_look_alikes(find, 0, _DOUBTED_PIXELS, self._lesson.threads)
+    def exclude_unlabelled(self, find: Proposer) -> None:
+        if self.miner.has_labelled_images:
+            self.miner.exclude_unlabelled(find, 0, _LABEL_CHECK_PIXELS, self._task.threads)
 
-    def background(self, vote: Vote, count: int, budget: int) -> tuple[Windows, float]:
-        """Up to `count` windows that the vote lets through, from about `budget`; and the share that it lets through."""
-        scanner, (width, height) = _core.vote_scanner([vote], LEVELS_PER_OCTAVE, self._staged), self._layout.size
-        out, rng = np.empty((count, width * height), np.uint16), self._lesson.rng
-        mined = self.miner.mine(scanner, budget, out, rng, self._lesson.threads)
+    def negatives(self, ensemble: HaarEnsemble, count: int, budget: int) -> tuple[Windows, float]:
+        """Scan about `budget` windows. Return up to `count` that the ensemble passes, and the share that it passes."""
+        scanner, (width, height) = _core.vote_scanner([ensemble], LEVELS_PER_OCTAVE, self._staged), self._layout.size
+        out, rng = np.empty((count, width * height), np.uint16), self._task.rng
+        mined = self.miner.mine(scanner, budget, out, rng, self._task.threads)
         windows = out[mined.rows[rng.permutation(len(mined.rows))]].astype(np.uint8).reshape(-1, height, width)
-        return windows, float(mined.stands_for.sum(dtype=np.float64))
+        return windows, float(mined.importance_weight.sum(dtype=np.float64))

@@ -5,36 +5,36 @@ scan gives up on a window whose running vote is below that of nearly every objec
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._detection.scanning import Decision
+from haarvest._detection.scanning import Postprocessing
 from haarvest._methods.haar.features import Features, in_pixels, outlines_of
-from haarvest._methods.haar.model import LEVELS_PER_OCTAVE, Vote, VoteDetector
-from haarvest._methods.haar.sampler import GreyWindows, Windows
+from haarvest._methods.haar.model import LEVELS_PER_OCTAVE, HaarDetector, HaarEnsemble
+from haarvest._methods.haar.sampler import GreyWindowSampler, Windows
 from haarvest._methods.haar.species import HaarSpecies
 from haarvest._training.algorithms.boosting import Floats
 from haarvest._training.algorithms.discrete_adaboost import adaboost
 from haarvest._training.algorithms.genetic import check_tournament, evolve
-from haarvest._training.data.layout import Framing
-from haarvest._training.driver import teach
-from haarvest._training.matching import Finder, finder_of
+from haarvest._training.data.layout import WindowSpec
+from haarvest._training.matching import Proposer, proposer_of
 from haarvest._training.run import Run
-from haarvest._training.trainer import DataSettings, Lesson, Pupil, Step
+from haarvest._training.trainer import DataSettings, Recipe, Step, Trainer, TrainingTask
 from haarvest._util.settings import flag, real, setting, whole
 
-_FEWEST_POSITIVES, _MOST_POSITIVES = 1000, 6000
-_ROUNDS, _ROUNDS_TO_SOLVE = 400, 2000  # With mining, and without.
-_MININGS = 6
-_MINED_SHARE = 0.2  # Of `random_negatives`, each time.
+_FEWEST_POSITIVES, _MOST_POSITIVES = 1000, 6000  # More copies cover more variation, and slow every round.
+_ROUNDS, _ROUNDS_TO_SOLVE = 400, 2000  # With mining, the rounds bound the scan time. Without, boosting runs to the end.
+_MININGS = 6  # Each mining removes more false alarms, and costs a scan.
+_MINED_SHARE = 0.2  # Each mining adds this share of `random_negatives`.
 _ROUNDS_TO_MINING = 40
-_FIRST_BUDGET, _MINING_BUDGET = 3_000_000, 30_000_000  # Windows to scan.
-_PASSED_OBJECTS, _PASSED_BACKGROUND = 0.75, 0.1
-_PROBES, _PROBES_LOST = 2000, 0.002
+_FIRST_BUDGET, _MINING_BUDGET = 3_000_000, 30_000_000  # Scanning more windows finds rarer false alarms.
+# The final threshold rises until this share of the negatives passes, as long as that share of the positives does.
+_PASSED_BACKGROUND, _PASSED_OBJECTS = 0.1, 0.75
+_PROBES, _PROBES_LOST = 2000, 0.002  # Reject thresholds lose this share of so many fresh positives, for a faster scan.
 
 
 @dataclass(frozen=True)
@@ -53,19 +53,12 @@ class Settings(DataSettings):
         check_tournament(self.tournament, self.population)
 
 
-def train(run: Run, settings: Settings) -> VoteDetector:
-    framing = Framing(24, cell=2, margin=1)
-    rounds = settings.rounds or _ROUNDS
-    header, taught = teach(run, settings, framing, lambda lesson: _Voters(lesson, settings), rounds)
-    votes = [one.pupil.vote() for one in taught]
-    votes = [
-        replace(vote, decision=one.calibration.applied_to(vote.decision))
-        for vote, one in zip(votes, taught, strict=True)
-    ]
-    return VoteDetector.of(header | {"levels_per_octave": LEVELS_PER_OCTAVE}, votes, [one.mean for one in taught])
+def recipe(run: Run, settings: Settings) -> Recipe:
+    spec, rounds = WindowSpec(24, cell=2, margin=1), settings.rounds or _ROUNDS
+    return Recipe(spec, rounds, lambda task: HaarTrainer(task, settings), HaarDetector.of)
 
 
-class _Weak(NamedTuple):
+class _WeakDetector(NamedTuple):
     features: Features
     threshold: np.float32
     """An output of at least this means an object."""
@@ -75,26 +68,28 @@ class _Weak(NamedTuple):
         return bank.outputs(self.features) >= self.threshold
 
 
-class _Voters(Pupil):
-    def __init__(self, lesson: Lesson, settings: Settings) -> None:
-        self._lesson, self._settings = lesson, settings
-        self._source = GreyWindows(lesson, lesson.layout, staged=False)
-        self.miner = self._source.miner
-        # Crops alone are the textbook's fixed training set; whole pictures have false alarms to give.
-        has_pictures = any(scene.example >= 0 for scene in lesson.part.scenes)
-        self._minings = _MININGS * (has_pictures if settings.mining is None else settings.mining)
-        self._rounds = settings.rounds or (_ROUNDS if self._minings else _ROUNDS_TO_SOLVE)
-        self._majority = 0.0
-        """The vote that a window needs: 0, unless that passes much of the training set's background."""
-        self._detectors: list[tuple[_Weak, float, float]] = []
-        """Each with its say, and its floor."""
+class HaarTrainer(Trainer):
+    """Boosts one class's evolved weak detectors by discrete AdaBoost."""
 
-    def learn(self) -> Iterator[Step]:
-        settings, source = self._settings, self._source
-        count = settings.positive_count or min(max(len(self._lesson.part.objects), _FEWEST_POSITIVES), _MOST_POSITIVES)
-        windows, probes = source.objects(count), _core.WindowBank(source.objects(_PROBES), False)
+    def __init__(self, task: TrainingTask, settings: Settings) -> None:
+        self._task, self._settings = task, settings
+        self._sampler = GreyWindowSampler(task, task.layout, staged=False)
+        self.miner = self._sampler.miner
+        # Crops alone are the textbook's fixed training set; whole images have false alarms to give.
+        has_full_images = any(image.example >= 0 for image in task.train.images)
+        self._minings = _MININGS * (has_full_images if settings.mining is None else settings.mining)
+        self._rounds = settings.rounds or (_ROUNDS if self._minings else _ROUNDS_TO_SOLVE)
+        self._final_threshold = 0.0
+        """A window needs this vote. It is 0, unless that passes much of the training set's background."""
+        self._detectors: list[tuple[_WeakDetector, float, float]] = []
+        """Each comes with its weight alpha and its reject threshold."""
+
+    def fit(self) -> Iterator[Step]:
+        settings, sampler = self._settings, self._sampler
+        count = settings.positive_count or min(max(len(self._task.train.positives), _FEWEST_POSITIVES), _MOST_POSITIVES)
+        windows, probes = sampler.positives(count), _core.WindowBank(sampler.positives(_PROBES), False)
         probe_votes = np.zeros(_PROBES, np.float32)
-        more, _ = source.background(self.vote(), settings.random_negatives, _FIRST_BUDGET)
+        more, _ = sampler.negatives(self.model(), settings.random_negatives, _FIRST_BUDGET)
         for mining in range(self._minings + 1):
             windows = np.concatenate([windows, more])
             if len(windows) == count:
@@ -102,60 +97,75 @@ class _Voters(Pupil):
             is_last = mining == self._minings
             for weak, alpha, error in self._boost(windows, count, self._rounds if is_last else _ROUNDS_TO_MINING):
                 probe_votes += np.where(weak.answers(probes), alpha, -alpha)
-                floor = min(float(np.quantile(probe_votes, _PROBES_LOST)), 0) - alpha / 2
-                self._detectors.append((weak, alpha, floor))
+                reject_threshold = min(float(np.quantile(probe_votes, _PROBES_LOST)), 0) - alpha / 2
+                self._detectors.append((weak, alpha, reject_threshold))
                 yield Step(error, weak.fitness, outlines_of(weak.features))
             if is_last or len(self._detectors) == self._rounds:
                 return
             more = self._mine(mining)
 
-    def finder(self) -> Finder:
-        return finder_of(_core.vote_scanner([self.vote()], LEVELS_PER_OCTAVE, False))
+    def proposer(self) -> Proposer:
+        return proposer_of(_core.vote_scanner([self.model()], LEVELS_PER_OCTAVE, False))
 
-    def vote(self) -> Vote:
-        layout = self._lesson.layout
+    def header(self) -> dict[str, Any]:
+        return {"levels_per_octave": LEVELS_PER_OCTAVE}
+
+    def model(self) -> HaarEnsemble:
+        layout = self._task.layout
         features = np.array([weak.features for weak, *_ in self._detectors], np.int16)
-        numbers = np.array([(weak.threshold, -say, say, floor) for weak, say, floor in self._detectors], np.float32)
+        numbers = np.array(
+            [(weak.threshold, -alpha, alpha, reject_threshold) for weak, alpha, reject_threshold in self._detectors],
+            np.float32,
+        )
         features, numbers = features.reshape(-1, self._settings.features, 7), numbers.reshape(-1, 4)
-        numbers[-1:, 3] = self._majority
-        return Vote(layout.size, layout.object_box, layout.min_size, features, numbers, Decision(self._majority))
+        numbers[-1:, 3] = self._final_threshold
+        return HaarEnsemble(
+            layout.size,
+            features,
+            numbers,
+            object_box=layout.object_box,
+            min_size=layout.min_size,
+            postprocessing=Postprocessing(self._final_threshold),
+        )
 
     def _mine(self, number: int) -> Windows:
-        source, wanted = self._source, int(_MINED_SHARE * self._settings.random_negatives) + 1
+        sampler, wanted = self._sampler, int(_MINED_SHARE * self._settings.random_negatives) + 1
         if number == _MININGS // 2:
-            source.spare_look_alikes(self.finder())
-        # Mining favours high scores. With votes this faint, every false alarm has the same chance.
-        vote = self.vote()
-        vote.numbers[:, 1:] /= 4096
-        vote.numbers[-1:, 3] = 0
-        return source.background(vote, wanted, _MINING_BUDGET)[0]
+            sampler.exclude_unlabelled(self.proposer())
+        # Mining favours high scores. With votes this small, every false alarm has the same chance.
+        ensemble = self.model()
+        ensemble.numbers[:, 1:] /= 4096
+        ensemble.numbers[-1:, 3] = 0
+        return sampler.negatives(ensemble, wanted, _MINING_BUDGET)[0]
 
-    def _boost(self, windows: Windows, objects: int, rounds: int) -> Iterator[tuple[_Weak, float, float]]:
+    def _boost(self, windows: Windows, positives: int, rounds: int) -> Iterator[tuple[_WeakDetector, float, float]]:
         """Go on until these windows, of which the objects come first, are solved."""
-        bank, is_object = _core.WindowBank(windows, False), np.arange(len(windows)) < objects
+        bank, is_object = _core.WindowBank(windows, False), np.arange(len(windows)) < positives
         votes = np.zeros(len(windows), np.float32)
         for weak, alpha, _ in self._detectors:
             votes += np.where(weak.answers(bank), np.float32(alpha), np.float32(-alpha))
         if ((votes >= 0) == is_object).all():
             return
 
-        def learn(weights: Floats) -> tuple[_Weak, NDArray[np.bool_]]:
+        def learn(weights: Floats) -> tuple[_WeakDetector, NDArray[np.bool_]]:
             weak = self._evolve(_core.Midpoints(bank, np.where(is_object, weights, -weights)))
             return weak, weak.answers(bank)
 
         for boosted in adaboost(learn, is_object, min(rounds, self._rounds - len(self._detectors)), votes):
-            kept = np.quantile(boosted.votes[:objects], 1 - _PASSED_OBJECTS)
-            self._majority = max(0.0, float(min(kept, np.quantile(boosted.votes[objects:], 1 - _PASSED_BACKGROUND))))
+            kept = np.quantile(boosted.votes[:positives], 1 - _PASSED_OBJECTS)
+            self._final_threshold = max(
+                0.0, float(min(kept, np.quantile(boosted.votes[positives:], 1 - _PASSED_BACKGROUND)))
+            )
             yield boosted.learner, boosted.alpha, boosted.error
             if boosted.error == 0:
                 return
 
-    def _evolve(self, midpoints: _core.Midpoints) -> _Weak:
-        settings, size, threads = self._settings, self._lesson.layout.size, self._lesson.threads
+    def _evolve(self, midpoints: _core.Midpoints) -> _WeakDetector:
+        settings, size, threads = self._settings, self._task.layout.size, self._task.threads
         evolution = evolve(
             lambda population: 1 - midpoints.judge(in_pixels(population, size), threads)[:, 0],
             HaarSpecies(settings.features),
-            self._lesson.rng,
+            self._task.rng,
             settings.population,
             settings.generations,
             settings.tournament,
@@ -164,4 +174,4 @@ class _Voters(Pupil):
         features = in_pixels(evolution.population[0], size)
         _, threshold, side = midpoints.judge(features[None], 1)[0]
         features[:, 6] *= int(side)
-        return _Weak(features, np.float32(side * threshold), evolution.history)
+        return _WeakDetector(features, np.float32(side * threshold), evolution.history)

@@ -1,4 +1,4 @@
-"""HOG templates, drawn as the edges that speak for the object and those that speak against it."""
+"""Draws HOG templates as the edges with positive weights and those with negative ones."""
 
 import math
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _BIN = math.radians(20)
 
 
 def draw_templates(sections: Iterable[tuple[str, NDArray[Any], NDArray[np.float64]]]) -> Image.Image:
-    """For each class, from its name, its mean window and its weights by cell row, cell column and bin."""
+    """Draw each class from its name, its mean window, and its weights by cell row, cell column and bin."""
     shown = list(islice(sections, _MOST_SECTIONS))
     pitch = _HEADING + _CAPTION + _SIDE + _GAP
     sheet = Image.new("RGB", (3 * (_SIDE + _GAP) + _GAP, len(shown) * pitch + _GAP), "white")
@@ -39,15 +39,15 @@ def draw_templates(sections: Iterable[tuple[str, NDArray[Any], NDArray[np.float6
 
 
 def _strokes(weights: NDArray[np.float64]) -> Image.Image:
-    """A stroke along each orientation's edge, as bright as its weight is positive. Opposite signs share one."""
+    """Draw a stroke along each orientation's edge, as bright as its weight is positive. Opposite signs share one."""
     down, across = weights.shape[:2]
     weights = weights.reshape(down, across, -1, 9).max(axis=2)
     cell = _OVERSAMPLING * _SIDE // max(down, across)
-    picture = Image.new("L", (across * cell, down * cell))
-    pen = ImageDraw.Draw(picture)
+    image = Image.new("L", (across * cell, down * cell))
+    pen = ImageDraw.Draw(image)
     faintest_first = np.argsort(weights, axis=None)[np.count_nonzero(weights <= 0) :]
     for row, column, number in zip(*np.unravel_index(faintest_first, weights.shape), strict=True):
         x, y, angle = (column + 0.5) * cell, (row + 0.5) * cell, (number + 0.5) * _BIN
         dx, dy = -0.47 * cell * math.sin(angle), 0.47 * cell * math.cos(angle)
         pen.line((x - dx, y - dy, x + dx, y + dy), round(255 * weights[row, column, number] ** 0.75), cell // 16 + 1)
-    return picture
+    return image

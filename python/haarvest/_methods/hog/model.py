@@ -1,8 +1,8 @@
 """Histograms of oriented gradients, and a detector that slides a linear template over them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,27 +10,38 @@ from PIL import Image
 
 from haarvest import _core
 from haarvest._detection.container import Arrays
-from haarvest._detection.scanning import Decision, ScanningDetector, StoredByField
+from haarvest._detection.scanning import ClassModel, ScanningDetector
 from haarvest._methods.haar.parts import grey_pixels
 from haarvest._util.validation import whole_number
 from haarvest.images import ImageLike
 
 CELL_SIZES = (2, 64)
-"""The least and the most."""
+"""These are the smallest and the largest side of a cell, in pixels."""
 
 
 def hog(image: ImageLike, cell_size: int = 8, signed: bool = False, order: str = "rgb") -> NDArray[np.float32]:
-    """A picture's descriptor, after Dalal and Triggs, "Histograms of oriented gradients for human detection" (2005).
+    """Compute an image's histograms of oriented gradients.
 
-    Its axes are the block's row and column, the cell's row and column within the block, and the orientation. Blocks are
-    2×2 cells and start a cell apart. Bin `i` is centred on gradients that point `20 i + 10` degrees clockwise from the
-    right. Unlike the paper's, the gradients are those of the grey picture, not of its strongest colour.
+    This follows Dalal and Triggs, "Histograms of oriented gradients for human detection" (2005). Unlike the paper's,
+    the gradients are those of the grey image, not of its strongest colour. Blocks are 2×2 cells and start a cell apart.
 
     Args:
-        image: any picture that a detector takes. Pixels beyond the last whole cell are left out.
-        cell_size: a cell's side in pixels.
-        signed: 18 bins over 360°, in place of 9 over 180°.
-        order: "rgb", or "bgr" for OpenCV's arrays.
+        image: Any image that a detector takes. Pixels beyond the last whole cell are left out.
+        cell_size: A cell's side in pixels, from 2 to 64.
+        signed: Whether to use 18 bins over 360°, in place of 9 over 180°.
+        order: The channel order of an array: `"rgb"`, or `"bgr"` for OpenCV's.
+
+    Returns:
+        An array whose axes are the block's row and column, the cell's row and column within the block, and the
+        orientation. Bin `i` is centred on gradients that point `20 i + 10` degrees clockwise from the right.
+
+    Raises:
+        PictureError: The image cannot be read.
+        SettingError: The cell size is out of range.
+
+    Example:
+        >>> hog(np.zeros((24, 24), np.uint8), cell_size=6).shape
+        (3, 3, 2, 2, 9)
     """
     cell_size = whole_number("cell_size", cell_size, *CELL_SIZES)
     pixels = grey_pixels(image, order)
@@ -46,22 +57,41 @@ def bin_count(signed: bool) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Template(StoredByField):
-    """One class. A window's score is `unit × (weights · blocks) + bias`."""
+class Template(ClassModel):
+    """One class's linear template. A window's score is `unit × (weights · blocks) + bias`.
+
+    Attributes:
+        weights: Shape (block row, block column, value). A block's values go by bin, cell row and cell column.
+        reject_threshold: Windows that score less are rejected.
+    """
 
     weights: NDArray[np.int16]
-    """(block row, block column, value), where a block's values go by bin, cell row and cell column."""
     unit: float
     bias: float
-    floor: float
-    """Windows that score less are rejected."""
-    object_box: tuple[float, float, float, float]
-    """In pixels from the window's corner."""
-    min_size: float
-    decision: Decision = field(default_factory=Decision)
+    reject_threshold: float
+
+    @property
+    def floor(self) -> float:
+        """The extension reads `reject_threshold` under this name."""
+        return self.reject_threshold
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "weights": self.weights,
+            "unit": self.unit,
+            "bias": self.bias,
+            "floor": self.reject_threshold,
+            "object_box": list(self.object_box),
+            "min_size": self.min_size,
+            "decision": self.postprocessing.stored(),
+        }
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(stored["weights"], stored["unit"], stored["bias"], stored["floor"], **cls._common(stored))
 
     def by_cell(self) -> NDArray[np.float64]:
-        """(cell row, cell column, bin): each cell's mean weight in the blocks that it lies in."""
+        """Return each cell's mean weight in the blocks that it lies in, by cell row, cell column and bin."""
         down, across = self.weights.shape[:2]
         weights = self.weights.reshape(down, across, -1, 2, 2)
         sums, counts = np.zeros((down + 1, across + 1, weights.shape[2])), np.zeros((down + 1, across + 1, 1))
@@ -73,7 +103,7 @@ class Template(StoredByField):
 
 class HogDetector(ScanningDetector):
     kind = "hog"
-    _listed_as = "templates"
+    _header_key = "templates"
     _templates: tuple[Template, ...]
 
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:

@@ -15,14 +15,14 @@ from haarvest.arrays import Pixels
 from haarvest.errors import ModelError
 
 _SCALE_FACTOR = 1.1
-EVEN_ODDS = 4  # The windows in a box of confidence 0.5: the fewest that OpenCV keeps by default.
+MIDPOINT_NEIGHBOURS = 4  # A box of this many windows has confidence 0.5. It is the fewest that OpenCV keeps by default.
 _NO_LIMIT = 2**31 - 1
 # An object only gathers the windows that a scan would give it if it is large, and has room around it.
 _CROP_ZOOM, _CROP_MARGIN = 3, 0.2
 
 
 def parse_xml(content: bytes, name: str) -> _core.Cascade:
-    """The engine for the content of the cascade file called `name`."""
+    """Build the engine for the content of the cascade file called `name`."""
     try:
         if b"<html" in content[:2048].lower():
             raise ValueError("it is an HTML page, not a cascade; download the raw file instead")
@@ -90,12 +90,13 @@ class CascadeDetector(Detector):
             return np.zeros((0, 6), np.float32)
         boxes, counts, sums = self._engine.detect(pixels, _SCALE_FACTOR, neighbours, low, high, True, threads)
         # The windows that agree rank a box; its best margin in the last stage adds less than one more, to break ties.
-        margins = np.maximum(sums - self._arrays["stage_thresholds"][-1], 0)
+        with np.errstate(invalid="ignore"):  # Leaves and thresholds may be infinite or NaN.
+            margins = np.nan_to_num(sums - self._arrays["stage_thresholds"][-1]).clip(0)
         support = counts + margins / (1 + margins)
         rows = np.zeros((len(boxes), 6), np.float32)
         rows[:, :2], rows[:, 2:4] = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
         rows[:, :4] *= (width / pixels.shape[1], height / pixels.shape[0]) * 2
-        rows[:, 4] = support / (support + EVEN_ODDS)
+        rows[:, 4] = support / (support + MIDPOINT_NEIGHBOURS)
         return rows
 
     def window_of(self, shorter_side: float) -> tuple[int, int]:

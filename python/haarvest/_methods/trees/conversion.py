@@ -1,4 +1,4 @@
-"""From scikit-learn's trees to the arrays that the extension scans with."""
+"""Converts scikit-learn's trees to the arrays that the extension scans with."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_DOUBT = 0.6  # Trees disagree on a window by a deviation of about a third, so this is nearly two deviations.
+_REJECTION_MARGIN = 0.6  # Trees disagree on a window by a deviation of about a third, so this is nearly two deviations.
 
 
 class Trees(NamedTuple):
-    """As in `Forest`."""
+    """These fields are those of `Forest`."""
 
     splits: NDArray[np.int32]
     leaves: NDArray[np.float32]
     leaf_counts: NDArray[np.int32]
-    floors: NDArray[np.float32]
+    reject_thresholds: NDArray[np.float32]
 
 
-def converted(estimators: Sequence[Any], floor: float) -> Trees:
-    """A window's score is the trees' mean probability, as `predict_proba` gives it, and must reach `floor`.
+def converted(estimators: Sequence[Any], reject_threshold: float) -> Trees:
+    """Convert the trees. A window's score is their `predict_proba`, and must reach `reject_threshold`.
 
-    The first trees are a sample of them all, so a window that they put far below the floor is rejected early.
+    The first trees are a sample of them all, so a window that they put far below that is rejected early.
     """
     splits: list[list[int]] = []
     leaves: list[float] = []
@@ -40,5 +40,5 @@ def converted(estimators: Sequence[Any], floor: float) -> Trees:
         np.array(splits, np.int32).reshape(-1, 3),
         (np.array(leaves) / len(counts)).astype(np.float32),
         np.array(counts, np.int32),
-        (floor * done - _DOUBT * np.sqrt(done * (1 - done) / len(counts))).astype(np.float32),
+        (reject_threshold * done - _REJECTION_MARGIN * np.sqrt(done * (1 - done) / len(counts))).astype(np.float32),
     )

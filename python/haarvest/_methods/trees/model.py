@@ -1,45 +1,70 @@
 """A detector of one or many decision trees over channel features."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from haarvest import _core
+from haarvest._detection.channels import Window
 from haarvest._detection.container import Arrays
-from haarvest._detection.scanning import Decision, ScanningDetector, StoredByField
-from haarvest._methods.evolve.soft_cascade import Window
+from haarvest._detection.scanning import ClassModel, ScanningDetector
 from haarvest._util.words import counted
 
 _DRAWN = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(StoredByField):
-    """One class. A window's score is the sum of the leaves that it reaches."""
+class Forest(ClassModel):
+    """One class's trees. A window's score is the sum of the leaves that it reaches.
+
+    Attributes:
+        features: Shape (feature, 5). Each is the channel, x, y, width and height of a rectangle of cells, and its value
+            is that rectangle's mean, rounded down.
+        splits: Shape (split, 3), tree after tree in preorder. Each has its feature, the highest value that goes left,
+            and the number of leaves on its left.
+        leaves: The leaves' scores, tree after tree, from the left.
+        leaf_counts: The number of leaves in each tree.
+        reject_thresholds: After each tree, a window whose running score is below this is rejected.
+    """
 
     window: Window
-    object_box: tuple[float, float, float, float]
-    """In pixels from the window's corner."""
-    min_size: float
     features: NDArray[np.int16]
-    """(feature, 5): channel, x, y, width and height of a rectangle of cells. Its value is its mean, rounded down."""
     splits: NDArray[np.int32]
-    """(split, 3), tree after tree in preorder: the feature, the highest value that goes left, and the leaves there."""
     leaves: NDArray[np.float32]
-    """Tree after tree, from the left."""
     leaf_counts: NDArray[np.int32]
-    floors: NDArray[np.float32]
-    """(tree): a window whose running score is below this is rejected."""
-    decision: Decision = field(default_factory=Decision)
+    reject_thresholds: NDArray[np.float32]
+
+    @property
+    def floors(self) -> NDArray[np.float32]:
+        """The extension reads `reject_thresholds` under this name."""
+        return self.reject_thresholds
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "window": self.window.stored(),
+            "object_box": list(self.object_box),
+            "min_size": self.min_size,
+            "decision": self.postprocessing.stored(),
+            "features": self.features,
+            "splits": self.splits,
+            "leaves": self.leaves,
+            "leaf_counts": self.leaf_counts,
+            "floors": self.reject_thresholds,
+        }
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> Self:
+        arrays = (stored[key] for key in ("features", "splits", "leaves", "leaf_counts", "floors"))
+        return cls(Window.restored(stored["window"]), *arrays, **cls._common(stored))
 
 
 class ForestDetector(ScanningDetector):
     kind = "forest"
-    _listed_as = "forests"
+    _header_key = "forests"
     _forests: tuple[Forest, ...]
 
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
@@ -63,7 +88,7 @@ class ForestDetector(ScanningDetector):
         return facts
 
     def draw_features(self) -> Image.Image:
-        """The features that split nearest the roots, and most often."""
+        """Draw the features that split nearest the roots, and most often."""
         from haarvest._detection.feature_drawing import Panel, draw_sheet
 
         sections = {}

@@ -1,4 +1,7 @@
-"""What the three methods share. They differ only in their `Woodland`."""
+"""Trains one decision tree, bagged trees or a random forest, which differ only in their `EnsembleSpec`.
+
+They follow Breiman, Friedman, Olshen and Stone (1984), Breiman (1996) and Breiman (2001).
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -7,19 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._detection.scanning import Decision
-from haarvest._methods.evolve.soft_cascade import Window
+from haarvest._detection.channels import Window
+from haarvest._detection.scanning import Postprocessing
 from haarvest._methods.trees.conversion import converted
 from haarvest._methods.trees.features import means_of, squares_in
 from haarvest._methods.trees.model import Forest, ForestDetector
-from haarvest._training.bootstrapping import MINING_GAIN, Amounts, Bootstrapper, BootstrapSettings, balanced_error
-from haarvest._training.data.augmentation import Jitter, Objects
-from haarvest._training.data.features import Cutter
-from haarvest._training.data.layout import Framing
-from haarvest._training.driver import teach
-from haarvest._training.matching import Finder, finder_of
+from haarvest._training.bootstrapping import (
+    MINING_GAIN,
+    BootstrapSettings,
+    BootstrapTrainer,
+    SampleCounts,
+    balanced_error,
+)
+from haarvest._training.data.augmentation import Augmentation, Positives
+from haarvest._training.data.features import FeatureExtractor
+from haarvest._training.data.layout import WindowSpec
+from haarvest._training.matching import Proposer, proposer_of
 from haarvest._training.run import Run
-from haarvest._training.trainer import Lesson
+from haarvest._training.trainer import Recipe, TrainingTask
 from haarvest._util.settings import flag, real, setting, whole
 from haarvest.extras import needing
 
@@ -27,97 +35,117 @@ with needing("learn", "training trees"):
     from sklearn.ensemble import RandomForestClassifier
 
 LEVELS_PER_OCTAVE = 4
-_MININGS = 3
-_MANY_OBJECTS = 1000
-_MINING_SHARE = 0.25  # Of the trees, for the models that only mine.
-_FLOOR = 0.35
-_DECISION = Decision(base=0.5)
-_JITTER = Jitter(
-    shift=(1, 1), scale=0.09, aspect=0.07, degrees=5, bend=0.15, dimmest=0.7, blur=0.8, noise=2, saturation=0.17
+_MININGS = 3  # Each mining removes more false alarms, and costs a scan and a fit.
+_MANY_OBJECTS = 1000  # So many objects support signed orientations, which make up for a smaller and faster window.
+_MINING_SHARE = 0.25  # Models that only mine get this share of the trees, which saves most of their fitting time.
+_REJECT_THRESHOLD = 0.35  # A lower probability would add weak boxes, and slow the scan.
+_POSTPROCESSING = Postprocessing(margin_base=0.5)
+_AUGMENTATION = Augmentation(
+    shift=(1, 1), scale=0.09, aspect=0.07, degrees=5, gamma=0.15, min_contrast=0.7, blur=0.8, noise=2, saturation=0.17
 )
 
 
 @dataclass(frozen=True)
-class TreeSettings(BootstrapSettings):
+class Settings(BootstrapSettings):
     window: float | None = setting(real(12, 72))
     leaves: int | None = setting(whole(2, _core.MAX_LEAVES))
     colour: bool | None = setting(flag)
 
 
 @dataclass(frozen=True)
-class EnsembleSettings(TreeSettings):
+class EnsembleSettings(Settings):
     trees: int | None = setting(whole(1, 2000))
 
 
-class Woodland(NamedTuple):
-    trees: int
-    resamples: bool
-    features: str | None
-    """How many a split chooses among, as scikit-learn's `max_features`."""
-    most_drawn: int | None = None
-    """Caps the size of a resample."""
+class EnsembleSpec(NamedTuple):
+    """How the trees are grown. The names are scikit-learn's."""
+
+    n_estimators: int
+    bootstrap: bool
+    max_features: str | None
+    max_samples: int | None = None
 
 
-def train_trees(run: Run, settings: TreeSettings, woodland: Woodland) -> ForestDetector:
-    is_rich = min(map(len, run.object_sizes().values())) >= _MANY_OBJECTS
-    header, taught = teach(
-        run,
-        settings,
-        Framing(30 if is_rich else 36, _core.CELL, margin=2, cover=0.94),
-        lambda lesson: Planter(lesson, settings, woodland, signed=is_rich),
+_ENSEMBLES = {
+    "tree": EnsembleSpec(1, bootstrap=False, max_features=None),
+    "bagging": EnsembleSpec(24, bootstrap=True, max_features=None, max_samples=8000),
+    "forest": EnsembleSpec(64, bootstrap=True, max_features="sqrt"),
+}
+
+
+def recipe(run: Run, settings: Settings) -> Recipe:
+    ensemble = _ENSEMBLES[run.method]
+    if isinstance(settings, EnsembleSettings) and settings.trees:
+        ensemble = ensemble._replace(n_estimators=settings.trees)
+    is_large_set = min(map(len, run.object_sizes().values())) >= _MANY_OBJECTS
+    return Recipe(
+        WindowSpec(30 if is_large_set else 36, _core.CELL, margin=2, cover=0.94),
         1 if settings.mining is False else 1 + _MININGS,
+        lambda task: ForestTrainer(task, settings, ensemble, signed=is_large_set),
+        ForestDetector.of,
         settings.colour,
     )
-    forests = [replace(one.pupil.forest, decision=one.calibration.applied_to(_DECISION)) for one in taught]
-    return ForestDetector.of(header | {"levels_per_octave": LEVELS_PER_OCTAVE}, forests, [one.mean for one in taught])
 
 
-class Planter(Bootstrapper):
-    """One class's trees."""
+class ForestTrainer(BootstrapTrainer):
+    """Fits one class's trees with scikit-learn."""
 
-    def __init__(self, lesson: Lesson, settings: TreeSettings, woodland: Woodland, signed: bool) -> None:
-        layout = lesson.layout
-        self._woodland, self._leaves = woodland, settings.leaves or _core.MAX_LEAVES
-        window = Window(*layout.cells, signed, lesson.is_colour)
-        self._cutter = Cutter(window, layout.object_box, lesson.rng, lesson.threads)
+    def __init__(self, task: TrainingTask, settings: Settings, ensemble: EnsembleSpec, signed: bool) -> None:
+        layout = task.layout
+        self._ensemble, self._leaves = ensemble, settings.leaves or _core.MAX_LEAVES
+        window = Window(*layout.cells, signed, task.is_colour)
+        self._extractor = FeatureExtractor(window, layout.object_box, task.rng, task.threads)
         no_splits, zero = np.empty((0, 3), np.int32), np.zeros(1, np.float32)
+        one_leaf = no_splits, zero, np.ones(1, np.int32), zero
         self.forest = Forest(
-            window, layout.object_box, layout.min_size, squares_in(window), no_splits, zero, np.ones(1, np.int32), zero
+            window, squares_in(window), *one_leaf, object_box=layout.object_box, min_size=layout.min_size
         )
-        objects = int(np.clip(2 * len(lesson.part.objects), 1500, 12_000))
-        amounts = Amounts(objects, objects // 2 + 1000, objects // 3 + 500, 2500 * objects, _MININGS)
-        super().__init__(lesson, amounts.as_set_by(settings), _JITTER, len(self.forest.features))
+        positives = int(np.clip(2 * len(task.train.positives), 1500, 12_000))
+        counts = SampleCounts(positives, positives // 2 + 1000, positives // 3 + 500, 2500 * positives, _MININGS)
+        super().__init__(task, counts.as_set_by(settings), _AUGMENTATION, len(self.forest.features))
 
-    def describe(self, objects: Objects, chosen: NDArray[np.intp], jitter: Jitter, out: NDArray[np.uint16]) -> None:
-        descriptions = np.empty((len(chosen), _core.Frame(*self.forest.window).description_len), np.uint16)
-        self._cutter.describe(objects, chosen, jitter, descriptions)
-        out[:] = means_of(descriptions, self.forest.window, self.forest.features)
+    def extract(
+        self, positives: Positives, chosen: NDArray[np.intp], augmentation: Augmentation, out: NDArray[np.uint16]
+    ) -> None:
+        descriptors = np.empty((len(chosen), _core.Frame(*self.forest.window).description_len), np.uint16)
+        self._extractor.extract(positives, chosen, augmentation, descriptors)
+        out[:] = means_of(descriptors, self.forest.window, self.forest.features)
 
-    def fit(self, rows: NDArray[np.uint16], objects: int, is_last: bool) -> float:
-        trees, resamples, features, most_drawn = self._woodland
+    def fit_rows(self, rows: NDArray[np.uint16], positives: int, is_last: bool) -> float:
+        trees, bootstrap, features, max_samples = self._ensemble
         # With all features it is bagging, and with one tree and no resampling a plain tree.
-        self.estimator: Any = RandomForestClassifier(
+        estimator = RandomForestClassifier(
             trees if is_last else max(min(trees, 4), round(trees * _MINING_SHARE)),
-            bootstrap=resamples,
+            bootstrap=bootstrap,
             max_features=features,
-            max_samples=most_drawn and min(most_drawn, len(rows)),
+            max_samples=max_samples and min(max_samples, len(rows)),
             max_leaf_nodes=self._leaves,
             min_samples_leaf=3,
-            n_jobs=self.lesson.threads,
-            random_state=int(self.lesson.rng.integers(1 << 32)),
+            n_jobs=self.task.threads,
+            random_state=int(self.task.rng.integers(1 << 32)),
         )
         samples = np.asfortranarray(rows, np.float32)  # A split reads one feature of many samples.
-        self.estimator.fit(samples, np.arange(len(rows)) < objects)
+        estimator.fit(samples, np.arange(len(rows)) < positives)
         self.forest = replace(
-            self.forest, decision=_DECISION, **converted(self.estimator.estimators_, _FLOOR)._asdict()
+            self.forest,
+            postprocessing=_POSTPROCESSING,
+            **converted(estimator.estimators_, _REJECT_THRESHOLD)._asdict(),
         )
-        # On one thread, so that the trees are added in one order.
-        return balanced_error(self.estimator.set_params(n_jobs=1).predict(samples), objects)
+        # This runs on one thread, so that the trees are added in one order.
+        return balanced_error(estimator.set_params(n_jobs=1).predict(samples), positives)
+
+    def model(self) -> Forest:
+        return self.forest
+
+    def header(self) -> dict[str, Any]:
+        return {"levels_per_octave": LEVELS_PER_OCTAVE}
 
     def mining_scanner(self) -> _core.Scanner:
         gain = np.float32(MINING_GAIN)
-        keen = replace(self.forest, leaves=gain * self.forest.leaves, floors=gain * self.forest.floors)
-        return _core.forest_scanner([keen], LEVELS_PER_OCTAVE)
+        sharpened = replace(
+            self.forest, leaves=gain * self.forest.leaves, reject_thresholds=gain * self.forest.reject_thresholds
+        )
+        return _core.forest_scanner([sharpened], LEVELS_PER_OCTAVE)
 
-    def finder(self) -> Finder:
-        return finder_of(_core.forest_scanner([self.forest], LEVELS_PER_OCTAVE))
+    def proposer(self) -> Proposer:
+        return proposer_of(_core.forest_scanner([self.forest], LEVELS_PER_OCTAVE))

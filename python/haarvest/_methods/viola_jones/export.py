@@ -11,14 +11,16 @@ from haarvest._detection.container import Arrays
 
 
 def to_xml(arrays: Arrays) -> bytes:
-    """From the arrays of a cascade of stumps on upright Haar features."""
+    """Return the file's content, given the arrays of a cascade of stumps on upright Haar features."""
     splits = zip(arrays["nodes"][:, 2], arrays["thresholds"], arrays["leaves"].reshape(-1, 2), strict=True)
     stumps = (_item(internalNodes=_text(0, -1, *split), leafValues=_text(*leaves)) for *split, leaves in splits)
     stages = [
         _item(
-            maxWeakCount=_text(size), stageThreshold=_text(floor), weakClassifiers=[next(stumps) for _ in range(size)]
+            maxWeakCount=_text(size),
+            stageThreshold=_text(reject_threshold),
+            weakClassifiers=[next(stumps) for _ in range(size)],
         )
-        for size, floor in zip(arrays["stage_sizes"], arrays["stage_thresholds"], strict=True)
+        for size, reject_threshold in zip(arrays["stage_sizes"], arrays["stage_thresholds"], strict=True)
     ]
     features = [
         _item(rects=[_element("_", _text(*rect, weight)) for rect, weight in zip(rects, weights, strict=True)][:used])
@@ -57,5 +59,5 @@ def _element(tag: str, content: str | Iterable[Element]) -> Element:
 
 
 def _item(**fields: str | Iterable[Element]) -> Element:
-    """An entry of a list, which OpenCV calls `_`."""
+    """Build an entry of a list, which OpenCV calls `_`."""
     return _element("_", [_element(tag, content) for tag, content in fields.items()])

@@ -14,29 +14,32 @@ from haarvest._detection.detector import Detector
 from haarvest._detection.feature_drawing import Panel, draw_sheet
 from haarvest._detection.rotation import Rows
 from haarvest._methods.haar.features import cells_of
-from haarvest._methods.haar.model import Vote
-from haarvest._methods.opencv_cascade.model import EVEN_ODDS, CascadeDetector
+from haarvest._methods.haar.model import HaarEnsemble
+from haarvest._methods.opencv_cascade.model import MIDPOINT_NEIGHBOURS, CascadeDetector
 from haarvest._util import validation
 from haarvest.arrays import Pixels
 
 _DRAWN = 24
 
 
-def cascade_arrays(stages: Vote) -> Arrays:
-    """The arrays of a `CascadeDetector`, from stumps of one positive feature each. A finite floor ends a stage."""
-    features, (thresholds, _, _, floors) = stages.features[:, 0], stages.numbers.T
+def cascade_arrays(stages: HaarEnsemble) -> Arrays:
+    """Convert stumps of one positive feature each to the arrays of a `CascadeDetector`.
+
+    A finite reject threshold ends a stage.
+    """
+    features, (thresholds, _, _, reject_thresholds) = stages.features[:, 0], stages.numbers.T
     rects, weights = np.zeros((len(features), 3, 4), np.int32), np.zeros((len(features), 3), np.float32)
-    # OpenCV's way: the whole feature counts -1, and its positive cells enough to make up for that.
+    # As in OpenCV, the whole feature counts -1, and its positive cells enough to make up for that.
     for own_rects, own_weights, feature in zip(rects, weights, features, strict=True):
         cells = cells_of(feature)
         positive = [place for sign, *place in cells if sign > 0]
         own_rects[: len(positive) + 1] = [[*feature[2:4], *feature[:2] * feature[4:6]], *positive]
         own_weights[0], own_weights[1 : len(positive) + 1] = -1, len(cells) / len(positive)
-    ends = np.flatnonzero(np.isfinite(floors))
+    ends = np.flatnonzero(np.isfinite(reject_thresholds))
     return {
         "window": np.array(stages.window, np.int32),
         "stage_sizes": np.diff(ends, prepend=-1).astype(np.int32),
-        "stage_thresholds": floors[ends],
+        "stage_thresholds": reject_thresholds[ends],
         "tree_sizes": np.ones(len(features), np.int32),
         "nodes": np.array([(0, -1, number) for number in range(len(features))], np.int32),
         "leaves": stages.numbers[:, 1:3].flatten(),
@@ -53,13 +56,13 @@ def cascade_of(arrays: Arrays) -> CascadeDetector:
 
 
 def confidence_of(windows: int) -> float:
-    """The threshold that keeps the boxes in which at least so many windows agree."""
-    return (windows - 1e-3) / (windows - 1e-3 + EVEN_ODDS)
+    """Return the threshold that keeps the boxes in which at least so many windows agree."""
+    return (windows - 1e-3) / (windows - 1e-3 + MIDPOINT_NEIGHBOURS)
 
 
 def support_of(confidence: Any) -> Any:
-    """The windows that agree in a box of this confidence."""
-    return EVEN_ODDS * confidence / np.maximum(1 - confidence, 1e-7)
+    """Return how many windows agree in a box of this confidence."""
+    return MIDPOINT_NEIGHBOURS * confidence / np.maximum(1 - confidence, 1e-7)
 
 
 class ViolaJonesDetector(Detector):
@@ -68,7 +71,7 @@ class ViolaJonesDetector(Detector):
     kind = "viola-jones"
     _cascades: tuple[CascadeDetector, ...]
     min_sizes: tuple[float, ...]
-    """For each class."""
+    """Each class has its own smallest size."""
 
     def __init__(self, header: Mapping[str, Any], arrays: Arrays) -> None:
         super().__init__(header, arrays)
@@ -92,13 +95,18 @@ class ViolaJonesDetector(Detector):
         )
 
     @classmethod
-    def of(cls, header: Mapping[str, Any], cascades: Sequence[Vote], means: Sequence[NDArray[np.uint8]]) -> Self:
-        """`means` has each class's mean window."""
+    def of(
+        cls, header: Mapping[str, Any], cascades: Sequence[HaarEnsemble], means: Sequence[NDArray[np.uint8]]
+    ) -> Self:
+        """Assemble a detector from each class's calibrated cascade and its mean window."""
         arrays = {
             f"{number}/{name}": array
             for number, (stages, mean) in enumerate(zip(cascades, means, strict=True))
             for name, array in {**cascade_arrays(stages), "mean": mean}.items()
         }
+        # The threshold is a whole number of windows, so that OpenCV's minNeighbors can give the same boxes.
+        windows = max(2, round(float(np.median([stages.postprocessing.midpoint for stages in cascades]))))
+        header = {**header, "threshold": confidence_of(windows)}
         return cls({**header, "min_sizes": [stages.min_size for stages in cascades]}, arrays)
 
     def arrays_of(self, class_id: int) -> Arrays:
@@ -106,7 +114,7 @@ class ViolaJonesDetector(Detector):
         return {name.removeprefix(prefix): one.copy() for name, one in self._arrays.items() if name.startswith(prefix)}
 
     def opencv_call(self, class_id: int) -> str:
-        """The call with which OpenCV, given the class's exported cascade, works at this model's working point."""
+        """Return the call with which OpenCV, given the class's exported cascade, has this model's working point."""
         neighbours = max(math.ceil(support_of(self.threshold)) - 1, 1)
         size = self._cascades[class_id].window_of(self.min_sizes[class_id])
         return f"detectMultiScale(image, 1.1, {neighbours}, minSize={size})"

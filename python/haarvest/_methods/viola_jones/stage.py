@@ -13,18 +13,18 @@ from haarvest._methods.haar.sampler import Windows
 from haarvest._training.algorithms.boosting import Floats
 from haarvest._training.algorithms.discrete_adaboost import adaboost
 
-_SLACK = 1e-3  # Keeps rounding from deciding the objects whose vote is the stage's threshold.
+_SLACK = 1e-3  # This keeps rounding from deciding the positives whose vote equals the stage's threshold.
 
 
 class Stage(NamedTuple):
     features: Features
-    """(stump, 1, 7)."""
+    """The shape is (stump, 1, 7)."""
     numbers: NDArray[np.float32]
-    """As those of a `Vote`. The last floor is the stage's threshold."""
+    """These are as in a `HaarEnsemble`. The last reject threshold is the stage's own."""
     hit_rate: float
     false_alarm_rate: float
     error: float
-    """The weighted mistakes of the last stump."""
+    """This is the weighted error of the last stump."""
 
     def passes(self, bank: _core.WindowBank) -> NDArray[np.bool_]:
         votes = sum(_votes(bank, *stump) for stump in zip(self.features, self.numbers, strict=True))
@@ -32,7 +32,7 @@ class Stage(NamedTuple):
         return passing
 
 
-class Search(NamedTuple):
+class StumpSearchSpec(NamedTuple):
     features: Features
     shortlist: int
     rng: Generator
@@ -40,11 +40,16 @@ class Search(NamedTuple):
 
 
 def grow_stage(
-    objects: Windows, background: Windows, validation: Windows, search: Search, hit_rate: float, most_stumps: int
+    positives: Windows,
+    negatives: Windows,
+    validation: Windows,
+    search: StumpSearchSpec,
+    hit_rate: float,
+    most_stumps: int,
 ) -> Iterator[Stage]:
     """Yield the stage after each stump, with the highest threshold that passes `hit_rate` of the validation objects."""
-    bank, checked = _core.WindowBank(np.concatenate([objects, background]), True), _core.WindowBank(validation, True)
-    is_object = np.arange(len(objects) + len(background)) < len(objects)
+    bank, checked = _core.WindowBank(np.concatenate([positives, negatives]), True), _core.WindowBank(validation, True)
+    is_object = np.arange(len(positives) + len(negatives)) < len(positives)
     stumps = _core.StumpSearch(bank, search.features)
 
     def learn(weights: Floats) -> tuple[tuple[Features, float, int], NDArray[np.bool_]]:
@@ -59,10 +64,10 @@ def grow_stage(
         features.append(feature)
         numbers.append(np.array([threshold, -side * alpha, side * alpha, -np.inf], np.float32))
         validation_votes += _votes(checked, feature, numbers[-1])
-        floor = np.partition(validation_votes, lost)[lost] - _SLACK
+        reject_threshold = np.partition(validation_votes, lost)[lost] - _SLACK
         ended = np.array(numbers)
-        ended[-1, 3] = floor
-        hits, false_alarms = (float(np.mean(own >= floor)) for own in (validation_votes, votes[~is_object]))
+        ended[-1, 3] = reject_threshold
+        hits, false_alarms = (float(np.mean(own >= reject_threshold)) for own in (validation_votes, votes[~is_object]))
         yield Stage(np.array(features), ended, hits, false_alarms, float(1 / (1 + np.exp(2 * alpha))))
 
 

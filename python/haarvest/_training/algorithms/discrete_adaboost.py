@@ -13,50 +13,62 @@ from haarvest.errors import SettingError
 
 Learner = TypeVar("Learner")
 
-_LEAST_ERROR = 1e-4  # Bounds the say of a learner that makes no mistake.
+_LEAST_ERROR = 1e-4  # This bounds the alpha of a learner that makes no mistake.
 
 
-class Boosted(NamedTuple, Generic[Learner]):
+class BoostingRound(NamedTuple, Generic[Learner]):
     """One round."""
 
     learner: Learner
     alpha: float
-    """Its say in the vote: half the log odds of its being right, by this round's weights."""
+    """This is its weight in the vote: half the logit of its being right, by this round's sample weights."""
     votes: Floats
-    """The vote so far on each sample: zero or more for an object."""
+    """This is the vote so far on each sample, which is zero or more for an object."""
     error: float
-    """The share of the samples that the vote so far gets wrong."""
+    """This is the share of the samples that the vote so far gets wrong."""
 
 
-class _Side(NamedTuple):
-    votes: Floats
-    priors: Floats
+class _ClassSamples(NamedTuple):
+    scores: Floats
+    initial_weights: Floats
 
 
 def adaboost(
     learn: Callable[[Floats], tuple[Learner, ArrayLike]], labels: ArrayLike, rounds: int, votes: ArrayLike = 0.0
-) -> Iterator[Boosted[Learner]]:
-    """Yield each round. The caller may stop at any, such as the first without error.
+) -> Iterator[BoostingRound[Learner]]:
+    """Boost weak learners by discrete AdaBoost.
 
     Args:
-        learn: gets the samples' weights, which sum to 1 and start at a half for each class. It returns a weak learner,
-            and whether that takes each sample for an object.
-        labels: true, or above zero, for the objects.
-        rounds: the most to run.
-        votes: those of earlier rounds, to go on from.
+        learn: A function of the samples' weights, which sum to 1 and start at a half for each class. It returns a weak
+            learner, and whether that takes each sample for an object.
+        labels: The samples' labels, which are true or above zero for the objects.
+        rounds: The most rounds to run.
+        votes: The votes of earlier rounds, to go on from.
+
+    Returns:
+        An iterator of rounds, each with its `learner`, its `alpha`, the `votes` so far and their `error`. The caller
+        may stop at any, such as the first without error.
+
+    Raises:
+        SettingError: The labels are all of one class, or a learner's answers have the wrong shape.
+
+    Example:
+        >>> model = [(step.alpha, step.learner) for step in adaboost(learn, labels, rounds=20)]
     """
     is_object = np.asarray(labels) > 0
     if is_object.ndim != 1 or is_object.all() or not is_object.any():
         raise SettingError("labels must be a list with both objects (true, or 1) and background (false, 0 or -1)")
     total = np.broadcast_to(votes, is_object.shape).astype(np.float32)
-    objects, background = (_Side(total[own], np.ones(own.sum(), np.float32)) for own in (is_object, ~is_object))
+    positives, negatives = (
+        _ClassSamples(total[own], np.ones(own.sum(), np.float32)) for own in (is_object, ~is_object)
+    )
 
-    def add_learner(object_weights: Floats, background_weights: Floats) -> Boosted[Learner]:
+    def add_learner(positive_weights: Floats, negative_weights: Floats) -> BoostingRound[Learner]:
         # The shared loop gives each class half the weight. Here a class keeps the share that its mistakes earn.
-        share = 1 / (1 + math.exp(min(_log_loss(-background.votes) - _log_loss(objects.votes), 30)))
+        share = 1 / (1 + math.exp(min(_log_loss(-negatives.scores) - _log_loss(positives.scores), 30)))
         share = min(share, 1 - 1e-13)
         weights = np.empty_like(total)
-        weights[is_object], weights[~is_object] = 2 * share * object_weights, 2 * (1 - share) * background_weights
+        weights[is_object], weights[~is_object] = 2 * share * positive_weights, 2 * (1 - share) * negative_weights
         learner, answers = learn(weights)
         says_object = np.asarray(answers) > 0
         if says_object.shape != is_object.shape:
@@ -64,13 +76,13 @@ def adaboost(
         error = min(max(float(weights[says_object != is_object].sum(dtype=np.float64)), _LEAST_ERROR), 1 - _LEAST_ERROR)
         alpha = float(np.float32(0.5 * math.log((1 - error) / error)))
         total[:] += np.where(says_object, np.float32(alpha), np.float32(-alpha))
-        objects.votes[:], background.votes[:] = total[is_object], total[~is_object]
-        return Boosted(learner, alpha, total.copy(), float(np.mean((total >= 0) != is_object)))
+        positives.scores[:], negatives.scores[:] = total[is_object], total[~is_object]
+        return BoostingRound(learner, alpha, total.copy(), float(np.mean((total >= 0) != is_object)))
 
-    return boosting.adaboost(objects, background, add_learner, rounds)
+    return boosting.adaboost(positives, negatives, add_learner, rounds)
 
 
 def _log_loss(margins: NDArray[Any]) -> float:
-    """The log of the mean of `exp(-margin)`."""
+    """Return the log of the mean of `exp(-margin)`."""
     least = float(margins.min())
     return math.log(np.exp(least - margins, dtype=np.float64).mean()) - least

@@ -16,7 +16,7 @@ Population = NDArray[Any]
 
 
 class Species(Protocol):
-    """What individuals are made of."""
+    """Makes random individuals, and mutates them."""
 
     linked_genes: int
     """Crossover takes this many genes from one parent before it turns to the other."""
@@ -28,10 +28,10 @@ class Species(Protocol):
 
 class Evolution(NamedTuple):
     population: Population
-    """The last generation, fittest first."""
+    """This is the last generation, fittest first."""
     fitness: NDArray[Any]
     history: list[float]
-    """The best fitness of each generation."""
+    """This is the best fitness of each generation."""
 
 
 def evolve(
@@ -43,46 +43,65 @@ def evolve(
     tournament: int = 3,
     perfect: float = np.inf,
 ) -> Evolution:
-    """Breed individuals of high `fitness`, until the last generation or until one is `perfect`.
+    """Breed individuals of high fitness, by tournament selection, crossover, mutation and elitism.
 
-    With no generations this is a random search. `rng` may be a seed.
+    Args:
+        fitness: A function that gets a whole population and returns a number for each individual. Higher is better.
+        species: An object with `random`, `mutated` and `linked_genes`, such as `HaarSpecies()`.
+        rng: A random generator, or a seed.
+        population: How many individuals a generation has.
+        generations: How many generations to breed. With none, this is a random search.
+        tournament: How many individuals compete to be a parent.
+        perfect: The search ends early when an individual reaches this fitness.
+
+    Returns:
+        The last `population`, fittest first, with its `fitness`, and the `history` of each generation's best fitness.
+
+    Raises:
+        SettingError: `fitness` does not return one number for each individual.
+
+    Example:
+        >>> best = evolve(accuracy, HaarSpecies(features=2), rng=0, generations=10).population[0]
     """
     rng = np.random.default_rng(rng)
-    people = species.random(population, rng)
-    if (scores := np.asarray(fitness(people))).shape != (len(people),):
-        raise SettingError(f"fitness must give a number for each of {len(people)} individuals, not {scores.shape}")
-    people, scores = survivors(people, scores, population)
+    individuals = species.random(population, rng)
+    if (scores := np.asarray(fitness(individuals))).shape != (len(individuals),):
+        raise SettingError(f"fitness must give a number for each of {len(individuals)} individuals, not {scores.shape}")
+    individuals, scores = survivors(individuals, scores, population)
     history = [float(scores[0])]
     while len(history) <= generations and history[-1] < perfect:
-        mothers, fathers = people[select(len(people), (2, population), tournament, rng)]
-        children = species.mutated(crossover(mothers, fathers, species.linked_genes, rng), rng)
+        first_parents, second_parents = individuals[select(len(individuals), (2, population), tournament, rng)]
+        children = species.mutated(crossover(first_parents, second_parents, species.linked_genes, rng), rng)
         # Elitism: parents compete with their children, so the best is never lost.
-        everyone = np.concatenate([people, children])
-        people, scores = survivors(everyone, np.concatenate([scores, fitness(children)]), population)
+        candidates = np.concatenate([individuals, children])
+        individuals, scores = survivors(candidates, np.concatenate([scores, fitness(children)]), population)
         history.append(float(scores[0]))
-    return Evolution(people, scores, history)
+    return Evolution(individuals, scores, history)
 
 
-def select(people: int, shape: tuple[int, ...], tournament: int, rng: Generator) -> NDArray[np.intp]:
-    """The winners of tournaments. People are sorted fittest first, so the lowest index wins."""
-    winners: NDArray[np.intp] = (rng.random((tournament, *shape)).min(axis=0) * people).astype(np.intp)
+def select(individuals: int, shape: tuple[int, ...], tournament: int, rng: Generator) -> NDArray[np.intp]:
+    """Return the winners of tournaments. Individuals are sorted fittest first, so the lowest index wins."""
+    winners: NDArray[np.intp] = (rng.random((tournament, *shape)).min(axis=0) * individuals).astype(np.intp)
     return winners
 
 
-def crossover(mothers: Population, fathers: Population, linked: int, rng: Generator) -> Population:
-    """Children that take genes from each parent in turn. Half are copies of their mother, to be changed by mutation."""
-    fathers_turn = np.arange(mothers.shape[1]) // linked + (rng.random((len(mothers), 1)) < 0.5)
-    from_father = (fathers_turn % 2).astype(bool)
-    from_father[::2] = False
-    children = mothers.copy()
-    children[from_father] = fathers[from_father]
+def crossover(first_parents: Population, second_parents: Population, linked: int, rng: Generator) -> Population:
+    """Return children that take genes from each parent in turn.
+
+    Half are copies of the first, to be changed by mutation.
+    """
+    second_turn = np.arange(first_parents.shape[1]) // linked + (rng.random((len(first_parents), 1)) < 0.5)
+    from_second = (second_turn % 2).astype(bool)
+    from_second[::2] = False
+    children = first_parents.copy()
+    children[from_second] = second_parents[from_second]
     return children
 
 
-def survivors(people: Population, scores: NDArray[Any], count: int) -> tuple[Population, NDArray[Any]]:
-    """The fittest, in order. Of those with equal fitness only one stays, which keeps clones from taking over."""
+def survivors(individuals: Population, scores: NDArray[Any], count: int) -> tuple[Population, NDArray[Any]]:
+    """Return the fittest, in order. Of those with equal fitness only one stays, which keeps clones from taking over."""
     best = np.unique(-scores, return_index=True)[1][:count]
-    return people[best], scores[best]
+    return individuals[best], scores[best]
 
 
 def check_tournament(tournament: int, population: int) -> None:

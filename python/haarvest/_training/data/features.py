@@ -1,4 +1,4 @@
-"""Objects as windows of channels, and whether they look the same in a mirror."""
+"""Extracts channel features from objects, and tests whether a transform changes how they look."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,18 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._methods.evolve.soft_cascade import Window
-from haarvest._training.data.augmentation import Jitter, Objects
-from haarvest._training.data.layout import Framing, lay_out
+from haarvest._detection.channels import Window
+from haarvest._training.data.augmentation import Augmentation, Positives
+from haarvest._training.data.layout import WindowSpec, window_layout
 
 _POOLS = 7  # A window is pooled into about this many squares each way.
 _MIRROR_SAMPLES = 200
+_MOST_DISTANCE_RATIO = 1.25  # A higher ratio mirrors more classes, at the risk of mirroring text and arrows.
 LANES = 32
 
 
 def new_bank(frame: _core.Frame, columns: int) -> NDArray[np.uint16]:
-    """Room for windows side by side. Rows are an odd number of cache lines apart, to spread over the cache."""
+    """Allocate room for windows side by side. Rows are an odd number of cache lines apart, to spread over the cache."""
     stride = (-(-columns // LANES) | 1) * LANES
     memory = np.empty(frame.description_len * stride + LANES, np.uint16)
     start = -memory.ctypes.data % 64 // 2
@@ -25,23 +26,23 @@ def new_bank(frame: _core.Frame, columns: int) -> NDArray[np.uint16]:
 
 
 @dataclass(frozen=True)
-class Cutter:
+class FeatureExtractor:
     window: Window
     object_box: tuple[float, ...]
     rng: Generator
     threads: int
 
-    def describe(
-        self, objects: Objects, chosen: NDArray[np.intp], jitter: Jitter, out: NDArray[np.uint16]
+    def extract(
+        self, positives: Positives, chosen: NDArray[np.intp], augmentation: Augmentation, out: NDArray[np.uint16]
     ) -> NDArray[np.float64]:
-        """Fill the first rows of `out` with varied windows on the chosen objects. Returns their boxes' nudges."""
+        """Fill the first rows of `out` with augmented windows on the chosen objects, and return their box deltas."""
         box_in_patch = np.add(self.object_box, _core.CELL * _core.REACH).tolist()
-        fields, nudges = objects.variations(chosen, box_in_patch, jitter, self.rng)
-        _core.Frame(*self.window).describe(objects.pictures, fields, out[: len(chosen)], self.threads)
-        return nudges
+        fields, box_deltas = positives.augment(chosen, box_in_patch, augmentation, self.rng)
+        _core.Frame(*self.window).describe(positives.pyramids, fields, out[: len(chosen)], self.threads)
+        return box_deltas
 
     def pools(self) -> NDArray[np.int16]:
-        """Rectangles that tile every channel."""
+        """Return rectangles that tile every channel."""
         width, height = self.window[:2]
         side = np.sqrt(width * height) / _POOLS
         xs, ys = (np.unique(np.linspace(0, size, max(1, round(size / side)) + 1).round()) for size in (width, height))
@@ -51,22 +52,24 @@ class Cutter:
         return np.array([(c, *square) for c in range(len(self.window.channel_names)) for square in grid], np.int16)
 
     def pooled(
-        self, objects: Objects, chosen: NDArray[np.intp], jitter: Jitter
+        self, positives: Positives, chosen: NDArray[np.intp], augmentation: Augmentation
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """For each varied window, 32 times the mean of each pool; and its box's nudge."""
+        """Return 32 times the mean of each pool for each augmented window, and the windows' box deltas."""
         frame = _core.Frame(*self.window)
         rows, bank = np.empty((len(chosen), frame.description_len), np.uint16), new_bank(frame, len(chosen))
-        nudges = self.describe(objects, chosen, jitter, rows)
+        box_deltas = self.extract(positives, chosen, augmentation, rows)
         frame.transpose(rows, np.arange(len(chosen)), bank, 0, self.threads)
-        return frame.means(bank, self.pools())[:, : len(chosen)].T.astype(np.float64), nudges
+        return frame.means(bank, self.pools())[:, : len(chosen)].T.astype(np.float64), box_deltas
 
 
-def is_alike(objects: Objects, change: Jitter, colour: bool, rng: Generator, threads: int) -> bool:
-    """Whether changed objects lie about as near to the other objects as unchanged ones do."""
-    layout = lay_out(objects.xyxy[:, 2:] - objects.xyxy[:, :2], Framing(32, _core.CELL, margin=0), None, None)
-    cutter = Cutter(Window(*layout.cells, False, colour), layout.object_box, rng, threads)
-    chosen = rng.permutation(len(objects))[:_MIRROR_SAMPLES]
-    plain, changed = (cutter.pooled(objects, chosen, jitter)[0] for jitter in (Jitter(), change))
+def is_invariant_to(positives: Positives, change: Augmentation, colour: bool, rng: Generator, threads: int) -> bool:
+    """Tell whether changed objects lie about as near to the other objects as unchanged ones do."""
+    layout = window_layout(
+        positives.xyxy[:, 2:] - positives.xyxy[:, :2], WindowSpec(32, _core.CELL, margin=0), None, None
+    )
+    extractor = FeatureExtractor(Window(*layout.cells, False, colour), layout.object_box, rng, threads)
+    chosen = rng.permutation(len(positives))[:_MIRROR_SAMPLES]
+    plain, changed = (extractor.pooled(positives, chosen, augmentation)[0] for augmentation in (Augmentation(), change))
     if len(chosen) < 2:
         return False
 
@@ -76,4 +79,4 @@ def is_alike(objects: Objects, change: Jitter, colour: bool, rng: Generator, thr
         nearest: NDArray[np.float64] = distances.min(axis=1)
         return nearest + 1
 
-    return bool(np.median(nearest_other(changed) / nearest_other(plain)) < 1.25)
+    return bool(np.median(nearest_other(changed) / nearest_other(plain)) < _MOST_DISTANCE_RATIO)

@@ -1,4 +1,4 @@
-"""Labelled pictures, decoded once and held within a fixed amount of memory."""
+"""Labelled images, decoded once and held within a fixed amount of memory."""
 
 import math
 from collections.abc import Sequence
@@ -20,37 +20,40 @@ from haarvest.images import read_picture
 Boxes = NDArray[np.float32]
 
 BYTE_BUDGET = 560 << 20
-"""For the pixels of all pictures. Pictures that exceed their even share are reduced."""
+"""The pixels of all images share this much memory. Images that exceed their even share are reduced."""
 _CHIP_SIDE = 56  # An object keeps at least this many pixels along its mean side when it is cut out.
-_CHIP_CONTEXT = 0.7
+_CHIP_CONTEXT = 0.7  # A cut-out has this share of its side around it, for the margin and the augmentation.
 _FEWEST_PIXELS = 128 * 128
 _COLOUR_PROBES = 16
-_TINTED, _COLOURED = 2, 20  # Differences between channels that JPEG noise does not reach: on average, and at a pixel.
-_FEWEST_COLOURED = 4  # Of the sampled pixels. An object of 4×4 px has this many.
+_TINTED, _COLOURED = 2, 20  # JPEG noise stays below these differences between channels, on average and at a pixel.
+_FEWEST_COLOURED = 4  # So many of the sampled pixels must be coloured. An object of 4×4 px has enough.
 _NOTHING = _core.Pyramid(np.zeros((1, 1), np.uint8), False)
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    """A picture or a part of one, with its boxes in its own pixels."""
+class AnnotatedImage:
+    """An image or a part of one, with its boxes in its own pixels."""
 
     pyramid: _core.Pyramid
     xyxy: Boxes = field(default_factory=lambda: np.empty((0, 4), np.float32))
     class_id: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
-    """-1 for a box of no class that is being trained."""
+    """A box of a class that is not being trained has -1."""
     ignore: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, np.bool_))
     example: int = -1
-    """The example that it shows; -1 for a made-up scene."""
+    """This is the index of the example that it shows, or -1 for a mosaic."""
     shrink: float = 1.0
     origin: tuple[float, float] = (0.0, 0.0)
-    """A point of the scene, times `shrink`, plus `origin` is that point in the example."""
+    """A point of the image, times `shrink`, plus `origin` is that point in the example."""
 
     @property
     def area(self) -> int:
         return self.pyramid.width * self.pyramid.height
 
     def smallest(self, min_size: float, own_size: float) -> float:
-        """The smallest object to look for here. A reduced scene is not enlarged again: it has no detail to show."""
+        """Return the smallest object to look for here.
+
+        A reduced image is not enlarged again: it has no detail to show.
+        """
         return max(min_size / self.shrink, min(min_size, own_size))
 
     def objects(self, class_id: int) -> Boxes:
@@ -61,25 +64,27 @@ class Scene:
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
+class DecodedExample:
     """One example, decoded."""
 
-    views: list[Scene]
-    """The whole picture; or, if that is too large, a reduced copy and a part at full detail."""
-    chips: list[Scene]
-    """The scenes to cut objects from. Each box is in exactly one, with enough detail."""
+    views: list[AnnotatedImage]
+    """This is the whole image or, if that is too large, a reduced copy and a part at full detail."""
+    chips: list[AnnotatedImage]
+    """Objects are cut from these. Each box is in exactly one, with enough detail."""
     is_colour: bool
     has_colour_channels: bool
-    """Whether it is stored in colour, though it may show only neutral tones."""
+    """An image may be stored in colour, and yet show only neutral tones."""
     pixels: Pixels | None = None
-    """Kept for small pictures, which may be pasted into sheets."""
+    """Small images keep their pixels, since they may be pasted into mosaics."""
 
 
-def load(examples: Sequence[Example], colour: bool | None, finest_shrink: float, threads: int) -> list[Loaded | None]:
+def load(
+    examples: Sequence[Example], colour: bool | None, finest_shrink: float, threads: int
+) -> list[DecodedExample | None]:
     """Decode the examples. Those that cannot be read are named in one warning, and give `None`.
 
     `colour` is the setting: with `None`, an image keeps its colours only if it shows any.
-    No scan will need more detail than the pictures have when they are shrunk by `finest_shrink`.
+    No scan will need more detail than the images have when they are shrunk by `finest_shrink`.
     """
     areas = [math.prod(example.size or (1, 1)) for example in examples]
     # Colour takes three times the memory, so where that is short, a sample says whether there is any.
@@ -87,17 +92,17 @@ def load(examples: Sequence[Example], colour: bool | None, finest_shrink: float,
         boxed = [example for example in examples if len(example.xyxy)]
         if not _any_has_colour(boxed[:: len(boxed) // _COLOUR_PROBES + 1], finest_shrink, threads):
             colour = False
-    most_pixels = max(_FEWEST_PIXELS, _fair_share(areas, BYTE_BUDGET // (1 if colour is False else 3)))
+    most_pixels = max(_FEWEST_PIXELS, _pixel_quota(areas, BYTE_BUDGET // (1 if colour is False else 3)))
     problems: dict[int, str] = {}
 
-    def load_or_note(number: int) -> Loaded | None:
+    def load_or_note(number: int) -> DecodedExample | None:
         try:
             return _load_one(examples[number], number, colour, finest_shrink, most_pixels)
         except PictureError as error:
-            problems[number] = str(error).replace("the picture", examples[number].name, 1)
+            problems[number] = str(error)
             return None
 
-    # Threads only quarrel over the GIL when pictures are tiny.
+    # With tiny images, threads would only contend for the GIL.
     loaded = map_on_threads(load_or_note, range(len(examples)), threads if np.mean(areas) > 48**2 else 1)
     if problems:
         lines = "\n  ".join(problems[number] for number in sorted(problems))
@@ -124,8 +129,8 @@ def _has_colour(pixels: Pixels) -> bool:
     return pixels.ndim == 3 and bool(chroma(7).mean() > _TINTED or (chroma(2) > _COLOURED).sum() >= _FEWEST_COLOURED)
 
 
-def _fair_share(areas: list[int], budget: int) -> int:
-    """The most pixels that any picture may keep, when small pictures leave the rest of their share to large ones."""
+def _pixel_quota(areas: list[int], budget: int) -> int:
+    """Return the most pixels that any image may keep, when small images leave the rest of their share to large ones."""
     for done, own in enumerate(sorted(areas)):
         if own * (len(areas) - done) > budget:
             return budget // (len(areas) - done)
@@ -133,45 +138,49 @@ def _fair_share(areas: list[int], budget: int) -> int:
     return max(areas, default=0)
 
 
-def _load_one(example: Example, number: int, colour: bool | None, finest_shrink: float, most_pixels: int) -> Loaded:
-    picture = read_picture(example.image, example.order, grey=colour is False, max_shrink=finest_shrink)
-    pixels = picture.pixels
+def _load_one(
+    example: Example, number: int, colour: bool | None, finest_shrink: float, most_pixels: int
+) -> DecodedExample:
+    decoded = read_picture(
+        example.image, example.order, grey=colour is False, max_shrink=finest_shrink, name=example.name
+    )
+    pixels = decoded.pixels
     is_colour = _has_colour(pixels) if colour is None else colour and pixels.ndim == 3
     others = np.full(len(example.others), -1)
-    labels = Scene(
+    labels = AnnotatedImage(
         _NOTHING,
-        (np.vstack([example.xyxy, example.others]) / picture.shrink).astype(np.float32),
+        (np.vstack([example.xyxy, example.others]) / decoded.shrink).astype(np.float32),
         np.concatenate([example.class_id, others]),
         np.concatenate([example.ignore, others > 0]),
         number,
-        picture.shrink,
+        decoded.shrink,
     )
     height, width = pixels.shape[:2]
     if width * height <= most_pixels:
         whole = replace(labels, pyramid=_core.Pyramid(pixels, is_colour))
-        return Loaded(
+        return DecodedExample(
             [whole], [whole], is_colour, pixels.ndim == 3, pixels if width * height <= _FEWEST_PIXELS else None
         )
 
-    def part(edges: Sequence[float], factor: int, kept: slice = slice(None)) -> Scene:
+    def part(edges: Sequence[float], factor: int, kept: slice = slice(None)) -> AnnotatedImage:
         left, top = max(0, int(edges[0])), max(0, int(edges[1]))
         cut = pixels[top : max(top + 1, math.ceil(edges[3])), left : max(left + 1, math.ceil(edges[2]))]
-        return Scene(
+        return AnnotatedImage(
             _core.Pyramid(_reduced(cut if cut.size else pixels[:1, :1], factor), is_colour),
             ((labels.xyxy[kept] - (left, top, left, top)) / factor).astype(np.float32),
             labels.class_id[kept],
             labels.ignore[kept],
             number,
-            picture.shrink * factor,
-            (left * picture.shrink, top * picture.shrink),
+            decoded.shrink * factor,
+            (left * decoded.shrink, top * decoded.shrink),
         )
 
     rng = np.random.default_rng(number)
     share = math.sqrt(most_pixels / 2 / (width * height))
     left, top = rng.random(2) * (1 - share) * (width, height)
     views = [
-        _excusing_unseen(part((0, 0, width, height), math.ceil(1 / share))),
-        _excusing_unseen(part((left, top, left + share * width, top + share * height), 1)),
+        _ignoring_unseen(part((0, 0, width, height), math.ceil(1 / share))),
+        _ignoring_unseen(part((left, top, left + share * width, top + share * height), 1)),
     ]
     chips, room = [], most_pixels // 2
     for index in rng.permutation(np.flatnonzero(~labels.ignore)).tolist():
@@ -183,11 +192,11 @@ def _load_one(example: Example, number: int, colour: bool | None, finest_shrink:
         room -= chips[-1].area
         if room < 0 and len(chips) >= len(set(labels.class_id.tolist())) * 4:
             break
-    return Loaded(views, chips, is_colour, pixels.ndim == 3)
+    return DecodedExample(views, chips, is_colour, pixels.ndim == 3)
 
 
-def _excusing_unseen(view: Scene) -> Scene:
-    """A view cannot be blamed for the objects that it cuts off, or has made too small."""
+def _ignoring_unseen(view: AnnotatedImage) -> AnnotatedImage:
+    """Mark as ignored the objects that a view cuts off, or has made too small."""
     sides = view.xyxy[:, 2:] - view.xyxy[:, :2]
     shown = view.xyxy.clip(0, [view.pyramid.width, view.pyramid.height] * 2)
     is_unseen = (area(shown) < 0.8 * area(view.xyxy)) | ((view.shrink > 1) & (sides.min(axis=1) < _CHIP_SIDE * 0.6))

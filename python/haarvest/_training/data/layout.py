@@ -1,47 +1,50 @@
-"""The window that suits a class's boxes."""
+"""Chooses the window that suits a class's boxes."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from haarvest._detection.options import MAX_ENLARGEMENT
 
-_FEW_PICTURES, _MANY_PICTURES = 1000, 20_000
+_FEW_IMAGES, _MANY_IMAGES = 1000, 20_000
 _MOST_ASPECT = 8
 _MOST_ENLARGEMENT = 3  # Finding objects smaller than the window costs the square of this in scan time.
 _SIZE_SLACK = 0.85  # The scan starts this far below an object's size, so that several levels see it.
 
 
-def plenty_of(pictures: int) -> float:
-    """0 for a few pictures, 1 for tens of thousands. More data bears richer learners and longer training."""
-    return min(max(math.log(max(pictures, 1) / _FEW_PICTURES) / math.log(_MANY_PICTURES / _FEW_PICTURES), 0.0), 1.0)
+def data_scale_of(images: int) -> float:
+    """Return 0 for a few images, and up to 1 for tens of thousands.
+
+    More data supports richer learners and longer training.
+    """
+    return min(max(math.log(max(images, 1) / _FEW_IMAGES) / math.log(_MANY_IMAGES / _FEW_IMAGES), 0.0), 1.0)
 
 
-class Framing(NamedTuple):
-    """How a method likes its windows."""
+class WindowSpec(NamedTuple):
+    """The windows that a method asks for."""
 
     side: float
-    """The root of the object's area, in pixels."""
+    """This is the root of the object's area, in pixels."""
     cell: int
     margin: int
-    """Cells of context on each side of a boxed object."""
+    """A boxed object gets this many cells of context on each side."""
     cover: float = 1.0
-    """The share of a crop's side that the window covers."""
+    """The window covers this share of a crop's side."""
     least_side: float = 12
-    """How far `side` may shrink for tiny objects."""
+    """For tiny objects, `side` may shrink to this."""
 
-    def fitted_to(self, sizes: NDArray[np.floating]) -> "Framing":
+    def fitted_to(self, sizes: NDArray[np.floating]) -> Self:
         """Shrink the window if the usual object would otherwise need more than the usual enlargement."""
         reachable = _MOST_ENLARGEMENT * _SIZE_SLACK * float(np.median(np.sqrt(sizes.prod(axis=1))))
         return self._replace(side=min(self.side, max(reachable, self.least_side)))
 
 
 @dataclass(frozen=True)
-class Layout:
+class WindowLayout:
     """How one class's objects sit in its window. Sizes are in pixels of the window, except `cells`."""
 
     cells: tuple[int, int]
@@ -60,18 +63,21 @@ class Layout:
         return min(x2 - x1, y2 - y1)
 
 
-def lay_out(
-    sizes: NDArray[np.floating], framing: Framing, crop_box: Sequence[float] | None, min_size: float | None
-) -> Layout:
-    """From the boxes' widths and heights. `crop_box` is given for crops, which show nothing around the object."""
+def window_layout(
+    sizes: NDArray[np.floating], spec: WindowSpec, crop_box: Sequence[float] | None, min_size: float | None
+) -> WindowLayout:
+    """Choose a window from the boxes' widths and heights.
+
+    `crop_box` is given for crops, which show nothing around the object.
+    """
     aspect = float(np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / _MOST_ASPECT, _MOST_ASPECT))
-    size = framing.side * np.array([aspect, 1 / aspect]) ** 0.5
+    size = spec.side * np.array([aspect, 1 / aspect]) ** 0.5
     if crop_box:
-        cells = np.rint(framing.cover * size / framing.cell).clip(2)
-        size = cells * framing.cell / framing.cover
+        cells = np.rint(spec.cover * size / spec.cell).clip(2)
+        size = cells * spec.cell / spec.cover
     else:
-        cells = np.rint(size / framing.cell).clip(2) + 2 * framing.margin
-    corner = (cells * framing.cell - size) / 2
+        cells = np.rint(size / spec.cell).clip(2) + 2 * spec.margin
+    corner = (cells * spec.cell - size) / 2
     x1, y1, x2, y2 = (np.tile(corner, 2) + np.tile(size, 2) * (crop_box or (0, 0, 1, 1))).tolist()
     own_size = min(x2 - x1, y2 - y1)
     small = float(np.percentile(sizes.min(axis=1), 5))
@@ -84,4 +90,4 @@ def lay_out(
     affordable = min(own_size / _MOST_ENLARGEMENT, _SIZE_SLACK * float(np.percentile(sizes.min(axis=1), 25)))
     smallest = max(min_size or max(wanted, affordable), own_size / MAX_ENLARGEMENT)
     width, height = cells.astype(int).tolist()
-    return Layout((width, height), framing.cell, (x1, y1, x2, y2), (float(size[0]), float(size[1])), smallest)
+    return WindowLayout((width, height), spec.cell, (x1, y1, x2, y2), (float(size[0]), float(size[1])), smallest)

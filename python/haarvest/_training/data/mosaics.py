@@ -1,4 +1,4 @@
-"""Made-up scenes for data that comes as crops.
+"""Builds mosaics for data that comes as crops.
 
 A detector must also learn that a part of an object, or an object seen from too far, is not one. Crops cannot show
 that, so they are pasted among the false crops and onto the backgrounds.
@@ -13,15 +13,15 @@ from numpy.random import Generator
 from PIL import Image
 
 from haarvest import _core
-from haarvest._training.data.images import Scene
+from haarvest._training.data.images import AnnotatedImage
 
-_SHEET_SIDE = 600
-_OBJECT_SHARE = 0.2
-_PASTED_SHARE = 0.5
+_MOSAIC_SIDE = 600
+_OBJECT_SHARE = 0.2  # This share of a mosaic's tiles holds objects.
+_PASTED_SHARE = 0.5  # More objects on a background leave fewer of its windows to mine.
 _LARGEST_ZOOM = 5
 
 
-class Paster:
+class MosaicBuilder:
     def __init__(
         self,
         image_of: Callable[[int], Image.Image],
@@ -30,50 +30,52 @@ class Paster:
         box: Sequence[float],
         rng: Generator,
     ) -> None:
-        """`crops` has each object's example and class, `crop_size` is the size at which the detector sees a crop,
-        and `box` is the object's box in shares of a crop.
-        """
+        """`crops` has each object's example and class, and `box` is the object's box in shares of a crop."""
         self._image_of, self._size, self._box, self._rng = image_of, np.array(crop_size), np.array(box), rng
         self._crops = cycle([crops[i] for i in rng.permutation(len(crops))])
 
-    def among(self, false_crops: Sequence[int]) -> Iterator[Scene]:
-        """Sheets tiled with the false crops, each once, and with objects between them."""
+    def among(self, false_crops: Sequence[int]) -> Iterator[AnnotatedImage]:
+        """Yield mosaics that are tiled with the false crops, each once, and have objects between them."""
         width, height = (self._size * 1.5).round().astype(int).tolist()
-        columns, rows = max(2, _SHEET_SIDE // width), max(2, _SHEET_SIDE // height)
-        per_sheet = round(columns * rows * (1 - _OBJECT_SHARE))
+        columns, rows = max(2, _MOSAIC_SIDE // width), max(2, _MOSAIC_SIDE // height)
+        per_mosaic = round(columns * rows * (1 - _OBJECT_SHARE))
         order = self._rng.permutation(false_crops)
-        for start in range(0, len(order), per_sheet):
-            own = order[start : start + per_sheet].tolist()
+        for start in range(0, len(order), per_mosaic):
+            own = order[start : start + per_mosaic].tolist()
             used_rows = min(rows, math.ceil(len(own) / (1 - _OBJECT_SHARE) / columns) + 1)
-            sheet = Image.new(self._image_of(own[0]).mode, (columns * width, used_rows * height))
+            mosaic = Image.new(self._image_of(own[0]).mode, (columns * width, used_rows * height))
             places = [
                 (i % columns * width, i // columns * height)
                 for i in self._rng.permutation(columns * used_rows).tolist()
             ]
             objects = max(1, round(len(places) * _OBJECT_SHARE))
             for place, example in zip(places[objects:], cycle(own)):
-                sheet.paste(self._image_of(example).resize((width, height), Image.Resampling.BILINEAR), place)
-            yield self._with_objects(sheet, places[:objects], (width, height))
+                mosaic.paste(self._image_of(example).resize((width, height), Image.Resampling.BILINEAR), place)
+            yield self._with_objects(mosaic, places[:objects], (width, height))
 
-    def onto(self, background: int) -> Scene:
-        """A background with objects of one random size on it."""
-        sheet = self._image_of(background).copy()
-        sheet.thumbnail((2 * _SHEET_SIDE, 2 * _SHEET_SIDE))
-        zoom = min(1.1 * _LARGEST_ZOOM ** (self._rng.random() ** 2), *(sheet.size / self._size))
+    def onto(self, background: int) -> AnnotatedImage:
+        """Return a background with objects of one random size on it."""
+        mosaic = self._image_of(background).copy()
+        mosaic.thumbnail((2 * _MOSAIC_SIDE, 2 * _MOSAIC_SIDE))
+        zoom = min(1.1 * _LARGEST_ZOOM ** (self._rng.random() ** 2), *(mosaic.size / self._size))
         width, height = (self._size * zoom).astype(int).clip(1).tolist()
         across, down = (
-            range(0, sheet.width - width + 1, width * 3 // 2),
-            range(0, sheet.height - height + 1, height * 3 // 2),
+            range(0, mosaic.width - width + 1, width * 3 // 2),
+            range(0, mosaic.height - height + 1, height * 3 // 2),
         )
         places = [(x, y) for y in down for x in across]
         kept = self._rng.permutation(len(places))[: math.ceil(len(places) * _PASTED_SHARE)]
-        return self._with_objects(sheet, [places[i] for i in kept], (width, height))
+        return self._with_objects(mosaic, [places[i] for i in kept], (width, height))
 
-    def _with_objects(self, sheet: Image.Image, places: list[tuple[int, int]], size: tuple[int, int]) -> Scene:
+    def _with_objects(
+        self, mosaic: Image.Image, places: list[tuple[int, int]], size: tuple[int, int]
+    ) -> AnnotatedImage:
         classes = []
         for place, (example, class_id) in zip(places, self._crops, strict=False):
-            sheet.paste(self._image_of(example).resize(size, Image.Resampling.BILINEAR), place)
+            mosaic.paste(self._image_of(example).resize(size, Image.Resampling.BILINEAR), place)
             classes.append(class_id)
         xyxy = np.tile(np.reshape(places, (-1, 2)), 2) + self._box * np.tile(size, 2)
-        pyramid = _core.Pyramid(np.asarray(sheet), sheet.mode == "RGB")
-        return Scene(pyramid, xyxy.astype(np.float32), np.array(classes, np.intp), np.zeros(len(classes), bool))
+        pyramid = _core.Pyramid(np.asarray(mosaic), mosaic.mode == "RGB")
+        return AnnotatedImage(
+            pyramid, xyxy.astype(np.float32), np.array(classes, np.intp), np.zeros(len(classes), bool)
+        )

@@ -1,4 +1,4 @@
-"""The decoded data, and its parts for learning one class and for checking what was learned."""
+"""The decoded data, and its training and validation splits for one class."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,32 +9,31 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
 
-from haarvest._training.data import images as scenes
-from haarvest._training.data.augmentation import Objects
-from haarvest._training.data.images import Scene
-from haarvest._training.data.mosaics import Paster
+from haarvest._training.data.augmentation import Positives
+from haarvest._training.data.images import AnnotatedImage, load
+from haarvest._training.data.mosaics import MosaicBuilder
 from haarvest.datasets import Dataset, Example
 from haarvest.errors import DataError, warn
 from haarvest.images import to_pillow
 
 WHOLE_CROP = (0.0, 0.0, 1.0, 1.0)
-_FEWEST_TO_HOLD_OUT = 8
-_ENOUGH_SHEETS, _MOST_SHEETS = 600, 1200
+_FEWEST_TO_HOLD_OUT = 8  # With fewer images, holding some out would cost more than the estimate is worth.
+_ENOUGH_MOSAICS, _MOST_MOSAICS = 600, 1200  # More mosaics give mining more near misses, and take memory.
 
 
 @dataclass(frozen=True)
-class Part:
-    """Some of the pictures, as seen for one class."""
+class Split:
+    """Some of the images, as seen for one class."""
 
     examples: Sequence[int]
-    objects: Objects
-    rivals: Objects
-    """The boxes of other classes."""
-    scenes: list[Scene]
-    """Where to mine and to test."""
+    positives: Positives
+    other_classes: Positives
+    """These are the boxes of other classes."""
+    images: list[AnnotatedImage]
+    """Mining and validation scan these."""
 
 
-class Material:
+class TrainingData:
     def __init__(
         self,
         dataset: Dataset,
@@ -50,10 +49,10 @@ class Material:
         self.examples = [*dataset.examples, *backgrounds]
         if tuple(box) != WHOLE_CROP:
             self.examples = [replace(one, xyxy=_inner(one.xyxy, box)) for one in self.examples]
-        self.odds = np.array([example.weight for example in self.examples], np.float64)
+        self.sample_weight = np.array([example.weight for example in self.examples], np.float64)
         numbers = {group: n for n, group in enumerate(sorted({one.group for one in self.examples if one.group}))}
         self.groups = np.array([numbers.get(example.group or "", -1) for example in self.examples], np.intp)
-        loaded = scenes.load(self.examples, colour, finest_shrink, threads)
+        loaded = load(self.examples, colour, finest_shrink, threads)
         self._loaded = {number: one for number, one in enumerate(loaded) if one}
         with_objects = [number for number in self._loaded if len(self.examples[number].xyxy)]
         if not with_objects:
@@ -64,7 +63,7 @@ class Material:
 
     def _suits_colour(self) -> bool:
         """Tell whether some class comes mostly in colour, and colour alone would not tell it from the negatives."""
-        shares = [np.mean([self._loaded[n].is_colour for n in own]) for own in self._pictures_by_class.values()]
+        shares = [np.mean([self._loaded[n].is_colour for n in own]) for own in self._images_by_class.values()]
         if max(shares, default=0) < 0.5:
             return False
         if not self.is_crops:  # Each image brings negatives that are as colourful as its own background.
@@ -77,61 +76,65 @@ class Material:
             warn("colour is not used, since the crops have it but the negatives are grey; add negatives in colour")
         return False
 
-    def pictures_of(self, class_id: int) -> NDArray[np.intp]:
-        """The examples that show the class."""
-        return np.array(self._pictures_by_class.get(class_id, []), np.intp)
+    def images_of(self, class_id: int) -> NDArray[np.intp]:
+        """Return the examples that show the class."""
+        return np.array(self._images_by_class.get(class_id, []), np.intp)
 
     @cached_property
-    def _pictures_by_class(self) -> dict[int, list[int]]:
-        pictures: dict[int, list[int]] = {}
+    def _images_by_class(self) -> dict[int, list[int]]:
+        by_class: dict[int, list[int]] = {}
         for number, one in self._loaded.items():
             for class_id in {class_id for chip in one.chips for class_id in chip.class_id[~chip.ignore].tolist()}:
-                pictures.setdefault(class_id, []).append(number)
-        return pictures
+                by_class.setdefault(class_id, []).append(number)
+        return by_class
 
     def split(self, class_id: int, share: float, rng: Generator) -> tuple[list[int], list[int]]:
-        """The examples to learn from, and those to hold out: none, if too few show the class."""
-        own = self.pictures_of(class_id)
+        """Return the examples to learn from, and those to hold out: none, if too few show the class."""
+        own = self.images_of(class_id)
         others = np.setdiff1d(list(self._loaded), own)
         if len(own) < _FEWEST_TO_HOLD_OUT or (self.is_crops and self._count_empty(others) < _FEWEST_TO_HOLD_OUT):
             return list(self._loaded), []
         held = {n for group in (own, others) for n in rng.permutation(group)[: round(share * len(group))].tolist()}
         return [number for number in self._loaded if number not in held], sorted(held)
 
-    def part(self, examples: Sequence[int], class_id: int, crop_size: tuple[float, float], rng: Generator) -> Part:
-        """`crop_size` is the size at which the detector sees a crop."""
+    def subset(self, examples: Sequence[int], class_id: int, crop_size: tuple[float, float], rng: Generator) -> Split:
+        """Return these examples as a split for one class. `crop_size` is the size at which the detector sees a crop."""
         chips = [chip for number in examples for chip in self._loaded[number].chips if len(chip.xyxy)]
         views = [view for number in examples for view in self._loaded[number].views]
-        backdrops = [view for view in views if not len(view.xyxy)]
+        backgrounds = [view for view in views if not len(view.xyxy)]
         own = [chip.objects(class_id) for chip in chips]
-        rivals = [
+        other_classes = [
             chip.xyxy[(chip.class_id != class_id) & ~chip.ignore]
             for chip in chips
             if len(self.classes) > 1 or not self.is_crops
         ]
-        return Part(
+        return Split(
             examples,
-            Objects(chips, own, backdrops, self.is_crops),
-            Objects(chips[: len(rivals)], rivals, backdrops, self.is_crops),
-            self._scenes_of_crops(chips, backdrops, crop_size, rng) if self.is_crops else views,
+            Positives(chips, own, backgrounds, self.is_crops),
+            Positives(chips[: len(other_classes)], other_classes, backgrounds, self.is_crops),
+            self._mosaics_of(chips, backgrounds, crop_size, rng) if self.is_crops else views,
         )
 
     def _count_empty(self, examples: NDArray[np.intp]) -> int:
         return sum(not len(self.examples[number].xyxy) for number in examples.tolist())
 
-    def _scenes_of_crops(
-        self, crops: list[Scene], empty: list[Scene], crop_size: tuple[float, float], rng: Generator
-    ) -> list[Scene]:
-        paster = Paster(self._image_of, [(crop.example, crop.class_id[0]) for crop in crops], crop_size, self.box, rng)
+    def _mosaics_of(
+        self, crops: list[AnnotatedImage], empty: list[AnnotatedImage], crop_size: tuple[float, float], rng: Generator
+    ) -> list[AnnotatedImage]:
+        mosaic_builder = MosaicBuilder(
+            self._image_of, [(crop.example, crop.class_id[0]) for crop in crops], crop_size, self.box, rng
+        )
         largest_crop = 3 * np.median([crop.area * crop.shrink**2 for crop in crops])
-        false_crops = [scene.example for scene in empty if scene.area * scene.shrink**2 <= largest_crop]
-        large = [scene for scene in empty if scene.area * scene.shrink**2 > largest_crop]
-        # A few strays among many backgrounds are not worth a sheet.
-        sheets = [*paster.among(false_crops)] if len(false_crops) > len(large) / 10 else []
+        false_crops = [image.example for image in empty if image.area * image.shrink**2 <= largest_crop]
+        large = [image for image in empty if image.area * image.shrink**2 > largest_crop]
+        # A few false crops among many backgrounds are not worth a mosaic.
+        mosaics = [*mosaic_builder.among(false_crops)] if len(false_crops) > len(large) / 10 else []
         if large:
-            count = min(len(crops) // 10 + 2, max(_ENOUGH_SHEETS, len(crops) // 24), _MOST_SHEETS)
-            sheets += [paster.onto(large[i].example) for i in np.resize(rng.permutation(len(large)), count).tolist()]
-        return [*large, *sheets]
+            count = min(len(crops) // 10 + 2, max(_ENOUGH_MOSAICS, len(crops) // 24), _MOST_MOSAICS)
+            mosaics += [
+                mosaic_builder.onto(large[i].example) for i in np.resize(rng.permutation(len(large)), count).tolist()
+            ]
+        return [*large, *mosaics]
 
     def _image_of(self, number: int) -> Image.Image:
         pixels, example = self._loaded[number].pixels, self.examples[number]

@@ -1,7 +1,6 @@
 """The scans and the SVM, against NumPy and scikit-learn."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,15 +9,16 @@ from sklearn.svm import LinearSVC
 
 import haarvest as hv
 from haarvest import _core
-from haarvest._methods.evolve.soft_cascade import Window
+from haarvest._detection.channels import Window
 from haarvest._methods.hog.model import Template, hog
 from haarvest._methods.trees.conversion import converted
 from haarvest._methods.trees.features import means_of, squares_in
 from haarvest._methods.trees.model import Forest
-from haarvest._training.data.augmentation import Jitter, Objects
-from haarvest._training.data.features import Cutter
-from haarvest._training.data.images import Scene
-from learners.shapes import scene, texture
+from haarvest._training.data.augmentation import Augmentation, Positives
+from haarvest._training.data.features import FeatureExtractor
+from haarvest._training.data.images import AnnotatedImage
+from methods.shapes import scene, texture
+from stand_ins import FIXTURES
 
 WINDOW = Window(7, 12, signed=True, colour=True)
 BOX = (0, 0, 14, 24)
@@ -39,7 +39,7 @@ def every_window(scanner, pixels, size, features):
 def test_a_scan_scores_the_blocks_of_the_descriptor(backend, cell, signed, shape):
     pixels, rng = texture(*shape), np.random.default_rng(0)
     weights = rng.integers(-3000, 3000, (4, 3, 72 if signed else 36), np.int16)
-    template = Template(weights, 1e-7, 0.25, -1e6, (0, 0, 4 * cell, 5 * cell), 4 * cell)
+    template = Template(weights, 1e-7, 0.25, -1e6, object_box=(0, 0, 4 * cell, 5 * cell), min_size=4 * cell)
     boxes, scores, features = every_window(
         _core.hog_scanner([template], cell, signed, 4), pixels, 4 * cell, weights.size
     )
@@ -53,15 +53,17 @@ def test_a_scan_scores_the_blocks_of_the_descriptor(backend, cell, signed, shape
 
 @pytest.mark.parametrize("class_id", [0, 1])
 def test_the_sketch_changes_no_score_and_keeps_the_likely_windows(backend, class_id):
-    detector = hv.load(Path(__file__).with_name("hog_v1.hv"))
+    detector = hv.load(FIXTURES / "hog_v1.hv")
     header, template = detector.info, detector._templates[class_id]
     pixels, size = np.hstack([scene(seed)[0] for seed in range(100, 104)]), template.min_size
 
-    def scores(floor):
-        scanner = _core.hog_scanner([replace(template, floor=floor)], header["cell_size"], header["signed"], 6)
+    def scores(reject_threshold):
+        scanner = _core.hog_scanner(
+            [replace(template, reject_threshold=reject_threshold)], header["cell_size"], header["signed"], 6
+        )
         return {tuple(row[:4]): row[4] for row in scanner.windows(pixels, size, None, 1).tolist()}
 
-    every, kept = scores(-1e6), scores(template.floor)
+    every, kept = scores(-1e6), scores(template.reject_threshold)
     assert kept.items() < every.items()
     likely = {box for box, confidence in every.items() if confidence > 1.5 * min(kept.values())}
     assert len(likely) > 20
@@ -85,7 +87,9 @@ def planted():
     """A picture that spans several tiles, and a forest with full trees that is fitted to its windows."""
     pixels, rects = np.dstack([texture(220, 660, seed) for seed in range(3)]), squares_in(WINDOW)
     zero = np.zeros(1, np.float32)
-    bare = Forest(WINDOW, BOX, 14, rects, np.empty((0, 3), np.int32), zero, np.ones(1, np.int32), zero)
+    bare = Forest(
+        WINDOW, rects, np.empty((0, 3), np.int32), zero, np.ones(1, np.int32), zero, object_box=BOX, min_size=14
+    )
     features = every_window(_core.forest_scanner([bare], 4), pixels, 14, len(rects))[2][::7]
     strength = features[:, ::50].sum(axis=1)
     peer = RandomForestClassifier(16, max_leaf_nodes=_core.MAX_LEAVES, random_state=0)
@@ -97,19 +101,21 @@ def planted():
 
 def test_a_forest_scores_as_scikit_learn_does(backend, planted):
     pixels, forest, peer = planted
-    scanner = _core.forest_scanner([replace(forest, floors=0 * forest.floors)], 4)
+    scanner = _core.forest_scanner([replace(forest, reject_thresholds=0 * forest.reject_thresholds)], 4)
     _, scores, features = every_window(scanner, pixels, 14, len(forest.features))
     np.testing.assert_allclose(scores, peer.predict_proba(features)[:, 1], atol=1e-6)
 
 
 def test_early_rejection_changes_no_score_and_keeps_the_likely_windows(backend, planted):
     pixels, forest, peer = planted
-    scanners = [_core.forest_scanner([replace(forest, floors=k * forest.floors)], 4) for k in (0, 1)]
+    scanners = [
+        _core.forest_scanner([replace(forest, reject_thresholds=k * forest.reject_thresholds)], 4) for k in (0, 1)
+    ]
     (boxes, scores, features), (kept, kept_scores, _) = (
         every_window(one, pixels, 14, len(forest.features)) for one in scanners
     )
     votes = np.array([tree.predict_proba(features)[:, 1] / 16 for tree in peer.estimators_], np.float32)
-    passes = (votes.cumsum(axis=0) >= forest.floors[:, None]).all(axis=0)
+    passes = (votes.cumsum(axis=0) >= forest.reject_thresholds[:, None]).all(axis=0)
     np.testing.assert_array_equal(kept, boxes[passes])
     np.testing.assert_array_equal(kept_scores, scores[passes])
     assert passes[scores > 0.6].mean() > 0.95 > 0.4 > passes.mean()
@@ -119,10 +125,12 @@ def test_training_sees_the_features_that_a_scan_does(planted):
     pixels, forest, _ = planted
     window = WINDOW._replace(colour=False)
     grey = replace(forest, window=window, features=squares_in(window), splits=forest.splits * np.int32((0, 1, 1)))
-    scanner = _core.forest_scanner([replace(grey, floors=0 * grey.floors)], 4)
+    scanner = _core.forest_scanner([replace(grey, reject_thresholds=0 * grey.reject_thresholds)], 4)
     boxes, _, features = every_window(scanner, pixels[..., 0], 14, len(grey.features))
     chosen = np.flatnonzero((boxes[:, :2] > 12).all(axis=1) & (boxes[:, 2:] < (640, 200)).all(axis=1))[::500]
-    objects = Objects([Scene(_core.Pyramid(pixels[..., 0], False))], [boxes[chosen]], [], False)
+    objects = Positives([AnnotatedImage(_core.Pyramid(pixels[..., 0], False))], [boxes[chosen]], [], False)
     descriptions = np.empty((len(chosen), _core.Frame(*window).description_len), np.uint16)
-    Cutter(window, BOX, np.random.default_rng(0), 1).describe(objects, np.arange(len(chosen)), Jitter(), descriptions)
+    FeatureExtractor(window, BOX, np.random.default_rng(0), 1).extract(
+        objects, np.arange(len(chosen)), Augmentation(), descriptions
+    )
     np.testing.assert_array_equal(means_of(descriptions, window, grey.features), features[chosen])

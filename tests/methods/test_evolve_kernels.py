@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from haarvest import _core
+from haarvest._detection.channels import Window
 from haarvest._methods.evolve.samples import WindowSamples
-from haarvest._methods.evolve.soft_cascade import Learners, Regression, SoftCascade, Window, scanner_of
-from haarvest._methods.evolve.species import HaarSpecies
-from haarvest._training.data.augmentation import Jitter, Objects
-from haarvest._training.data.features import Cutter
-from haarvest._training.data.images import Scene
+from haarvest._methods.evolve.soft_cascade import BoxRegression, SoftCascade, WeakLearners, scanner_of
+from haarvest._methods.evolve.species import LearnerSpecies
+from haarvest._training.data.augmentation import Augmentation, Positives
+from haarvest._training.data.features import FeatureExtractor
+from haarvest._training.data.images import AnnotatedImage
 
 NOTHING_TO_AVOID = np.empty((0, 6), np.float32)
 
@@ -41,11 +42,11 @@ def plain_scores(descriptions, window, learners):
 
 
 def random_cascade(window, features, rng):
-    learners = Learners.blank(40, features)
-    learners.rects[:] = HaarSpecies(window, features, 1, rng).random(40, rng).reshape(learners.rects.shape)
+    learners = WeakLearners.blank(40, features)
+    learners.rects[:] = LearnerSpecies(window, features, 1, rng).random(40, rng).reshape(learners.rects.shape)
     learners.binnings[:] = rng.integers((-1000, 50), (1000, 300), learners.binnings.shape)
     learners.tables[:] = rng.integers(-20, 20, learners.tables.shape)
-    return SoftCascade(window, (0, 0, 2 * window.width, 2 * window.height), 2 * min(window[:2]), learners, 40)
+    return SoftCascade(window, learners, 40, object_box=(0, 0, *window.pixel_shape[::-1]), min_size=2 * min(window[:2]))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -60,8 +61,8 @@ def test_a_window_scores_the_same_in_a_scan_in_the_bank_and_in_numpy(pairs, back
     rows = mined[:, 0].astype(np.intp)
     samples.adopt(samples.parts[0], rows, 1.0, cascade.learners)
     assert len(np.unique(mined[:, 6])) > 20
-    assert np.array_equal(samples.votes, mined[:, 6])
-    assert np.array_equal(samples.scores, plain_scores(samples.rows[rows], window, cascade.learners))
+    assert np.array_equal(samples.scores, mined[:, 6])
+    assert np.array_equal(samples.raw_scores, plain_scores(samples.rows[rows], window, cascade.learners))
 
 
 def test_a_patch_that_is_cut_for_training_has_the_scan_s_channels(pairs):
@@ -70,8 +71,8 @@ def test_a_patch_that_is_cut_for_training_has_the_scan_s_channels(pairs):
     scanned = np.empty((64, cascade.frame.description_len), np.uint16)
     mined = scanner_of([cascade], 4).mine([(pyramid, 24, 24, NOTHING_TO_AVOID)], (10**6, 0, -np.inf), scanned, 1)[0]
     cut = np.empty_like(scanned)
-    objects = Objects([Scene(pyramid)], [mined[:, 2:6]], [], False)
-    Cutter(window, cascade.object_box, rng, 1).describe(objects, np.arange(64), Jitter(), cut)
+    objects = Positives([AnnotatedImage(pyramid)], [mined[:, 2:6]], [], False)
+    FeatureExtractor(window, cascade.object_box, rng, 1).extract(objects, np.arange(64), Augmentation(), cut)
     assert np.array_equal(plain_scores(cut, window, cascade.learners) * _core.SCORE_UNIT, mined[:, 6])
 
 
@@ -85,7 +86,7 @@ def test_packing_survivors_changes_no_box(signs, unseen, backend):
 
 
 def test_skipping_odd_rows_leaves_the_even_ones_as_they_were(signs, unseen, backend):
-    cascade, picture = replace(signs._cascades[0], regression=Regression()), unseen[0][0]
+    cascade, picture = replace(signs._cascades[0], regression=BoxRegression()), unseen[0][0]
     every, even = (
         {tuple(row) for row in scanner_of([replace(cascade, skips_odd_rows=skips)], 4).windows(picture, None, None, 1)}
         for skips in (False, True)

@@ -6,7 +6,7 @@ import pytest
 
 from haarvest import _core
 from haarvest._methods.haar.features import all_features, in_pixels
-from haarvest._methods.haar.model import Vote
+from haarvest._methods.haar.model import HaarEnsemble
 from haarvest._methods.haar.species import HaarSpecies
 from haarvest._methods.viola_jones.model import cascade_arrays
 
@@ -95,7 +95,7 @@ def random_vote(random, size, detectors, each, spread):
     features = random.choice(all_features(size), (detectors, each))
     says = random.uniform(0.2, 1, detectors)
     numbers = np.c_[random.normal(0, spread, detectors), -says, says, np.full(detectors, -np.inf)].astype(np.float32)
-    return Vote(size, (0, 0, *size), min(size), features, numbers)
+    return HaarEnsemble(size, features, numbers, object_box=(0, 0, *size), min_size=min(size))
 
 
 def test_a_scan_scores_each_window_as_training_does(backend, roads):

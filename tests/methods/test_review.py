@@ -1,7 +1,5 @@
 """The networks that review a cascade's boxes, against plain NumPy."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,6 +8,7 @@ import haarvest as hv
 from haarvest import _core
 from haarvest._methods.evolve.reviewed import Layer, Review, Weighing
 from haarvest.boxes import iou
+from stand_ins import FIXTURES
 
 SIDE = _core.REVIEW_SIDE
 WHOLE_PATCH = (0, 0, SIDE, SIDE)
@@ -98,6 +97,6 @@ def test_no_face_is_followed_far_beyond_the_sizes_asked_for(face, crowd):
 
 def test_a_stored_model_of_format_1_still_gives_its_boxes(grey):
     """Its networks are random, and tiny."""
-    found = hv.load(Path(__file__).with_name("reviewed_v1.hv"))(grey, threshold=0)
+    found = hv.load(FIXTURES / "reviewed_v1.hv")(grey, threshold=0)
     assert found.xyxy[0] == pytest.approx([136.7, 90.6, 175.5, 138.3], abs=1)
     assert found.confidence[0] == pytest.approx(0.26, abs=0.02)

@@ -151,7 +151,7 @@ def test_classify(face, photo):
     result = face.classify(crops)
     assert result.is_object.tolist() == [True, True, False, False, False]
     np.testing.assert_array_equal(result.is_object, result.confidence >= face.threshold)
-    assert face.classify(np.stack([crop[..., ::-1]] * 2), "bgr").confidence.tolist() == [result.confidence[0]] * 2
+    assert face.classify(np.stack([crop[..., ::-1]] * 2), order="bgr").confidence.tolist() == [result.confidence[0]] * 2
     assert face.classify([]).confidence.shape == (0,)
 
 

@@ -1,7 +1,6 @@
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 import haarvest as hv
 from haarvest import _core, opencv
 from haarvest._detection import container
+from stand_ins import FIXTURES
 
 QUICK = {
     "evolve-classic": {"rounds": 3, "positive_count": 200, "random_negatives": 300},
@@ -53,7 +53,7 @@ def test_a_model_survives_saving_and_pickling(method, roads, request):
 
 @each_method
 def test_a_file_of_the_first_format_still_finds_its_object(method, roads):
-    assert hv.evaluate(Path(__file__).with_name(f"{method}.hv"), roads[1]).ap > 0.9
+    assert hv.evaluate(FIXTURES / f"{method}.hv", roads[1]).ap > 0.9
 
 
 @each_method

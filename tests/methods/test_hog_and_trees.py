@@ -10,7 +10,8 @@ import pytest
 import haarvest as hv
 from haarvest import _core
 from haarvest._detection import container
-from learners.shapes import CLASSES, scene
+from methods.shapes import CLASSES, scene
+from stand_ins import FIXTURES
 
 QUICK = {
     "hog": {"window": 36},
@@ -28,7 +29,7 @@ def trained(method, threads=1):
 
 
 def stored(method):
-    return Path(__file__).with_name(f"{method}_v1.hv")
+    return FIXTURES / f"{method}_v1.hv"
 
 
 @pytest.mark.parametrize(("method", "least_ap"), [("hog", 0.95), ("tree", 0.6), ("bagging", 0.8), ("forest", 0.95)])
@@ -49,7 +50,7 @@ def test_threads_do_not_change_the_model(method):
 def test_a_model_survives_saving_and_pickling(method):
     detector, picture = trained(method), UNSEEN[0][0]
     for copy in hv.load(detector.to_bytes()), pickle.loads(pickle.dumps(detector)):
-        np.testing.assert_array_equal(copy(picture, 0).xyxy, detector(picture, 0).xyxy)
+        np.testing.assert_array_equal(copy(picture, threshold=0).xyxy, detector(picture, threshold=0).xyxy)
         assert copy.facts() == detector.facts()
         assert np.asarray(copy.draw_features()).std() > 10
 
@@ -83,7 +84,7 @@ def test_a_damaged_model_is_refused_or_harmless(method):
         except hv.HaarvestError:
             refused += 1
         else:
-            assert np.isfinite(detector(UNSEEN[0][0][:70, :70], 0).xyxy).all()
+            assert np.isfinite(detector(UNSEEN[0][0][:70, :70], threshold=0).xyxy).all()
             detector.draw_features()
     assert refused > 10
 
@@ -93,7 +94,7 @@ def test_only_the_trees_need_scikit_learn_and_only_to_train():
 import sys
 sys.modules["sklearn"] = sys.modules["scipy"] = None
 import haarvest as hv
-from learners.shapes import scene
+from methods.shapes import scene
 print(len(hv.load({str(stored("forest"))!r})(scene(100)[0])), hv.train([scene(0)], method="hog", mining=False).method)
 try:
     hv.train([scene(0)], method="forest")
