@@ -9,7 +9,7 @@ from haarvest.images import Orientation
 
 
 def made_upright(xyxy: Sequence[float], orientation: Orientation, width: int, height: int) -> tuple[float, ...]:
-    """A box of stored pixels in the upright picture, which has this size."""
+    """Map a box from stored pixels to the upright image, which has this size."""
     x1, y1, x2, y2 = (xyxy[1], xyxy[0], xyxy[3], xyxy[2]) if orientation.swap else xyxy
     x1, x2 = (width - x2, width - x1) if orientation.mirror_x else (x1, x2)
     y1, y2 = (height - y2, height - y1) if orientation.mirror_y else (y1, y2)
@@ -17,18 +17,18 @@ def made_upright(xyxy: Sequence[float], orientation: Orientation, width: int, he
 
 
 def area(xyxy: ArrayLike) -> NDArray[np.float64]:
-    """The area of each box along the last axis."""
+    """Return the area of each xyxy box along the last axis."""
     boxes = np.asarray(xyxy, np.float64)
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
 def iou(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
-    """Intersection over union of each xyxy box of `a` (rows) with each of `b` (columns)."""
+    """Return the intersection over union of each xyxy box of `a` (rows) with each of `b` (columns)."""
     return paired_iou(np.reshape(a, (-1, 1, 4)), np.reshape(b, (1, -1, 4)))
 
 
 def paired_iou(a: ArrayLike, b: ArrayLike, crowd: ArrayLike = False) -> NDArray[np.float64]:
-    """The overlap of boxes paired by broadcasting. Where `b` is a crowd, it is the share of `a` that lies inside."""
+    """Return the IoU of boxes paired by broadcasting. Where `b` is a crowd, it is the share of `a` inside it."""
     first, second = np.asarray(a, np.float64), np.asarray(b, np.float64)
     width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
     height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from haarvest.arrays import colour_step
 from haarvest.errors import SettingError
 from haarvest.extras import needing
 from haarvest.images import ImageLike, to_pillow
@@ -15,7 +16,16 @@ _ROWS_SHOWN = 10
 
 
 class Detection(NamedTuple):
-    """One box."""
+    """One detected object.
+
+    Attributes:
+        xyxy: The left, top, right and bottom edges in pixels, as float32 of shape (4,).
+        xywh: The left, top, width and height in whole pixels, as int32 of shape (4,).
+        confidence: A number from 0 to 1.
+        class_id: The index of its class among the detector's classes.
+        class_name: The name of its class.
+        landmarks: The x and y of five points in pixels, of shape (5, 2), or None.
+    """
 
     xyxy: NDArray[np.float32]
     xywh: NDArray[np.int32]
@@ -26,9 +36,34 @@ class Detection(NamedTuple):
 
 
 class Detections:
-    """Boxes with their confidences and classes. It slices like an array, and iterates over `Detection`s.
+    """The boxes in one image, with their confidences and classes. A detector gives them best first.
 
-    To label pictures for training, build one from boxes and names: `Detections(xyxy, class_name=["cat", "dog"])`.
+    It has a length, and iterates over `Detection`s. An integer index gives one `Detection`, and a slice, mask or list
+    of indexes gives a `Detections`. You can also build one, to label an image for training.
+
+    Args:
+        xyxy: One row of x1, y1, x2, y2 for each box.
+        confidence: One number for each box. The default is 1.
+        class_id: One index into `classes` for each box. The default is 0.
+        classes: The names of the classes.
+        class_name: One name for each box, in place of `class_id` and `classes`.
+
+    Attributes:
+        xyxy: The left, top, right and bottom edges in pixels from the top left corner, as float32 of shape (N, 4).
+        confidence: Numbers from 0 to 1 that are comparable between images, as float32 of shape (N,).
+        class_id: Indexes into `classes`, as integers of shape (N,).
+        classes: The names of all the detector's classes, whether or not they were found.
+        landmarks: The x and y in pixels of the eyes, the nose and the mouth's corners, as float32 of shape (N, 5, 2).
+            It is None unless the call had `landmarks=True`.
+
+    Raises:
+        SettingError: The arguments have the wrong shapes, or a `class_id` is outside `classes`.
+
+    Example:
+        >>> found = hv.detect("photo.jpg")
+        >>> for one in found[found.confidence > 0.6]:
+        ...     print(one.class_name, one.xywh)
+        >>> labels = hv.Detections([[10, 20, 60, 80]], class_name=["cat"])
     """
 
     __slots__ = ("class_id", "classes", "confidence", "landmarks", "xyxy")
@@ -38,7 +73,6 @@ class Detections:
     class_id: NDArray[np.intp]
     classes: tuple[str, ...]
     landmarks: NDArray[np.float32] | None
-    """Shape (N, 5, 2), if the call asked for them: the x and y of the eyes, the nose and the mouth's corners."""
 
     def __init__(
         self,
@@ -70,7 +104,7 @@ class Detections:
 
     @classmethod
     def _of_rows(cls, xyxy: NDArray[np.float32], rows: NDArray[np.float32], classes: tuple[str, ...]) -> Self:
-        """A scan's result. It needs no checks, which would be a good part of a call on a small picture."""
+        """Wrap a scan's result without the checks, which would be a good part of a call on a small image."""
         found = cls.__new__(cls)
         found.xyxy, found.classes, found.landmarks = xyxy, classes, None
         found.confidence, found.class_id = rows[:, 4].copy(), rows[:, 5].astype(np.intp)
@@ -78,7 +112,18 @@ class Detections:
 
     @classmethod
     def from_supervision(cls, detections: Any, classes: Sequence[str] | None = None) -> Self:
-        """From a `supervision.Detections`. Class numbers are kept, and named by `classes` or else by its own names."""
+        """Convert a `supervision.Detections`, keeping its class numbers where they are consistent.
+
+        Args:
+            detections: The boxes in supervision's form.
+            classes: The name of each class number. By default the names in its own data are used.
+
+        Returns:
+            The same boxes, confidences and classes.
+
+        Raises:
+            SettingError: The argument is not a `supervision.Detections`.
+        """
         boxes, confidence, numbers = (getattr(detections, name, None) for name in ("xyxy", "confidence", "class_id"))
         if boxes is None:
             raise SettingError(f"from_supervision takes a supervision.Detections, not {type(detections).__name__}")
@@ -94,7 +139,14 @@ class Detections:
         return cls(boxes, confidence, numbers, [named.get(number, str(number)) for number in range(max(named) + 1)])
 
     def to_supervision(self) -> Any:
-        """A copy as a `supervision.Detections`, for that library's annotators, trackers and zones."""
+        """Convert to supervision's form, for that library's annotators, trackers and zones.
+
+        Returns:
+            A `supervision.Detections` with its own copy of the boxes, and the names in `data["class_name"]`.
+
+        Raises:
+            ImportError: The `supervision` extra is not installed.
+        """
         with needing("supervision", "to_supervision"):
             import supervision
         return supervision.Detections(
@@ -106,13 +158,14 @@ class Detections:
 
     @property
     def xywh(self) -> NDArray[np.int32]:
-        """Whole pixels, ready for slicing; no side is shorter than one."""
+        """The left, top, width and height in whole pixels, as int32 of shape (N, 4). No side is below 1."""
         far = np.maximum(np.rint(self.xyxy[:, 2:]), 1)
         near = np.minimum(np.rint(self.xyxy[:, :2]), far - 1)
         return np.hstack([near, far - near]).astype(np.int32)
 
     @property
     def class_name(self) -> NDArray[np.str_]:
+        """The name of each box's class, as strings of shape (N,)."""
         return np.array(self.classes, str)[self.class_id]
 
     def __len__(self) -> int:
@@ -154,7 +207,20 @@ class Detections:
         return [[d.class_name, f"{d.confidence:.3f}", *(f"{v:.0f}" for v in d.xyxy)] for d in self[:_ROWS_SHOWN]]
 
     def crops(self, image: ImageLike) -> list[Any]:
-        """A copy of each box's pixels: arrays for an array, otherwise Pillow images."""
+        """Cut out each box.
+
+        Args:
+            image: The image in which the boxes were found.
+
+        Returns:
+            A copy of each box's pixels. An array gives arrays of its own type, and any other image gives Pillow images.
+
+        Raises:
+            PictureError: The image cannot be read.
+
+        Example:
+            >>> hv.detect("photo.jpg").crops("photo.jpg")[0].save("face.png")
+        """
         boxes = self.xywh.tolist()
         if isinstance(image, np.ndarray):
             return [image[max(y, 0) : max(y + h, 0), max(x, 0) : max(x + w, 0)].copy() for x, y, w, h in boxes]
@@ -162,8 +228,21 @@ class Detections:
         return [whole.crop((x, y, x + w, y + h)) for x, y, w, h in boxes]
 
     def draw(self, image: ImageLike, order: str = "rgb") -> Any:
-        """A colour copy of the picture with labelled boxes: an array for an array, otherwise a Pillow image."""
-        from haarvest.arrays import colour_step
+        """Draw the boxes, with their classes and confidences, on a copy of the image.
+
+        Args:
+            image: The image in which the boxes were found.
+            order: "rgb", or "bgr" for OpenCV's arrays. An array that is returned has the same order.
+
+        Returns:
+            An opaque 8-bit colour image. An array gives an array, and any other image gives a Pillow image.
+
+        Raises:
+            PictureError: The image cannot be read.
+
+        Example:
+            >>> hv.detect("photo.jpg").draw("photo.jpg").save("boxes.jpg")
+        """
         from haarvest.drawing import draw_boxes
 
         canvas = to_pillow(image, order).convert("RGB")

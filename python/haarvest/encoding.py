@@ -6,7 +6,7 @@ from PIL import Image
 
 
 def encoded(image: Image.Image, kind: str = "jpeg", comment: str = "") -> bytes:
-    """`kind` is "jpeg" or "png"."""
+    """Encode an image as "jpeg" or "png", favouring speed over size."""
     file, metadata = io.BytesIO(), None
     if comment and kind == "png":
         from PIL.PngImagePlugin import PngInfo

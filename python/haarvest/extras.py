@@ -12,7 +12,7 @@ class MissingExtraError(HaarvestError, ImportError):
 
 @contextmanager
 def needing(extra: str, purpose: str) -> Iterator[None]:
-    """Around imports: turns their failure into an error with the command that installs the extra."""
+    """Turn a failed import in the block into an error that gives the command to install the extra."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,6 +1,7 @@
 """Pieces of HTML, for reports and notebooks. Users' text stays text."""
 
 import base64
+import math
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -19,6 +20,11 @@ _ABSOLUTE_FOLDERS = re.compile(rf"(?<![^\s'\"(\[=])(?:\w+:|~)?[\\/]+(?!\s)(?:{_F
 def without_folders(text: str) -> str:
     """Shorten each absolute path or URL to its last name, since a report is shared and folders name people."""
     return _ABSOLUTE_FOLDERS.sub("", text)
+
+
+def format_figure(value: float) -> str:
+    """Write a count in full, a rate to three places, and NaN as a dash."""
+    return str(value) if isinstance(value, int) else "-" if math.isnan(value) else f"{value:.3f}"
 
 
 def document(title: str, subtitle: str, body: str) -> str:

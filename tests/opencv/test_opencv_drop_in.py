@@ -60,7 +60,7 @@ opencv.patch(), opencv.patch()
 from cv2.data import haarcascades
 assert cv2.CascadeClassifier is opencv.CascadeClassifier and cv2.groupRectangles is opencv.groupRectangles
 cv2.setNumThreads(3)
-print(cv2.getNumThreads(), opencv.classifier._threads, haarcascades == opencv.data.haarcascades)
+print(cv2.getNumThreads(), opencv._classifier._threads, haarcascades == opencv.data.haarcascades)
 """
     assert python("-c", program).stdout == "3 3 True\n"
 

@@ -1,7 +1,7 @@
-"""How good a detector is on labelled data."""
+"""Measuring a detector on labelled data."""
 
-from haarvest.evaluation.report import Figures, Report
-from haarvest.evaluation.running import evaluate
-from haarvest.evaluation.sweeping import sweep
+from haarvest.evaluation._evaluate import evaluate
+from haarvest.evaluation._report import Figures, Mistake, Report, Trial
+from haarvest.evaluation._sweep import sweep
 
-__all__ = ["Figures", "Report", "evaluate", "sweep"]
+__all__ = ["Figures", "Mistake", "Report", "Trial", "evaluate", "sweep"]

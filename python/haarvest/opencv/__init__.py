@@ -1,8 +1,8 @@
 """OpenCV 4's cascade functions, with the same names and results. OpenCV is not needed."""
 
 from haarvest.opencv import data
-from haarvest.opencv.classifier import CascadeClassifier, groupRectangles, setNumThreads
-from haarvest.opencv.patching import patch
+from haarvest.opencv._classifier import CascadeClassifier, groupRectangles, setNumThreads
+from haarvest.opencv._patch import patch
 
 # As in OpenCV 4, the flags are accepted and change nothing.
 CASCADE_DO_CANNY_PRUNING = 1

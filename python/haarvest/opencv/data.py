@@ -1,4 +1,9 @@
-"""`haarcascades`: the folder of OpenCV's stock cascades, with a separator at its end, as in `cv2.data`."""
+"""A drop-in for `cv2.data`.
+
+Attributes:
+    haarcascades: The folder of OpenCV's stock cascades, with a separator at its end. If none are installed, they are
+        downloaded on first use.
+"""
 
 import os
 import sys

@@ -6,9 +6,9 @@ from html import escape
 import numpy as np
 from PIL import Image
 
-from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
-from haarvest.evaluation.report import shown
+from haarvest.charts import PALETTE, Axis, Line, chart
 from haarvest.markup import document, embedded, section
+from haarvest.markup import format_figure as shown
 from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats
 from haarvest.recognition.report import RecognitionReport
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from haarvest.errors import DataError
-from haarvest.evaluation.report import shown
 from haarvest.files import FilePath, write_atomically
+from haarvest.markup import format_figure as shown
 from haarvest.metrics import Curve
 from haarvest.recognition.gallery import Floats, Indexes, Patches
 from haarvest.recognition.model import Model

@@ -1,4 +1,4 @@
-"""Counting what a detector got right. The results are fields of a `Report`."""
+"""Counting true and false positives. Each function returns fields of a `Report`."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from haarvest import metrics
 from haarvest._detection.detector import Classification
 from haarvest.datasets import Example
 from haarvest.detections import Detections
-from haarvest.evaluation.report import Figures, Mistake
+from haarvest.evaluation._report import Figures, Mistake
 from haarvest.images import picture_size
 from haarvest.metrics import COCO_OVERLAPS, EXCUSED, FALSE_ALARM, Curve
 
@@ -26,41 +26,41 @@ def score_boxes(
     threshold: float,
     iou: float,
 ) -> dict[str, Any]:
-    """`scored` has the number in the data, if any, of each of the detector's classes that is scored."""
-    found, confidence, found_class, found_in = _joined(results, "xyxy", "confidence", "class_id")
-    truth, true_class, ignore, truth_in = _joined(examples, "xyxy", "class_id", "ignore")
+    """Score detections. `scored` maps each of the detector's classes that counts to its number in the data."""
+    found, confidence, found_class, found_in = _concatenated(results, "xyxy", "confidence", "class_id")
+    truth, true_class, ignore, truth_in = _concatenated(examples, "xyxy", "class_id", "ignore")
     crowd = np.zeros(len(truth), bool)
     starts = np.searchsorted(truth_in, np.arange(len(examples)))
     crowd[np.concatenate([start + example.crowds for start, example in zip(starts, examples, strict=True)])] = True
 
     per_class, misses, alarms, pooled = {}, [], [], []
-    for ours, theirs in scored.items():
-        mine = np.flatnonzero(found_class == ours)
-        boxes = np.flatnonzero((true_class == -1) | (true_class == (-1 if theirs is None else theirs)))
-        scores, objects = confidence[mine], int((~ignore[boxes]).sum())
+    for detector_class, data_class in scored.items():
+        in_class = np.flatnonzero(found_class == detector_class)
+        boxes = np.flatnonzero((true_class == -1) | (true_class == (-1 if data_class is None else data_class)))
+        scores, objects = confidence[in_class], int((~ignore[boxes]).sum())
         outcome, *by_overlap = metrics.match(
-            found[mine],
+            found[in_class],
             scores,
             truth[boxes],
             (iou, *COCO_OVERLAPS),
             ignore=ignore[boxes],
             crowd=crowd[boxes],
-            found_group=found_in[mine],
+            found_group=found_in[in_class],
             truth_group=truth_in[boxes],
         )
         coco = [metrics.coco_average_precision(scores, row, objects) for row in by_overlap]
         pooled.append((scores[outcome != EXCUSED], outcome[outcome != EXCUSED] >= 0))
         ap, curve = metrics.average_precision(scores, outcome, objects), Curve.of(*pooled[-1], objects)
-        per_class[names[ours]] = Figures(
+        per_class[names[detector_class]] = Figures(
             ap=ap, coco_ap50=coco[0], coco_ap=float(np.mean(coco)), threshold=threshold, curve=curve
         )
         best = np.full(len(boxes), -1, np.float32)
         best[outcome[outcome >= 0]] = scores[outcome >= 0]
         for box in _lowest(best, ~ignore[boxes] & (best < threshold)):
             place = boxes[box]
-            misses.append(_mistake(examples[truth_in[place]], truth[place], names[ours], max(best[box], 0)))
-        for place in mine[_lowest(-scores, (outcome == FALSE_ALARM) & (scores >= threshold))]:
-            alarms.append(_mistake(examples[found_in[place]], found[place], names[ours], confidence[place]))
+            misses.append(_mistake(examples[truth_in[place]], truth[place], names[detector_class], max(best[box], 0)))
+        for place in in_class[_lowest(-scores, (outcome == FALSE_ALARM) & (scores >= threshold))]:
+            alarms.append(_mistake(examples[found_in[place]], found[place], names[detector_class], confidence[place]))
 
     with_objects = [figures for figures in per_class.values() if figures.objects]
     means = {
@@ -79,6 +79,7 @@ def score_boxes(
 
 
 def score_crops(examples: list[Example], results: list[Classification], name: str, threshold: float) -> dict[str, Any]:
+    """Score the classification of whole crops."""
     confidence = np.concatenate([result.confidence for result in results])
     is_object = np.array([len(example.xyxy) > 0 for example in examples])
     curve, accepted = Curve.of(confidence, is_object, int(is_object.sum())), confidence >= threshold
@@ -99,8 +100,8 @@ def score_crops(examples: list[Example], results: list[Classification], name: st
     }
 
 
-def _joined(items: Sequence[Example] | Sequence[Detections], *names: str) -> list[NDArray[Any]]:
-    """The named arrays of all pictures end to end, and then each row's picture."""
+def _concatenated(items: Sequence[Example] | Sequence[Detections], *names: str) -> list[NDArray[Any]]:
+    """Join the named arrays of all images, and add an array of the image that each row came from."""
     columns = [np.concatenate([getattr(item, name) for item in items]) for name in names]
     return [*columns, np.repeat(np.arange(len(items)), [len(item.xyxy) for item in items])]
 

@@ -9,16 +9,16 @@ import numpy as np
 
 from haarvest._detection.history import read_history
 from haarvest._util.words import counted
-from haarvest.evaluation.gallery import gallery
-from haarvest.evaluation.plots import PALETTE, Axis, Line, chart
-from haarvest.evaluation.report import Report, shown
-from haarvest.markup import document, embedded, section, table, without_folders
+from haarvest.charts import PALETTE, Axis, Line, chart
+from haarvest.evaluation._gallery import gallery
+from haarvest.evaluation._report import Report
+from haarvest.markup import document, embedded, format_figure, section, table, without_folders
 from haarvest.metrics import envelope
 
 _ITEMS_SHOWN = 200
 _NAMES_IN_TITLE = 3
 _BINS = 25
-_DOTS = "Dots mark the working point."
+_THRESHOLD_NOTE = "Dots mark the threshold."
 
 
 def page(report: Report) -> str:
@@ -38,17 +38,17 @@ def page(report: Report) -> str:
 def _tiles(report: Report) -> Iterator[str]:
     if report.crops:
         tiles = [
-            ("Accuracy", shown(report.accuracy), "of all crops"),
-            ("ROC area", shown(report.roc_auc), "1 is perfect"),
+            ("Accuracy", format_figure(report.accuracy), "of all crops"),
+            ("ROC area", format_figure(report.roc_auc), "1 is perfect"),
         ]
     else:
         tiles = [
-            ("Average precision", shown(report.ap), f"at IoU {report.iou:g}"),
-            ("COCO AP", shown(report.coco_ap), "over IoU 0.5 to 0.95"),
+            ("Average precision", format_figure(report.ap), f"at IoU {report.iou:g}"),
+            ("COCO AP", format_figure(report.coco_ap), "over IoU 0.5 to 0.95"),
         ]
     tiles += [
-        ("Precision", shown(report.precision), f"{report.false_alarms} false alarms"),
-        ("Recall", shown(report.recall), f"{report.hits} of {report.objects} found"),
+        ("Precision", format_figure(report.precision), f"{report.false_alarms} false alarms"),
+        ("Recall", format_figure(report.recall), f"{report.hits} of {report.objects} found"),
         (
             "Speed",
             f"{report.ms_per_picture:.{1 if report.ms_per_picture >= 1 else 2}f} ms",
@@ -61,9 +61,11 @@ def _tiles(report: Report) -> Iterator[str]:
 
 def _table(report: Report) -> str:
     header, *rows = report.table()
-    note = f"Precision, recall, F1 and false alarms are counted at the working point, threshold {report.threshold:.3g}."
+    note = f"Precision, recall, F1 and false alarms are counted at threshold {report.threshold:.3g}."
     if report.best_f1 > 0:
-        note += f" The best F1 on this data is {shown(report.best_f1)}, at threshold {report.best_threshold:.3g}."
+        note += (
+            f" The best F1 on this data is {format_figure(report.best_f1)}, at threshold {report.best_threshold:.3g}."
+        )
     return section("By class", note, table(rows, header))
 
 
@@ -78,9 +80,9 @@ def _curves(report: Report) -> Iterator[str]:
             precision_lines.append(Line(name, *steps, colour, [(figures.recall, figures.precision)]))
             dot = figures.false_alarms / unit, figures.recall
             roc_lines.append(Line(name, curve.false_alarms / unit, curve.recall, colour, [dot]))
-    yield section("Precision and recall", _DOTS, chart(precision_lines, Axis("recall"), Axis("precision")))
+    yield section("Precision and recall", _THRESHOLD_NOTE, chart(precision_lines, Axis("recall"), Axis("precision")))
     alarms = Axis("false alarm rate") if report.crops else Axis("false alarms in the whole set", most, counts=True)
-    yield section("ROC: recall against false alarms", _DOTS, chart(roc_lines, alarms, Axis("recall")))
+    yield section("ROC: recall against false alarms", _THRESHOLD_NOTE, chart(roc_lines, alarms, Axis("recall")))
 
     curve, edges = report.curve, np.linspace(0, 1, _BINS + 1)
     counts = [np.histogram(curve.threshold[1:], edges, weights=np.diff(n))[0] for n in (curve.hits, curve.false_alarms)]
@@ -134,10 +136,10 @@ def _training(report: Report) -> Iterator[str]:
             yield section(title, note, chart(lines, Axis("round", max(rounds, 5)), Axis(key, max(high, 1e-6))))
 
 
-def _findings(report: Report) -> Iterator[str]:
+def _diagnostics(report: Report) -> Iterator[str]:
     history = read_history(report.detector.info)
     rows = [
-        [name, shown(report.per_class[name].ap), *record.estimate]
+        [name, format_figure(report.per_class[name].ap), *record.estimate]
         for name, record in history.items()
         if record.estimate and name in report.per_class
     ]
@@ -167,12 +169,12 @@ def _details(report: Report) -> Iterator[str]:
             f"most confident first.{green} A real object here is a gap in the labels.",
         ),
     ):
-        summary = f"{len(mistakes)} of {total}, {note}" if mistakes else "There are none at the working point."
+        summary = f"{len(mistakes)} of {total}, {note}" if mistakes else "There are none at this threshold."
         yield section(title, summary, gallery(mistakes, colour, report.crops))
     if features := report.detector.draw_features():
         yield section("Features", "What the model looks at.", embedded(features, "png", "the model's features"))
     facts = "".join(f"<dt>{escape(name)}</dt><dd>{escape(fact)}</dd>" for name, fact in report.detector.facts().items())
     yield section("Model", "", f"<dl>{facts}</dl>")
-    yield from _findings(report)
+    yield from _diagnostics(report)
     if report.problems:
         yield _listing("Problems with the data", "", report.problems)

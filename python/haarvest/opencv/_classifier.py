@@ -26,14 +26,36 @@ _threads: int | None = None
 
 
 def setNumThreads(nthreads: int) -> None:
-    """Set the threads that cascades run on: 0 means one, and a negative number restores the default."""
+    """Set how many threads the cascades run on. Results do not depend on it.
+
+    Args:
+        nthreads: The number of threads. As in OpenCV, 0 means one, and a negative number restores the default.
+
+    Raises:
+        SettingError: It is not a whole number.
+    """
     global _threads
     count = _whole("nthreads", nthreads)
     _threads = None if count < 0 else max(count, 1)
 
 
 def groupRectangles(rectList: ArrayLike | None, groupThreshold: int, eps: float | None = _EPS) -> tuple[Result, Result]:
-    """The mean of each cluster of more than `groupThreshold` similar boxes, and the boxes in each."""
+    """Cluster similar boxes and average each cluster, as `cv2.groupRectangles` does.
+
+    Args:
+        rectList: One row of whole numbers (x, y, width, height) for each box.
+        groupThreshold: Only clusters of more boxes than this are kept. With 0, the boxes are returned as they are.
+        eps: How far the edges of similar boxes may differ, as a share of their size.
+
+    Returns:
+        The mean box of each cluster, and the number of boxes in each. Both are `()` if no cluster is kept.
+
+    Raises:
+        SettingError: The rows are not four whole numbers each.
+
+    Example:
+        >>> boxes, counts = groupRectangles([[10, 10, 40, 40], [11, 10, 40, 40]], 1)
+    """
     threshold, problem = _whole("groupThreshold", groupThreshold), "rectList must hold rows of four whole numbers"
     try:
         given = np.asarray(() if rectList is None else rectList)
@@ -51,7 +73,18 @@ def groupRectangles(rectList: ArrayLike | None, groupThreshold: int, eps: float 
 
 
 class CascadeClassifier:
-    """`cv2.CascadeClassifier`. Unlike OpenCV's, one object may detect on several threads at once."""
+    """A drop-in for `cv2.CascadeClassifier`, for Haar and LBP cascades.
+
+    Unlike OpenCV's, one object may detect on several threads at once, and can be pickled.
+
+    Args:
+        filename: A cascade's XML file, as for `load`.
+
+    Example:
+        >>> faces = CascadeClassifier(data.haarcascades + "haarcascade_frontalface_default.xml")
+        >>> for x, y, w, h in faces.detectMultiScale(grey, 1.3, 5):
+        ...     print(x, y, w, h)
+    """
 
     def __init__(self, filename: FilePath | bytes | None = None) -> None:
         self._engine: _core.Cascade | None = None
@@ -60,7 +93,17 @@ class CascadeClassifier:
             self.load(filename)
 
     def load(self, filename: FilePath | bytes) -> bool:
-        """Whether the file loaded. If it did not, the classifier is empty, and using it says why."""
+        """Load a cascade in OpenCV's new or old XML format.
+
+        Args:
+            filename: The file's path.
+
+        Returns:
+            Whether it loaded. If it did not, the classifier is empty, and using it raises an error that says why.
+
+        Raises:
+            SettingError: The argument is not a path.
+        """
         if not isinstance(filename, str | bytes | os.PathLike):
             raise SettingError(f"filename must be a path, not {type(filename).__name__}")
         name = os.fsdecode(filename)
@@ -71,9 +114,11 @@ class CascadeClassifier:
         return not self.empty()
 
     def empty(self) -> bool:
+        """Return whether no cascade is loaded."""
         return self._engine is None
 
     def getOriginalWindowSize(self) -> tuple[int, int]:
+        """Return the width and height of the window that the cascade was trained on, in pixels."""
         return self._loaded().window
 
     def detectMultiScale(
@@ -85,7 +130,24 @@ class CascadeClassifier:
         minSize: Size = None,
         maxSize: Size = None,
     ) -> Result:
-        """Boxes (x, y, width, height) in a grey or BGR picture."""
+        """Find objects of all sizes, with the same boxes as OpenCV 4.
+
+        Args:
+            image: A uint8 array in grey, BGR or BGRA. As in OpenCV, alpha is not used.
+            scaleFactor: The ratio between the sizes of two levels of the pyramid. It must be above 1.
+            minNeighbors: A box is kept if more windows than this agree on it. With 0, every window is returned.
+            flags: This is accepted and has no effect, as in OpenCV 4.
+            minSize: The smallest (width, height) to look for.
+            maxSize: The largest (width, height) to look for.
+
+        Returns:
+            One int32 row of (x, y, width, height) for each object, or `()` if there is none.
+
+        Raises:
+            ModelError: No cascade is loaded.
+            PictureError: The image is not such an array.
+            SettingError: An argument is out of range.
+        """
         boxes, _, _ = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize, False)
         return boxes if len(boxes) else ()
 
@@ -98,7 +160,11 @@ class CascadeClassifier:
         minSize: Size = None,
         maxSize: Size = None,
     ) -> tuple[Result, Result]:
-        """Boxes, and the windows that each stands for."""
+        """Find objects as `detectMultiScale` does, with its arguments and errors, and count their windows.
+
+        Returns:
+            The boxes, and the number of windows that were grouped into each. Both are `()` if there is no object.
+        """
         boxes, counts, _ = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize, False)
         return (boxes, counts) if len(boxes) else ((), ())
 
@@ -112,10 +178,15 @@ class CascadeClassifier:
         maxSize: Size = None,
         outputRejectLevels: bool = False,
     ) -> tuple[Result, Result, Result]:
-        """Boxes and, with `outputRejectLevels`, the stages that each passed and its best sum in the last one."""
-        weigh = bool(outputRejectLevels)
-        boxes, _, weights = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize, weigh)
-        if len(boxes) and weigh:
+        """Find objects as `detectMultiScale` does, with its arguments and errors, and score them.
+
+        Returns:
+            The boxes, the number of stages that each passed, and its best sum in the last stage. The last two are `()`
+            unless `outputRejectLevels` is set, and all are `()` if there is no object.
+        """
+        with_weights = bool(outputRejectLevels)
+        boxes, _, weights = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize, with_weights)
+        if len(boxes) and with_weights:
             return boxes, np.full(len(boxes), self._loaded().stages, np.int32), weights
         return boxes if len(boxes) else (), (), ()
 
@@ -132,7 +203,14 @@ class CascadeClassifier:
         return self._engine
 
     def _detect(
-        self, image: Any, scale_factor: Any, neighbours: Any, flags: Any, min_size: Size, max_size: Size, weigh: bool
+        self,
+        image: Any,
+        scale_factor: Any,
+        neighbours: Any,
+        flags: Any,
+        min_size: Size,
+        max_size: Size,
+        with_weights: bool,
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
         engine, pixels, threads = self._loaded(), _pixels(image), thread_count(_threads)
         factor = _SCALE_FACTOR if scale_factor is None else validation.number("scaleFactor", scale_factor)
@@ -140,7 +218,7 @@ class CascadeClassifier:
         _whole("flags", flags, 0)  # Unused, but a size that lands here by position must not be lost in silence.
         sizes = _size("minSize", min_size), _size("maxSize", max_size)
         try:
-            return engine.detect(pixels, factor, neighbours if neighbours > 0 else None, *sizes, weigh, threads)
+            return engine.detect(pixels, factor, neighbours if neighbours > 0 else None, *sizes, with_weights, threads)
         except ValueError as error:
             raise SettingError(str(error)) from None
 

@@ -22,7 +22,7 @@ class Axis(NamedTuple):
     """If given, the values are indexes into these."""
 
     def share(self, values: ArrayLike) -> NDArray[np.float64]:
-        """How far along the axis each value is."""
+        """Return how far along the axis each value is."""
         if self.labels:
             return (np.asarray(values, np.float64) + 0.5) / len(self.labels)
         scale = np.arcsinh if self.counts else np.asarray
@@ -50,7 +50,7 @@ class Line(NamedTuple):
 
 
 def chart(lines: Sequence[Line], x: Axis, y: Axis, rule: float | None = None) -> str:
-    """The lines, with a legend if there are several, and a dashed rule at x = `rule`."""
+    """Draw the lines, with a legend if there are several, and a dashed rule at x = `rule`."""
 
     def across(values: ArrayLike) -> NDArray[np.float64]:
         return _LEFT + x.share(values) * (_RIGHT - _LEFT)

@@ -1,4 +1,4 @@
-"""Pictures for the report, embedded in it."""
+"""The report's thumbnails of misses and false alarms."""
 
 from collections.abc import Sequence
 from html import escape
@@ -6,17 +6,17 @@ from html import escape
 from PIL import Image, ImageDraw
 
 from haarvest.errors import PictureError
-from haarvest.evaluation.report import Mistake
+from haarvest.evaluation._report import Mistake
 from haarvest.images import Picture, read_picture
 from haarvest.markup import embedded
 
 _SIDE = 200
-_CONTEXT = 1.8  # A thumbnail's side, in lengths of its box.
+_CONTEXT = 1.8  # A thumbnail's side is this many times that of its box.
 _LABEL_COLOUR = "#2ee68a"
 
 
 def gallery(mistakes: Sequence[Mistake], colour: str, crops: bool) -> str:
-    """A thumbnail of each mistake, with its box in `colour` among the labelled boxes."""
+    """Make a thumbnail of each mistake, with its box in `colour` among the labelled boxes."""
     thumbnails = {}
     for example in dict.fromkeys(mistake.example for mistake in mistakes):
         try:
