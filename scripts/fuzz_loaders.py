@@ -115,8 +115,9 @@ def run_case(number: int, originals: list[bytes], photo: np.ndarray, folder: Pat
     path = folder / ("case.xml" if is_xml else "case.hv")
     path.write_bytes(content)
     _core.set_backend(rng.choice(_core.backends()))
+    image = photo[: rng.choice([1, 17, 70, 140]), : rng.choice([2, 33, 71, 140])]
     # The copy ends where its pixels do, so that valgrind sees a read beyond them.
-    image = photo[: rng.choice([1, 17, 70, 140]), : rng.choice([2, 33, 71, 140]), rng.choice([0, slice(3)])].copy()
+    image = (image[..., 0] if rng.random() < 0.5 else image).copy()
     detector = hv.load(path)
     found = detector(image, threshold=0, min_size=rng.choice([None, None, 20, 60]), threads=1)
     if not (np.isfinite(found.xyxy).all() and np.isfinite(found.confidence).all()):
