@@ -83,7 +83,13 @@ edges = st.integers(-1000, 100_000).map(lambda n: n / 100)
 any_box = st.builds(Box, st.text(max_size=3), st.tuples(*[edges] * 4), st.text(max_size=3)).map(
     lambda box: box._replace(ignore=box.ignore or box.crowd)
 )
-any_label = st.builds(Label, st.just((9, 7)), st.lists(any_box, max_size=3).map(tuple), *[st.booleans()] * 4)
+any_label = st.builds(
+    Label,
+    st.just((9, 7)),
+    st.lists(any_box, max_size=3).map(tuple),
+    *[st.booleans()] * 4,
+    st.sampled_from([None, (), ((1, 2, 3.5, 4, "a"),)]),
+)
 
 
 @given(st.dictionaries(st.text(max_size=4), any_label, max_size=4))
@@ -160,6 +166,9 @@ def test_existing_labels_open_and_are_never_written(rings):
 
     imglab(folder / "training.xml", {"0.png": [1, 1, 9, 9], "1.png": [1, 1, 9, 9]})
     assert [opened(folder).labels[name].boxes[0].xyxy for name in ("0.png", "1.png")] == [(1, 1, 9, 9), (5, 5, 40, 40)]
+    assert not store.conflicts and [text.split()[0] for text in opened(folder).conflicts] == ["1.png"]
+    opened(folder).edit("1.png", [], (), True)
+    assert not opened(folder).conflicts, "an edit after the change settles it"
     (folder / "training.xml").unlink()
     assert set(opened(folder).finished()) == set(wanted)
 
@@ -182,6 +191,17 @@ def test_a_class_is_renamed_everywhere_and_a_second_studio_keeps_the_firsts_labe
     again = opened(rings[0])
     assert again.classes == ["hoop"]
     assert [box.name for label in again.labels.values() for box in label.boxes] == ["hoop", "hoop"]
+
+
+def test_two_studios_at_once_lose_no_box(rings):
+    def draw(name):
+        store = opened(rings[0])
+        for number in range(15):
+            store.edit(name, [Box(str(number), (1, 1, 9, 9), "ring")], (), None)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(draw, ["0.png", "1.png"]))
+    assert [len(label.boxes) for label in opened(rings[0]).labels.values()] == [15, 15]
 
 
 def test_edits_from_two_tabs_at_once_are_all_kept(rings, start):

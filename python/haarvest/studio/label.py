@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 class Box(NamedTuple):
     id: str
-    """Unique within its picture. Edits name boxes by it, so that those of two tabs merge."""
+    """It is unique within its picture. Edits name boxes by it, so that those of two tabs merge."""
     xyxy: tuple[float, ...]
     name: str
     ignore: bool = False
     crowd: bool = False
+
+
+Outline = tuple[float, float, float, float, str]
+"""A box's edges and class, which is what two versions of a label are compared by."""
 
 
 class Label(NamedTuple):
@@ -21,6 +25,12 @@ class Label(NamedTuple):
     copied: bool = False
     """It is as the user's own label files have it."""
     crop: bool = False
+    original: tuple[Outline, ...] | None = None
+    """The boxes that the user's own label files had when it was last edited. Older files did not keep them."""
+
+    @property
+    def outlines(self) -> tuple[Outline, ...]:
+        return tuple(sorted((box.xyxy[0], box.xyxy[1], box.xyxy[2], box.xyxy[3], box.name) for box in self.boxes))
 
     @property
     def trains(self) -> bool:

@@ -25,7 +25,11 @@ def pack(classes: Sequence[str], labels: Mapping[str, Label]) -> bytes:
     count = 0
     for number, (name, label) in enumerate(sorted(labels.items()), 1):
         part = trained if label.trains else aside
-        flags = {flag: True for flag in ("finished", "held_out", "copied", "crop") if getattr(label, flag)}
+        flags: dict[str, Any] = {
+            flag: True for flag in ("finished", "held_out", "copied", "crop") if getattr(label, flag)
+        }
+        if label.original is not None:
+            flags["original"] = label.original
         part["images"].append(
             {"id": number, "file_name": name, "width": label.size[0], "height": label.size[1]} | flags
         )
@@ -76,6 +80,7 @@ def unpack(content: bytes, file: str) -> tuple[list[str], dict[str, Label]]:
                     held_out=bool(image.get("held_out")),
                     copied=bool(image.get("copied")),
                     crop=bool(image.get("crop")),
+                    original=None if image.get("original") is None else tuple(map(tuple, image["original"])),
                 )
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import haarvest as hv
-from haarvest.errors import DataError, HaarvestError, PictureError, SettingError
+from haarvest.errors import DataError, HaarvestError, SettingError
 from haarvest.studio import pictures
 from haarvest.studio.folder import Folder
 from haarvest.studio.store import Store
@@ -38,11 +38,8 @@ def listed(found: hv.Detections) -> list[dict[str, Any]]:
 
 def try_on(detector: hv.Detector, path: Path, name: str) -> dict[str, Any]:
     """Boxes of any confidence come back, so that the page moves the threshold by itself."""
-    try:
-        image = pictures.fitted(path, _SHOWN_SIDE)
-        found, scores = detector(path, threshold=0), detector.score_map(path)
-    except PictureError as error:
-        raise PictureError(str(error).replace(str(path), name)) from None
+    image = pictures.fitted(path, _SHOWN_SIDE, name)
+    found, scores = detector(path, threshold=0), detector.score_map(path)
     return {
         "size": scores.shape[::-1],
         "boxes": listed(found[:_MOST_BOXES]),

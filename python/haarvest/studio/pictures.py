@@ -16,9 +16,9 @@ _HEAT_COLOURS = ((0, 0, 16, 130), (50, 30, 130, 170), (130, 40, 150, 210), (225,
 _HOTTEST = (255, 250, 170, 250)
 
 
-def fitted(path: Path, side: int) -> Image.Image:
-    """Upright, and no larger than `side`."""
-    image = to_pillow(path, side=side)
+def fitted(path: Path, side: int, name: str | None = None) -> Image.Image:
+    """The picture, upright and no larger than `side`. An error calls it `name`."""
+    image = to_pillow(path, side=side, name=name)
     image.thumbnail((side, side), Image.Resampling.BILINEAR)
     return image
 

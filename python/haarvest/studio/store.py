@@ -2,16 +2,16 @@
 
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from haarvest.datasets import Dataset, assemble
-from haarvest.datasets import _entries as entries
-from haarvest.files import write_atomically
+from haarvest import datasets
+from haarvest.datasets import Dataset, Entry, assemble
+from haarvest.files import locked, write_atomically
 from haarvest.images import picture_size
 from haarvest.studio import label_file
 from haarvest.studio.existing import read_existing
 from haarvest.studio.folder import Folder
-from haarvest.studio.label import Box, Label
+from haarvest.studio.label import Box, Label, Outline
 
 
 class Store:
@@ -22,6 +22,8 @@ class Store:
         self.classes: list[str] = []
         self.labels: dict[str, Label] = {}
         self.problems: list[str] = []
+        self.conflicts: list[str] = []
+        """A sentence on each picture that was changed both here and in the user's own label files."""
         self.revision = 0
         self.is_open = threading.Event()
         self._existing: dict[str, Label] = {}
@@ -45,23 +47,25 @@ class Store:
 
     def edit(self, name: str, put: Sequence[Box], remove: Collection[str], finished: bool | None) -> Label:
         """Add or replace some boxes and remove others. Those that are not named stay, whoever drew them."""
-        with self._current():
+        with self._current(to_write=True):
             old = self._label(name)
             boxes = {box.id: box for box in (*old.boxes, *put) if box.id not in remove}
             if finished is None:  # Deleting the last box does not say that the picture has no objects.
                 finished = old.finished and bool(boxes or not old.boxes)
-            new = Label(old.size, tuple(boxes.values()), finished, old.held_out)
+            new = Label(old.size, tuple(boxes.values()), finished, old.held_out, original=self._original(name))
             self._write(self.classes, {**self.labels, name: new})
             return new
 
     def name_class(self, new: str, old: str | None) -> None:
         """Add a class, or rename one in every picture."""
-        with self._current():
+        with self._current(to_write=True):
             labels = dict(self.labels)
             for name, label in labels.items():
                 boxes = tuple(box._replace(name=new) if box.name == old else box for box in label.boxes)
                 if boxes != label.boxes:
                     labels[name] = label._replace(boxes=boxes, copied=False)
+                    if label.copied:
+                        labels[name] = labels[name]._replace(original=label.outlines)
             self._write([*(new if name == old else name for name in self.classes), new], labels)
 
     def changed_since(self, revision: int) -> list[str]:
@@ -85,10 +89,10 @@ class Store:
         are_crops = all(label.crop for label in labels.values() if label.boxes)
         return assemble(
             [
-                entries.Entry(
+                Entry(
                     name,
                     where=name,
-                    boxes=[entries.Box(box.xyxy, box.name, name, box.ignore, box.crowd) for box in label.boxes],
+                    boxes=[datasets.Box(box.xyxy, box.name, name, box.ignore, box.crowd) for box in label.boxes],
                     image=str(self.folder.path(name)),
                     labelled_size=label.size,
                     crop=are_crops and label.crop,
@@ -99,14 +103,18 @@ class Store:
         )
 
     @contextmanager
-    def _current(self) -> Iterator[None]:
+    def _current(self, to_write: bool = False) -> Iterator[None]:
+        """Studios on one folder take turns to read, change and write its label file."""
         self.is_open.wait()
-        with self._lock:
+        with self._lock, locked(self.folder.path(label_file.NAME)) if to_write else nullcontext():
             self._reread()
             yield
 
     def _label(self, name: str) -> Label:
         return self.labels.get(name) or Label(picture_size(self.folder.path(name)))
+
+    def _original(self, name: str) -> tuple[Outline, ...]:
+        return self._existing[name].outlines if name in self._existing else ()
 
     def _file_stamp(self) -> object:
         path = self.folder.path(label_file.NAME)
@@ -131,6 +139,11 @@ class Store:
         before, labels = self.labels, labels | self._existing | own
         used = (box.name for label in labels.values() for box in label.boxes if box.name)
         self.classes, self.labels = list(dict.fromkeys([*classes, *used])), labels
+        self.conflicts = [
+            f"{name} was edited here, and its own label file has changed since. The studio's version is used"
+            for name in sorted(own.keys() & self._existing.keys())
+            if own[name].original is not None and self._original(name) not in (own[name].original, own[name].outlines)
+        ]
         for name in before.keys() | labels.keys():
             if before.get(name) != labels.get(name):
                 self._changed_at[name] = self.revision + 1

@@ -69,7 +69,7 @@ class Studio:
         is_open, revision = store.is_open.is_set(), store.revision
         changed = {numbers[n]: store.labels.get(n) for n in store.changed_since(arguments["since"]) if n in numbers}
         outside = [f"{name} links outside the folder, so it is left out" for name in self._folder.links_outside]
-        notes = [*store.problems[:_MOST_PROBLEMS], *outside[:_MOST_PROBLEMS]]
+        notes = [*store.conflicts[:_MOST_PROBLEMS], *store.problems[:_MOST_PROBLEMS], *outside[:_MOST_PROBLEMS]]
         training, model = self._training, self._model
         return {
             "open": is_open,
