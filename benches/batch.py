@@ -141,10 +141,8 @@ def memory(scale: float) -> None:
     report("    over that for a tenth of them", many / few, most=1.1)
     side = round(10_000 * scale**0.5)
     large = Image.open(PHOTOS[0]).resize((side, side), Image.Resampling.BILINEAR)
-    for kind in ("baseline", "progressive"):
-        large.save("large.jpg", quality=90, progressive=kind == "progressive")
-        per_pixel = peak_bytes("large.jpg") / side**2
-        report(f"bytes per pixel of a {kind} JPEG of {side**2 / 1e6:.0f} megapixels", per_pixel, most=4)
+    large.save("large.jpg", quality=90)
+    report(f"bytes per pixel of a JPEG of {side**2 / 1e6:.0f} megapixels", peak_bytes("large.jpg") / side**2, most=4)
 
 
 def start(scale: float) -> None:

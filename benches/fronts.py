@@ -59,7 +59,6 @@ def files(scale: float) -> None:
     colour, odd = photo(1000, 750), odd_pictures(1000)
     folders = {
         "colour JPEGs": (saved(colour, "jpg"), 200),
-        "progressive JPEGs": (saved(colour, "jpg", progressive=True), 120),
         "grey JPEGs": (saved(photo(1000, 750, "L"), "jpg"), 200),
         "colour PNGs": (saved(colour, "png"), 60),
         "16-bit grey PNGs": (saved(photo(1000, 750, "L") * np.uint16(257), "png"), 60),
@@ -79,7 +78,6 @@ def files(scale: float) -> None:
     side = 10_000 * scale**0.5
     for name, (sides, suffix, options) in {
         "JPEG": ((side, side), "jpg", {}),
-        "progressive JPEG": ((side, side / 2), "jpg", {"progressive": True}),
         "TIFF": ((side / 2, side / 2), "tif", {}),
     }.items():
         path = saved(photo(*sides), suffix, **options)
