@@ -54,7 +54,7 @@ class OutputFile:
 
 
 def refusal(path: FilePath, kind: str) -> SettingError:
-    """The error for a file that a command may not replace."""
+    """Return the error for a file that a command may not replace."""
     return SettingError(
         f"{path} is not overwritten, as it is no {kind} that haarvest wrote, or has changed since; "
         "choose another name, or add --force to replace it"
@@ -62,18 +62,18 @@ def refusal(path: FilePath, kind: str) -> SettingError:
 
 
 def has_content(path: FilePath) -> bool:
-    """Whether writing to this path would lose anything."""
+    """Return whether writing to this path would lose anything."""
     return Path(path).is_file() and Path(path).stat().st_size > 0
 
 
 def signed(content: bytes, kind: str) -> bytes:
-    """The PNG, JPEG, HTML or XML file with a last comment that holds a checksum of `kind` and the content."""
+    """Return the PNG, JPEG, HTML or XML file with a last comment that holds a checksum of `kind` and the content."""
     body = content.removesuffix(_PNG_END if content.startswith(b"\x89PNG") else _JPEG_END)
     return body + signature(body, kind)
 
 
 def signature(body: bytes | memoryview | mmap.mmap, kind: str) -> bytes:
-    """What follows `body` in a signed file. It is a comment in the file's own format, and then any end marker."""
+    """Return what follows `body` in a signed file. That is a comment in its format, and then any end marker."""
     mark, start = b"written by haarvest %08x" % zlib.crc32(body, zlib.crc32(os.fsencode(kind))), bytes(body[:8])
     if start.startswith(b"\x89PNG"):
         chunk = b"tEXtComment\0" + mark
@@ -86,7 +86,7 @@ def signature(body: bytes | memoryview | mmap.mmap, kind: str) -> bytes:
 
 
 def is_signed(path: FilePath, kind: str) -> bool:
-    """Whether haarvest signed this file as a `kind`, and it has not changed since."""
+    """Return whether haarvest signed this file as a `kind`, and it has not changed since."""
     if not has_content(path):
         return False
     with Path(path).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -141,7 +141,7 @@ def sync(descriptor: int) -> None:
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file or folder of this name is the system's, and no data."""
+    """Return whether a file or folder of this name is the system's, and no data."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 

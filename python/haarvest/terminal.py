@@ -15,5 +15,5 @@ def in_columns(facts: Mapping[str, str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Text in which users' file names and labels cannot control the terminal."""
+    """Return text in which users' file names and labels cannot control the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

@@ -192,6 +192,13 @@ def test_a_new_run_replaces_an_interrupted_one(run, photos):
     assert run(*arguments) == (0, "", "") and len(rows_of("c.csv")) == 6
 
 
+def test_a_kill_before_the_first_row_keeps_the_old_table(run, photos):
+    run("photos", "--out", "o.csv")
+    arguments = [*photos[:2], "--out", "o.csv"]
+    assert detect_after(killed_at(0, "TextWriter.flush"), *arguments).returncode == -signal.SIGKILL
+    assert len(rows_of("o.csv")) == 6 and run(*arguments, "--resume")[0] == 0 and len(rows_of("o.csv")) == 2
+
+
 def test_a_kill_while_old_rows_are_removed_loses_nothing(run, photos):
     run("photos", "--out", "o.csv")
     scene(9).save(photos[0])
@@ -253,7 +260,7 @@ def test_rows_are_on_disk_before_the_journal_counts_them(run, photos, monkeypatc
     monkeypatch.setattr("haarvest.batch.file_outputs.CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr("os.fsync", lambda file: synced.append(os.fstat(file).st_size))
     monkeypatch.setattr(Journal, "commit", lambda *given: counted.append(given[1].tables[0].size) or commit(*given))
-    assert run("photos", "--out", "o.csv")[0] == 0 and counted == synced and len(set(synced)) > 6
+    assert run("photos", "--out", "o.csv")[0] == 0 and counted == [0, *synced] and len(set(synced)) > 6
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -242,7 +242,7 @@ def test_crops_show_the_object_or_none_of_it_and_can_be_trained_on(tmp_path):
             np.testing.assert_array_equal(Image.open(file), np.full((30, 40), value))
     assert read_dataset(tmp_path / "haarvest-crops").crops
     assert "haarvest-crops-2/" in export_crops(store, "block")
-    assert len(Folder(tmp_path).pictures) == 2
+    assert len(Folder(tmp_path).images) == 2
 
 
 def test_labels_never_lead_outside_the_folder(rings, tmp_path):

@@ -14,7 +14,7 @@ from haarvest.files import is_hidden
 MAX_MEMBER_BYTES = 1 << 30
 
 _Member = tuple[str, int, Callable[[], bytes]]
-"""A name, a size, and what reads the content."""
+"""A member is a name, a size and a function that reads its content."""
 
 
 def members(archive: Input) -> Iterator[Input]:

@@ -9,32 +9,32 @@ from PIL import Image
 
 Item = TypeVar("Item")
 _MAX_ITEMS = 512
-_GROWTH = 8  # Over the chunk that was timed. Until chunks are full, remote workers wait for each one.
+_GROWTH = 8  # A chunk has at most this many times the items of the one that was timed.
 _SLOT_BYTES = 64 << 20  # A heavier chunk takes several places in the window.
 
 
 class Workers(Protocol):
-    """Somewhere to send chunks."""
+    """Workers take chunks of items and return an answer for each item."""
 
     chunk_seconds: float
-    """The work that a chunk should hold, so that sending it costs little in comparison."""
+    """A chunk should hold this much work, so that sending it costs little in comparison."""
     chunk_bytes: int
-    """The pixels or file contents at which a chunk is full."""
+    """A chunk is full at this many bytes of pixels or file contents."""
 
     def window(self) -> int:
-        """How many chunks may be under way."""
+        """Return how many chunks may be under way."""
 
     def weight(self, item: Any) -> int: ...
 
     def submit(self, chunk: list[Any]) -> Any:
-        """A future."""
+        """Start on a chunk, and return its future."""
 
     def collect(self, future: Any, chunk: list[Any]) -> tuple[list[Any], float]:
-        """One answer for each item, and the seconds that they took."""
+        """Return one answer for each item, and the seconds that they took."""
 
 
 def in_order(items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, Any]]:
-    """Each item with its answer. Chunks start at one item, and grow or shrink to fit `chunk_seconds`."""
+    """Yield each item with its answer. Chunks start at one item, and grow or shrink to fit `chunk_seconds`."""
     pending: deque[tuple[Any, list[Item], int]] = deque()
     chunk: list[Item] = []
     size, weight, taken = 1, 0, 0

@@ -27,7 +27,7 @@ _ADVICE = f"the scheduler and every worker need haarvest {__version__}"
 
 
 def connect(address: str) -> Any:
-    """The command's client."""
+    """Return a client of the scheduler at this address."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It logs a traceback for what we report in a line.
     try:
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -70,7 +70,7 @@ class DaskWorkers(ExecutorWorkers):
             self._on_workers(set(self._ask(self._executor.nthreads)), executors.drop_job, self._key)
 
     def _send(self, work: tuple[Any, ...]) -> Any:
-        # Pickled here, or Dask would search every item for futures and keys.
+        # The work is pickled here, or Dask would search every item for futures and keys.
         key = f"haarvest-{os.urandom(16).hex()}"
         return self._ask(self._executor.submit, _scan_pickled, pickle.dumps(work), key=key)
 
@@ -110,7 +110,7 @@ class DaskWorkers(ExecutorWorkers):
         self._served |= workers
 
     def _on_workers(self, workers: set[str], call: Any, *arguments: Any) -> dict[str, Any]:
-        """Each worker's answer or error. Those that have died are left out."""
+        """Return each worker's answer or error. Those that have died are left out."""
         if not workers:
             return {}
         answers = self._ask(self._executor.run, call, *arguments, workers=list(workers), on_error="return")

@@ -32,7 +32,7 @@ def format_of(out: Path | None, asked: str | None) -> str:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it is a device or pipe, which can be written to but not resumed."""
+    """Return whether the path is a device or pipe, which can be written to but not resumed."""
     return path.parts[:3] in (("/", "dev", "stdout"), ("/", "dev", "stderr"), ("/", "dev", "fd")) or (
         path.exists() and not path.is_file() and not path.is_dir()
     )
@@ -93,7 +93,7 @@ class Destinations(NamedTuple):
         return root or os.getcwd()
 
     def _checked_files(self) -> list[str]:
-        """Returns the tables' real paths. What would fail is refused now, before any output is touched."""
+        """Return the tables' real paths. What would fail is refused now, before any output is touched."""
         if self.counts == Path("-"):
             raise SettingError("--counts needs the name of a file")
         files = [path for path in self.files if not is_stream(path)]
@@ -112,7 +112,7 @@ class Destinations(NamedTuple):
 
 @contextmanager
 def writing(output: str | Path) -> Iterator[None]:
-    """Names the output in an error. A closed pipe is none: its reader has seen enough."""
+    """Name the output in any error. A closed pipe is no error, as its reader has seen enough."""
     try:
         yield
     except BrokenPipeError:
@@ -122,7 +122,7 @@ def writing(output: str | Path) -> Iterator[None]:
 
 
 def identities(files: Iterable[str | Path | int]) -> Iterator[tuple[int, int]]:
-    """The device and inode of each file that exists, which no link or spelling disguises."""
+    """Yield the device and inode of each file that exists, which no link or spelling disguises."""
     for file in files:
         with suppress(OSError, ValueError):
             status = os.stat(file)

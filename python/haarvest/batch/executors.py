@@ -13,7 +13,7 @@ from haarvest.batch.job import Job, Outcome
 Answers = tuple[list[list[Outcome]], float]
 
 JOBS: dict[str, Job] = {}
-"""The jobs that this process has been sent, by key."""
+"""These are the jobs that this process has been sent, by key."""
 _KEPT_JOBS = 8
 
 
@@ -32,7 +32,7 @@ def drop_job(key: str) -> None:
 
 
 def scan_chunk(key: str, folder: str, chunk: list[Input], pickled_job: bytes | None = None) -> Answers | None:
-    """Runs on a worker, and returns None if that lacks the job. `folder` is where the caller's relative paths start."""
+    """Scan a chunk on a worker, or return None if that lacks the job. Relative paths start in `folder`."""
     if pickled_job and not has_job(key):
         keep_job(key, pickled_job)
     if (job := JOBS.get(key)) is None:
@@ -44,7 +44,7 @@ def scan_chunk(key: str, folder: str, chunk: list[Input], pickled_job: bytes | N
 
 
 class ExecutorWorkers:
-    """An executor cannot address its workers, so the job rides on the first chunks, and again when one lacks it."""
+    """An executor cannot address its workers, so the job goes with the first chunks, and again if one lacks it."""
 
     chunk_seconds = 0.25
     chunk_bytes = 4 << 20

@@ -81,7 +81,7 @@ class FileOutputs(ExitStack):
                 self._images.add_classes(classes)
 
     def remaining(self, inputs: Iterable[Input]) -> Iterator[Input]:
-        """The inputs that are new, unfinished, changed or failed."""
+        """Yield the inputs that are new, unfinished, changed or failed."""
         for item in inputs:
             stamp: str | None = stamp_of(item)
             earlier = self._journal.take(str(item.source), stamp or "") if self._is_resuming else None
@@ -154,7 +154,7 @@ class FileOutputs(ExitStack):
         return stamp == earlier.stamp and not has_moved and not is_half_drawn
 
     def _start_input(self, item: Input, error: str) -> bool:
-        """Returns False if the input only fails as it did before, which the outputs already say."""
+        """Return False if the input only fails as it did before, which the outputs already say."""
         while (queued := self._queued.popleft())[0] is not item:
             pass
         _, stamp, earlier = queued
@@ -191,7 +191,7 @@ class FileOutputs(ExitStack):
             if self._item is not None:
                 self._record_input()
             for table in self._tables:
-                table.prepare()
+                table.sync()
             self._commit()
         seconds = monotonic() - start
         for table in self._tables:

@@ -26,7 +26,7 @@ def is_media(name: str) -> bool:
 
 
 def split_pattern(pattern: str) -> tuple[str, tuple[str, ...]]:
-    """The folder in which a pattern starts, and the rest of its parts."""
+    """Return the folder in which a pattern starts, and the rest of its parts."""
     parts, folder = PurePath(pattern).parts, ""
     while len(parts) > 1 and not is_pattern(deeper := os.path.join(folder, parts[0])):
         folder, parts = deeper, parts[1:]
@@ -39,7 +39,7 @@ def walk(
     wanted: Callable[[str], bool] = is_media,
     above: tuple[str, ...] = (),
 ) -> Iterator[Input]:
-    """The wanted files in and below a folder. Links are followed."""
+    """Yield the wanted files in and below a folder. Links are followed."""
     real = os.path.realpath(folder)
     if real in above:
         yield failure(folder, "it is a link loop, back to a folder that holds it")
@@ -59,7 +59,7 @@ def walk(
 
 
 def glob(pattern: str, avoid: Collection[str]) -> Iterator[Input]:
-    """The files that a pattern matches, and those of the folders that it matches. `**` is any depth."""
+    """Yield the files that a pattern matches, and those of the folders that it matches. `**` is any depth."""
     names_a_kind = bool(suffix := suffix_of(pattern)) and not WILDCARD.search(suffix)
 
     def wanted(path: str) -> bool:

@@ -21,11 +21,11 @@ class Format:
     tail = ""
 
     def text(self, result: Result, number: int, is_first: bool) -> str:
-        """`number` counts results from 1. `is_first` says that only the head has been written."""
+        """Return a result's rows. `number` counts results from 1, and `is_first` says that no row came before."""
         raise NotImplementedError
 
     def as_first(self, rows: bytes) -> bytes:
-        """The rows, at the same length, as they must be once all those before them are removed."""
+        """Return the rows, at the same length, as they must be once all those before them are removed."""
         return rows
 
 
@@ -119,7 +119,7 @@ class Coco(Format):
         return b" " + rows[1:] if rows.startswith(b",") else rows
 
     def _image_id(self, source: str) -> int | None:
-        """The id of the listed image whose path ends most like the source's. No two files get one id."""
+        """Return the id of the listed image whose path ends most like the source's. No two files get one id."""
         assert self._annotations
         path = Path(os.path.abspath(source)).as_posix()
         namesakes = self._images.get(path.rpartition("/")[2], [])

@@ -85,7 +85,7 @@ class ImageWriters:
                     self._video[0].add(result.frame, result.detections)
 
     def end_input(self, item: Input, has_results: bool) -> str:
-        """Returns why one of the input's files was not written, or nothing."""
+        """Return why one of the input's files was not written, or nothing."""
         if self._video:
             self._finish_video(item, *self._video)
         if has_results and (folder := self._places.crops):
@@ -129,7 +129,7 @@ class ImageWriters:
             self._problem = str(refusal(folder / name, _LABEL))
 
     def _differ_in_case(self, folder: Path, stem: str, owner: str) -> bool:
-        """Whether the two names differ in letter case, on a file system that tells them apart.
+        """Return whether the two names differ in letter case, on a file system that tells them apart.
 
         The journal is in this folder, so it shows which kind of file system this is.
         """
@@ -137,7 +137,7 @@ class ImageWriters:
         return other != stem and other.casefold() == stem.casefold() and not (folder / ".HAARVEST.RESUME").exists()
 
     def _is_own_label(self, name: str, new: bytes | None = None) -> bool:
-        """Whether nothing is lost if the file is replaced. An emptied label file is a correction too."""
+        """Return whether nothing is lost if the file is replaced. An emptied label file is a correction too."""
         assert self._places.labels
         path = self._places.labels / name
         if self._force or not os.path.lexists(path):
@@ -152,7 +152,7 @@ class ImageWriters:
             _replace(path, signed(content, kind), _draft_of(path))
 
     def _target(self, folder: Path, stem: str, suffix: str, kind: str) -> Path | None:
-        """The file to write, unless another that must be kept is in its place."""
+        """Return the file to write, unless another that must be kept is in its place."""
         self._enter(folder, os.path.dirname(stem))
         path = folder / self._free_name(folder, stem, suffix)
         with writing(path):
@@ -162,11 +162,11 @@ class ImageWriters:
         return None
 
     def _is_of_version_1(self, path: Path) -> bool:
-        """Whether the run that is being resumed wrote the file, before files had checksums."""
+        """Return whether the run that is being resumed wrote the file, before files had checksums."""
         return not self._journal.is_after_version_1(path) and _VERSION_1_MARK in path.read_bytes()
 
     def _free_name(self, folder: Path, stem: str, suffix: str) -> str:
-        """The first of name, name-2, name-3 … that the job has not used. Version 1 recorded whole paths."""
+        """Claim the first of name, name-2, name-3 … that the job has not used. Version 1 recorded whole paths."""
         names = (f"{stem}{'' if n == 1 else f'-{n}'}{suffix}" for n in self._counters(folder, stem, suffix))
         free = (name for name in names if self._journal.owner_of(os.path.join(self._real[folder], name)) is None)
         return next(name for name in free if self._journal.claim(self._prefix[folder] + name, self._number) is None)
@@ -253,5 +253,5 @@ def _shortened(stem: str) -> str:
 
 
 def _plain(name: str) -> str:
-    """An untrusted name as one harmless part of a path."""
+    """Return an untrusted name as one harmless part of a path."""
     return re.sub(r"[^\w.-]|^\.|\.$", "_", name) or "_"

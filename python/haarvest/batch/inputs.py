@@ -22,19 +22,19 @@ class Remote(NamedTuple):
     system: Any
     path: str
     stamp: str = ""
-    """Its size and version, if the file system listed them."""
+    """The stamp holds its size and version, if the file system listed them."""
 
 
 class Input(NamedTuple):
     source: str | int
-    """The file's name, or the position of a picture that has none."""
+    """The source is the file's name, or the position of an image that has none."""
     content: Any
-    """A path, bytes, a `Remote`, an array, a Pillow image, or the error that took their place."""
+    """The content is a path, bytes, a `Remote`, an array, a Pillow image, or the error that took their place."""
     suffix: str = ""
     alias: str = ""
-    """What to call its output files, if its own name is not a local path and so cannot be trusted."""
+    """Its output files are named after the alias, if its own name is not a local path and so cannot be trusted."""
     start: int = 0
-    """How many of its frames an earlier run has finished."""
+    """An earlier run has finished this many of its frames."""
 
     @property
     def is_video(self) -> bool:
@@ -46,7 +46,7 @@ def suffix_of(name: str) -> str:
 
 
 def stamp_of(item: Input) -> str:
-    """Text that changes with the input's content, and survives a move. It is empty if there is no telling."""
+    """Return text that changes with the input's content and survives a move, or nothing if there is no telling."""
     if isinstance(item.content, Remote):
         return item.content.stamp
     if isinstance(item.content, bytes):
@@ -61,7 +61,7 @@ def stamp_of(item: Input) -> str:
 
 def failure(source: str | int, cause: BaseException | str) -> Input:
     if isinstance(cause, HaarvestError):
-        return Input(source, type(cause)(str(cause)))  # A new one, as a traceback would keep pixels alive.
+        return Input(source, type(cause)(str(cause)))  # The old traceback would keep pixels alive.
     name = source if isinstance(source, str) else f"picture {source}"
     return Input(source, PictureError(f"cannot read {name}: {cause if isinstance(cause, str) else cause_of(cause)}"))
 

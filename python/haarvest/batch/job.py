@@ -72,11 +72,11 @@ class Job:
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        """The classes of all the detectors. Those of one name are one class."""
+        """Return the classes of all the detectors. Those of one name are one class."""
         return tuple(dict.fromkeys(name for detector in self.detectors for name in detector.classes))
 
     def tasks(self, item: Input, threads: int) -> Iterator[Task]:
-        """The pictures of an input: at least one, unless it is resumed. A failure is the last."""
+        """Yield the images of an input: at least one, unless it is resumed. A failure comes last."""
         try:
             if item.is_video:
                 from haarvest.batch.video import frames
@@ -102,15 +102,15 @@ class Job:
         if isinstance(task.content, HaarvestError):
             return self.failed(task, task.content)
         try:
-            picture, options = _fetched(task.source, task.content), self.options
+            image, options = _fetched(task.source, task.content), self.options
             wants_more = self.wants_size or self.wants_drawn or self.wants_crops
             if task.frame is not None:
                 options = {**options, "order": "rgb"}
             elif wants_more and task.suffix not in (".jpg", ".jpeg"):
-                picture = for_reuse(picture)
-            found = self._joined([self._detect(one, task, picture, threads, options) for one in self.detectors])
+                image = for_reuse(image)
+            found = self._joined([self._detect(one, task, image, threads, options) for one in self.detectors])
             result = Result(task.source, task.frame, task.time, found, None)
-            return self._with_images(result, task, picture) if wants_more else Outcome(result)
+            return self._with_images(result, task, image) if wants_more else Outcome(result)
         except (HaarvestError, OSError, ValueError, MemoryError) as error:
             return self.failed(task, error)
 
@@ -134,14 +134,14 @@ class Job:
         class_id = [self.classes.index(part.classes[own]) for part in parts for own in part.class_id.tolist()]
         return Detections(xyxy, confidence, class_id, self.classes)[np.argsort(-confidence, kind="stable")]
 
-    def _with_images(self, result: Result, task: Task, picture: Any) -> Outcome:
+    def _with_images(self, result: Result, task: Task, image: Any) -> Outcome:
         found, is_frame = result.detections, task.time is not None
         draws, crops = self.wants_drawn and not is_frame, self.wants_crops and len(found)
         if not draws and not crops:
             if not self.wants_size:
                 return Outcome(result)
-            return Outcome(result, picture_size(picture.pixels(grey=True) if is_frame else picture))
-        whole = to_pillow(picture.pixels(grey=False) if is_frame else picture)
+            return Outcome(result, picture_size(image.pixels(grey=True) if is_frame else image))
+        whole = to_pillow(image.pixels(grey=False) if is_frame else image)
         kind = "png" if output_suffix(task.suffix) == ".png" else "jpeg"
         return Outcome(
             result,
@@ -152,14 +152,14 @@ class Job:
 
 
 def output_suffix(suffix: str) -> str:
-    """Lossless pictures stay lossless."""
+    """Return the suffix of an input's crops and drawn copy. Lossless images stay lossless."""
     if suffix in (".png", ".bmp", ".gif", ".pbm", ".pgm", ".pnm", ".ppm", ".tif", ".tiff"):
         return ".png"
     return suffix if suffix == ".jpeg" else ".jpg"
 
 
 def _fetched(source: str | int, content: Any) -> Any:
-    """Bytes become a file that bears the source's name, for messages."""
+    """Download any remote content, and make bytes a file that bears the source's name, for messages."""
     if isinstance(content, Remote):
         from haarvest.batch.remote import fetch
 

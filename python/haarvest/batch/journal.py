@@ -75,7 +75,7 @@ class Journal:
         return bool(self._state)
 
     def checkpoint(self, files: Sequence[tuple[Path, str]]) -> Checkpoint | None:
-        """The last one of the earlier run, which must have had the same settings. `files` are its tables and kinds."""
+        """Return the earlier run's last checkpoint, if it had the same settings. `files` are its tables and kinds."""
         with self._explaining():
             for name, value in json.loads(json.dumps(self._settings)).items() if self._state else ():
                 before = self._state["settings"].get(name)
@@ -95,7 +95,7 @@ class Journal:
             return Checkpoint(tables, first_bytes, int(state["results"]), next(filter(os.path.isdir, roots), ""))
 
     def known_tables(self, path: Path) -> Iterator[TableState]:
-        """What this journal, or another one near the file, says that haarvest wrote under its name."""
+        """Yield what this journal, or another one near the file, says that haarvest wrote under its name."""
         yield from (table for table in self._known if table.name == path.name)
         for other in {*path.parent.glob(".*.resume"), *path.parent.glob("*/.haarvest.resume")} - {self._path}:
             uri = f"{other.absolute().as_uri()}?mode=ro"
@@ -103,7 +103,7 @@ class Journal:
                 yield from (table for table in _tables_in(_state_in(database)) if table.name == path.name)
 
     def is_after_version_1(self, path: str | Path) -> bool:
-        """Whether the file changed after the earlier run, which was of version 1. It had no better record."""
+        """Return whether the file changed after the earlier run, which was of version 1. It had no better record."""
         return os.path.getmtime(path) > float(self._state.get("ended", 0)) + _LAG_SECONDS
 
     def restart(self) -> None:
@@ -122,7 +122,7 @@ class Journal:
         self._run("CREATE INDEX IF NOT EXISTS by_number ON names (number)")
 
     def take(self, source: str, stamp: str) -> Record | None:
-        """The earlier record of an input, also if it has moved. Each record is given once."""
+        """Return the earlier record of an input, also if it has moved. Each record is given once."""
         query = "SELECT rowid, path, number, source, stamp, frames, is_finished, error FROM earlier WHERE "
         with self._explaining():
             paths = map(os.fsencode, self._former_paths(self._path_of(source)))
@@ -155,7 +155,7 @@ class Journal:
         return bool(self._run("SELECT 1 FROM outdated"))
 
     def spans(self, table: int) -> Iterator[tuple[int, bool]]:
-        """The length of each run of rows in a table, and whether it is up to date."""
+        """Yield the length of each run of rows in a table, and whether it is up to date."""
         return self._rows(f"SELECT bytes_{table}, number NOT IN outdated FROM inputs ORDER BY rowid")
 
     def drop_outdated(self) -> None:
@@ -179,7 +179,7 @@ class Journal:
             self._db.executemany("INSERT OR IGNORE INTO present VALUES (?)", ([os.fsencode(name)] for name in names))
 
     def unclaimed_files(self, prefix: str) -> Iterator[str]:
-        """The remembered files whose names start so, and that belong to none of the job's results."""
+        """Yield the remembered files whose names start so, and that belong to none of the job's results."""
         start = os.fsencode(prefix)
         rows = self._rows("SELECT name FROM present WHERE name >= ? AND name < ?", start, start + b"\xff")
         return (name for row in rows if self.owner_of(name := os.fsdecode(row[0])) is None)
@@ -192,7 +192,7 @@ class Journal:
         self._run("INSERT OR REPLACE INTO pending_labels VALUES (?, ?)", os.fsencode(name), content)
 
     def take_labels(self) -> Iterator[tuple[str, bytes]]:
-        """The name and content of each queued label file."""
+        """Yield the name and content of each queued label file."""
         with self._explaining():
             for name, content in self._rows("SELECT name, content FROM pending_labels"):
                 yield os.fsdecode(name), b"" + content
@@ -272,14 +272,14 @@ class Journal:
             self._run("DROP TABLE old")
 
     def _former_paths(self, path: str) -> Iterator[str]:
-        """The path, and then what it was wherever it has been before, if it has moved along with the journal."""
+        """Yield the path, and then each that it had before if it has moved along with the journal."""
         yield path
         for folder in self._folders[1:] if not is_url(path) else ():
             with suppress(ValueError):
                 yield os.path.normpath(os.path.join(folder, os.path.relpath(path, self._folders[0])))
 
     def _path_of(self, source: str) -> str:
-        """It is the same however the source is spelled."""
+        """Return a path that is the same however the source is spelled."""
         return source if is_url(source) else os.path.normpath(os.path.join(self._working_folder, source))
 
     def _insert_records(self) -> None:
@@ -288,7 +288,7 @@ class Journal:
         self._records.clear()
 
     def _run(self, statement: str, *values: Any) -> Any:
-        """Returns the statement's first row, if it has one."""
+        """Return the statement's first row, if it has one."""
         with self._explaining():
             return self._db.execute(statement, values).fetchone()
 
@@ -326,7 +326,7 @@ def _table_state(stored: Sequence[Any]) -> TableState:
 
 
 def _has_vanished(path: str) -> bool:
-    """Whether nothing is at this local path any more. A member of an archive that still exists has not vanished."""
+    """Return whether nothing is at this local path any more. An archive's member stays while the archive does."""
     return not is_url(path) and not os.path.lexists(path) and not any(map(os.path.isfile, Path(path).parents))
 
 

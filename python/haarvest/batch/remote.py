@@ -64,7 +64,7 @@ def fetch(remote: Remote) -> bytes:
 
 
 def download(remote: Remote) -> IO[bytes]:
-    """A copy in memory or in a nameless temporary file, since many servers cannot seek."""
+    """Copy the file to memory or to a nameless temporary file, since many servers cannot seek."""
     copy = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
     try:
         if _is_web(remote.system):
@@ -88,7 +88,7 @@ def _stamp(details: dict[str, Any], path: str) -> str:
 
 
 def _without_secrets(text: str) -> str:
-    """The text without the passwords, signatures and tokens of its URLs."""
+    """Return the text without the passwords, signatures and tokens of its URLs."""
 
     def hidden(match: re.Match[str]) -> str:
         return f"{match[1]}=***" if _SECRET.search(match[1]) and not is_media(match[2]) else match[0]

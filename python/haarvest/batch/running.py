@@ -22,7 +22,7 @@ Outcomes = Generator[tuple[Input, Outcome], None, None]
 def detect_all(
     detector: Detector, sources: Any, executor: Any = None, every: int = 1, threads: int | None = None, **options: Any
 ) -> Iterator[Result]:
-    """`Detector.batch`. Wrong options are refused at once; the work starts with the first result."""
+    """Implement `Detector.batch`. Wrong options are refused at once, and the work starts with the first result."""
     if executor is not None and not hasattr(executor, "submit"):
         raise SettingError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}")
     job = Job((detector,), checked_options(detector, options, every), int(every))
@@ -42,7 +42,7 @@ def checked_options(detector: Detector, options: dict[str, Any], every: int) -> 
 
 
 def run(job: Job, inputs: Iterable[Input], threads: int, executor: Any = None) -> Outcomes:
-    """Each picture's outcome, in order, with the input that it came from."""
+    """Yield each image's outcome, in order, with the input that it came from."""
     return _run_here(job, inputs, threads) if executor is None else _run_on(executor, job, inputs)
 
 

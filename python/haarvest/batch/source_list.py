@@ -40,7 +40,7 @@ class SourceList:
             yield from filter(None, map(_path_of, self._copy or sys.stdin.buffer))
 
     def estimate(self, every: int, avoid: Collection[str]) -> int | None:
-        """About how many pictures and frames there are, or None if only reading them would tell."""
+        """Return about how many images and frames there are, or None if only reading them would tell."""
         if any(is_url(name) or name.lower().endswith(ARCHIVE_ENDINGS[1:]) for name in self.named):
             return None
         total = self._listed

@@ -13,7 +13,7 @@ from haarvest.errors import SettingError
 
 
 def inputs_of(sources: Any, avoid: Collection[str] = ()) -> Iterator[Input]:
-    """`avoid` holds the real paths of folders that are not to be entered."""
+    """Expand sources to inputs. `avoid` holds the real paths of folders that are not to be entered."""
     if _is_one(sources):
         sources = [sources]
     elif not isinstance(sources, Iterable):
@@ -62,19 +62,19 @@ def _expand(source: Any, position: int, avoid: Collection[str]) -> Iterator[Inpu
         yield failure(name, "no picture or video was found there")
 
 
-def _snapshot(picture: Any, position: int) -> Input:
-    """A copy, because a camera loop overwrites its buffer while the batch reads ahead."""
+def _snapshot(image: Any, position: int) -> Input:
+    """Copy an image, because a camera loop overwrites its buffer while the batch reads ahead."""
     try:
-        if isinstance(picture, Image.Image):
-            return Input(position, picture.copy())
-        if isinstance(picture, bytes | bytearray | memoryview):
-            return Input(position, bytes(picture))
-        if hasattr(picture, "read"):
-            if hasattr(picture, "seekable") and picture.seekable():
-                picture.seek(0)
-            return Input(position, bytes(picture.read()))
-        if hasattr(picture, "__array__") or hasattr(picture, "__array_interface__"):
-            return Input(position, np.asarray(picture).copy("K"))
+        if isinstance(image, Image.Image):
+            return Input(position, image.copy())
+        if isinstance(image, bytes | bytearray | memoryview):
+            return Input(position, bytes(image))
+        if hasattr(image, "read"):
+            if hasattr(image, "seekable") and image.seekable():
+                image.seek(0)
+            return Input(position, bytes(image.read()))
+        if hasattr(image, "__array__") or hasattr(image, "__array_interface__"):
+            return Input(position, np.asarray(image).copy("K"))
     except Exception as error:  # Pillow's decoders raise many types on damaged files.
         return failure(position, error)
-    return Input(position, picture)
+    return Input(position, image)

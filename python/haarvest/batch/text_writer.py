@@ -31,7 +31,7 @@ class TableState(NamedTuple):
 
 
 class TextWriter:
-    """A stream gets each row at once. A file is not touched before `prepare`, and gets its rows at `flush`."""
+    """A stream gets each row at once. A file is not touched before the first `flush`."""
 
     def __init__(self, path: Path | None, form: Format, kind: str) -> None:
         self.kind, self._form, self._path, self._name = kind, form, path, path or "the results"
@@ -48,7 +48,7 @@ class TextWriter:
         return TableState(name, self.kind, self._size, self._checksum, self.pending.decode("latin-1"))
 
     def matches(self, state: TableState) -> bool:
-        """Whether the file is a table of this kind, with nothing in it but what `state` says was written."""
+        """Return whether the file is a table of this kind, with nothing in it but what `state` says was written."""
         if not self.path or not self.path.is_file() or state.kind != self.kind:
             return False
         rest = state.pending.encode("latin-1") + self._form.tail.encode()
@@ -61,18 +61,18 @@ class TextWriter:
         self.pending = bytearray(state.pending, "latin-1")
 
     def add(self, result: Result, number: int) -> int:
-        """Returns the number of bytes that the result takes."""
+        """Return the number of bytes that the result takes."""
         text = self._form.text(result, number, self._size + len(self.pending) == self.head_size)
         self.pending += (rows := text.encode(errors="surrogateescape"))
         if not self.path:
             self._write()
         return len(rows)
 
-    def prepare(self) -> None:
-        """Make the file hold, on disk, exactly the bytes that `state` counts."""
-        if self.path:
+    def sync(self) -> None:
+        """Force the bytes that `state` counts to the disk."""
+        if self.path and self._file:
             with writing(self._name):
-                sync(self._opened().fileno())
+                sync(self._file.fileno())
 
     def flush(self) -> None:
         self._write()
@@ -137,7 +137,7 @@ class TextWriter:
 
 
 def checksum_of(file: IO[bytes], size: int) -> int:
-    """The CRC-32 of a file's first `size` bytes."""
+    """Return the CRC-32 of a file's first `size` bytes."""
     checksum = 0
     while size > 0 and (block := file.read(min(size, _BLOCK_BYTES))):
         checksum, size = zlib.crc32(block, checksum), size - len(block)

@@ -26,7 +26,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 
 def parse_value(text: str) -> Any:
-    """A number, true, false, or several with commas between; or else the text itself."""
+    """Return a number, true, false, or several with commas between; or else the text itself."""
     try:
         return json.loads(f"[{text.strip('()[]')}]" if "," in text else text.lower())
     except ValueError:

@@ -133,7 +133,7 @@ def _degrees(angles: str | None) -> tuple[float, ...] | None:
 
 
 def _settings(job: Job, places: Destinations, options: dict[str, Any], coco_ids: Path | None) -> dict[str, Any]:
-    """All that a resumed run must share with the earlier one."""
+    """Return all that a resumed run must share with the earlier one."""
 
     paths = {"counts": places.counts, "draw": places.draw, "crops": places.crops, "coco_ids": coco_ids}
     flags = (

@@ -28,7 +28,7 @@ command = typer.Typer(no_args_is_help=True, help="Say whose face it is. For cont
 GalleryFile = Annotated[Path, typer.Argument(help="The gallery file.")]
 People = Annotated[Path, typer.Argument(help="A folder or zip with a folder of pictures for each person.")]
 Person = Annotated[str, typer.Argument(help="The person's name.")]
-Pictures = Annotated[list[Path], typer.Argument(help="Pictures, or folders of them.")]
+ImageFiles = Annotated[list[Path], typer.Argument(help="Pictures, or folders of them.")]
 Threshold = Annotated[float | None, typer.Option(help="The confidence that a match needs, if not 0.5.")]
 
 
@@ -60,10 +60,10 @@ def fit(
 
 
 @command.command()
-def enroll(gallery: GalleryFile, name: Person, pictures: Pictures) -> None:
+def enroll(gallery: GalleryFile, name: Person, images: ImageFiles) -> None:
     """Add pictures of a new or a known person."""
     with _changing(gallery) as who:
-        who.enroll(_known_as(who, name), _listed(pictures))
+        who.enroll(_known_as(who, name), _listed(images))
 
 
 @command.command()
@@ -76,7 +76,7 @@ def forget(gallery: GalleryFile, name: Person) -> None:
 @command.command()
 def identify(
     gallery: GalleryFile,
-    pictures: Pictures,
+    images: ImageFiles,
     threshold: Threshold = None,
     all_faces: Annotated[bool, typer.Option("--all-faces", help="Name every face, and give its box.")] = False,
 ) -> None:
@@ -86,18 +86,18 @@ def identify(
 
     who, failed = _load(gallery), False
     print("source,name,confidence" + (",x1,y1,x2,y2" if all_faces else ""))
-    for picture in _listed(pictures):
+    for image in _listed(images):
         try:
-            faces = who.recognize(picture, threshold) if all_faces else [who.identify(picture, threshold)]
+            faces = who.recognize(image, threshold) if all_faces else [who.identify(image, threshold)]
         except PictureError as error:
             tell(f"error: {error}")
             failed = True
             continue
         if not faces:
-            tell(f"note: no face was found in {name_of(picture)}")
+            tell(f"note: no face was found in {name_of(image)}")
         for face in faces:
             name, box = "" if face.name is None else str(face.name), getattr(face, "xyxy", ())
-            cells = csv_cell(printable(name_of(picture)), "./"), csv_cell(printable(name))
+            cells = csv_cell(printable(name_of(image)), "./"), csv_cell(printable(name))
             print(*cells, f"{face.confidence:.4f}", *(f"{edge:.1f}" for edge in box), sep=",")
     if failed:
         raise typer.Exit(FAILED)
@@ -146,7 +146,7 @@ def _changing(gallery: Path) -> Iterator["Recognizer"]:
 
 
 def _enrolled_in(path: Path) -> Counter[str | int] | None:
-    """How many pictures of each person a gallery file holds, or None if the file is no gallery."""
+    """Count each person's images in a gallery file, or return None if the file is no gallery."""
     try:
         names, (_, arrays) = _load(path).names, container.unpack(read_model_file(path), str(path))
     except ModelError:
@@ -155,12 +155,12 @@ def _enrolled_in(path: Path) -> Counter[str | int] | None:
 
 
 def _listed(paths: list[Path]) -> list[Any]:
-    """The pictures of files, folders and wildcards, which a Windows shell does not expand."""
+    """List the images of files, folders and wildcards, which a Windows shell does not expand."""
     from haarvest.recognition.people import listed
 
     named = (os.path.expanduser(path) for path in paths)  # noqa: PTH111
     matches = ([name] if os.path.lexists(name) else sorted(glob(name)) or [name] for name in named)  # noqa: PTH207
-    return [picture for names in matches for name in names for picture in listed(Path(name))]
+    return [image for names in matches for name in names for image in listed(Path(name))]
 
 
 def _tell_size(who: "Recognizer", gallery: Path) -> None:

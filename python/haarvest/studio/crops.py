@@ -12,11 +12,11 @@ from haarvest.images import to_pillow
 from haarvest.studio.folder import CROPS
 from haarvest.studio.store import Store
 
-_FALSE_PER_PICTURE, _TRIES = 10, 200
+_FALSE_PER_IMAGE, _TRIES = 10, 200
 
 
 def export_crops(store: Store, class_name: str) -> str:
-    """One class's boxes, and patches of the same sizes that touch no box, in a new folder. Says how it went."""
+    """Save one class's boxes, and patches of the same sizes that touch no box, in a new folder. Say how it went."""
     store.is_open.wait()
     labels, folder = sorted(store.finished().items()), store.folder
     own = {name: [b.xyxy for b in label.boxes if b.name == class_name and not b.ignore] for name, label in labels}
@@ -38,7 +38,7 @@ def export_crops(store: Store, class_name: str) -> str:
         patches = np.hstack([corners, corners + sizes])
         for box in label.boxes:
             patches = patches[((patches[:, 2:] <= box.xyxy[:2]) | (patches[:, :2] >= box.xyxy[2:])).any(axis=1)]
-        for side, boxes in (("true", own[name]), ("false", patches[:_FALSE_PER_PICTURE])):
+        for side, boxes in (("true", own[name]), ("false", patches[:_FALSE_PER_IMAGE])):
             for crop in Detections(boxes).crops(image):
                 counts[side] += 1
                 write_atomically(folder.path(f"{top}/{side}/{counts[side]:06}.png"), encoded(crop, "png"))

@@ -1,7 +1,6 @@
 """The labels that were in the folder before the studio came. They are only ever read."""
 
-from haarvest.datasets import DatasetFiles as Layout
-from haarvest.datasets import assemble, discover, read_crops, suffix_of
+from haarvest.datasets import DatasetFiles, assemble, discover, read_crops, suffix_of
 from haarvest.errors import DataError
 from haarvest.studio import label_file
 from haarvest.studio.folder import Folder
@@ -11,11 +10,11 @@ _LABEL_SUFFIXES = (".xml", ".json", ".yaml", ".yml", ".csv", ".tsv", ".dat", ".v
 
 
 def read_existing(folder: Folder) -> tuple[dict[str, Label], list[str]]:
-    """The label of each picture that has one, and the problems met."""
+    """Return the label of each image that has one, and the problems met."""
     if all(name == label_file.NAME or (name in folder.present and "/" not in name) for name in folder.files):
         return {}, []
     top = folder.root.as_posix().rstrip("/") + "/"
-    layout = Layout(folder.root)
+    layout = DatasetFiles(folder.root)
     layout.files = [top + name for name in folder.files if name.rpartition("/")[2] != label_file.NAME]
     labels: dict[str, Label] = {}
     problems: list[str] = []

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from haarvest.batch.inputs import VIDEO_SUFFIXES
-from haarvest.datasets import MAX_DEPTH, suffix_of
-from haarvest.datasets import is_image_file as is_picture
+from haarvest.datasets import MAX_DEPTH, is_image_file, suffix_of
 from haarvest.errors import DataError, cause_of
 from haarvest.files import is_hidden
 
 CROPS = "haarvest-crops"
-"""How the names of exported folders start. Their pictures are not offered for labelling."""
+"""The names of exported folders start so. Their pictures are not offered for labelling."""
 
 
 class Folder:
@@ -24,7 +23,7 @@ class Folder:
             os.scandir(self.root).close()
         except OSError as error:
             raise DataError(f"cannot open the folder {path}: {cause_of(error)}") from error
-        self.pictures: list[str] = []
+        self.images: list[str] = []
         self.numbers: dict[str, int] = {}
         self._lock = threading.Lock()
         self.scan()
@@ -34,11 +33,11 @@ class Folder:
             outside: list[str] = []
             self.files = list(self._walk("", outside))
             self.links_outside = outside
-            present = list(filter(is_picture, self.files))
+            present = list(filter(is_image_file, self.files))
             for name in present:
                 if name not in self.numbers:
-                    self.pictures.append(name)
-                    self.numbers[name] = len(self.pictures) - 1
+                    self.images.append(name)
+                    self.numbers[name] = len(self.images) - 1
             self.present = dict.fromkeys(present)
 
     def videos(self) -> list[str]:
@@ -47,16 +46,16 @@ class Folder:
     def models(self) -> list[str]:
         return [name for name in self.files if suffix_of(name) == ".hv"]
 
-    def picture(self, number: int) -> str:
-        if not 0 <= number < len(self.pictures):
+    def image(self, number: int) -> str:
+        if not 0 <= number < len(self.images):
             raise DataError(f"there is no picture number {number}")
-        return self.pictures[number]
+        return self.images[number]
 
     def holds(self, path: str | Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
     def path(self, name: str) -> Path:
-        """Checked at each use, as a file may have become a link since it was listed."""
+        """Return a file's path. It is checked at each use, as the file may have become a link since it was listed."""
         path = self.root / name
         if "\0" in name or not self.holds(path):
             raise DataError(f"{name} leads outside the folder, so the studio does not use it")

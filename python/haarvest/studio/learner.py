@@ -10,10 +10,10 @@ from haarvest.studio.notices import collecting, message_of
 from haarvest.studio.store import Store
 
 _ROUNDS, _FEWEST_ROUNDS = 96, 32
-_MOST_PICTURES = 40
+_MOST_IMAGES = 40
 _SURVEYED = 200
 _MOST_PROPOSALS = 100
-_PROPOSED_FROM = 0.5  # Of the working point: rejecting a box costs one key, and drawing one costs more.
+_PROPOSED_FROM = 0.5  # This is a share of the threshold. Rejecting a box costs less than drawing one.
 
 
 class Learner:
@@ -21,7 +21,7 @@ class Learner:
         self._store = store
         self.detector: hv.Detector | None = None
         self.version = 0
-        self.pictures = 0
+        self.images = 0
         self.is_learning = False
         self.error = ""
         self._learned: dict[str, Label] = {}
@@ -67,7 +67,7 @@ class Learner:
         self.is_learning, self.error, self._learned = True, "", finished
         try:
             self.detector = self._train(finished) if any(label.has_objects for label in finished.values()) else None
-            self.pictures = min(len(finished), _MOST_PICTURES)
+            self.images = min(len(finished), _MOST_IMAGES)
             self.version += 1
         except Exception as error:
             self.error = message_of(error)
@@ -81,7 +81,7 @@ class Learner:
             for class_name in {box.name for box in finished[name].boxes if not box.ignore} or [None]:
                 by_class.setdefault(class_name, []).append(name)
         in_turns = sorted((turn, name) for names in by_class.values() for turn, name in enumerate(names))
-        chosen = list(dict.fromkeys(name for _, name in in_turns))[:_MOST_PICTURES]
+        chosen = list(dict.fromkeys(name for _, name in in_turns))[:_MOST_IMAGES]
         dataset = self._store.dataset({name: finished[name] for name in chosen})
         rounds = max(_ROUNDS // max(len(dataset.classes), 1), _FEWEST_ROUNDS)
         with collecting([]):  # Notices about a few pictures would only nag. The Train view shows its own.
@@ -107,6 +107,6 @@ class Learner:
 
 
 def doubt(found: hv.Detections, threshold: float) -> float:
-    """1 for a box right at the working point, 0 for certainty. Finding nothing may be a miss, so it counts half."""
+    """Return 1 for a box right at the threshold and 0 for certainty. No box may be a miss, so it counts half."""
     closeness = np.interp(found.confidence, (0, threshold, 1), (0, 1, 0))
     return float(closeness.max(initial=0.0 if (found.confidence >= threshold).any() else 0.5))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import haarvest as hv
 from haarvest.errors import DataError, HaarvestError, SettingError
-from haarvest.studio import pictures
+from haarvest.studio import previews
 from haarvest.studio.folder import Folder
 from haarvest.studio.store import Store
 
@@ -25,7 +25,7 @@ class Model(NamedTuple):
     detector: hv.Detector
     title: str
     recipe: dict[str, Any] | None = None
-    """The arguments of `train`, if it was trained on this folder."""
+    """The recipe holds the arguments of `train`, if it was trained on this folder."""
 
 
 class ExistsError(HaarvestError):
@@ -38,18 +38,18 @@ def listed(found: hv.Detections) -> list[dict[str, Any]]:
 
 def try_on(detector: hv.Detector, path: Path, name: str) -> dict[str, Any]:
     """Boxes of any confidence come back, so that the page moves the threshold by itself."""
-    image = pictures.fitted(path, _SHOWN_SIDE, name)
+    image = previews.fitted(path, _SHOWN_SIDE, name)
     found, scores = detector(path, threshold=0), detector.score_map(path)
     return {
         "size": scores.shape[::-1],
         "boxes": listed(found[:_MOST_BOXES]),
-        "picture": pictures.data_url(image, "jpeg"),
-        "heat": pictures.data_url(pictures.heat_map(scores, image.size), "png"),
+        "picture": previews.data_url(image, "jpeg"),
+        "heat": previews.data_url(previews.heat_map(scores, image.size), "png"),
     }
 
 
 def evaluate(model: Model, store: Store) -> tuple[hv.Report, str]:
-    """A report from pictures that were not trained on, and a sentence on which those are."""
+    """Return a report from pictures that were not trained on, and a sentence on which those are."""
     store.is_open.wait()
     finished, detector = store.finished(), model.detector
     if tested := store.finished(held_out=True):
@@ -74,7 +74,7 @@ def evaluate(model: Model, store: Store) -> tuple[hv.Report, str]:
 
 
 def save(detector: hv.Detector, folder: Folder, name: str, replace: bool, threshold: float) -> dict[str, str]:
-    """Gives the file's name, and the lines that use it."""
+    """Save the model, and return the file's name and the lines that use it."""
     name = name.strip().removesuffix(".hv") + ".hv"
     if not re.fullmatch(r'[^./\\:*?"<>|][^/\\:*?"<>|]{3,100}', name) or not name.isprintable():
         raise SettingError("give the model a plain file name, such as signs.hv, without slashes or a leading dot")

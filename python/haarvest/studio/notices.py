@@ -13,7 +13,7 @@ _collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
 def route_warnings() -> None:
-    """Once for the process: `warnings.catch_warnings` would mix up the threads."""
+    """Route warnings once for the process, as `warnings.catch_warnings` would mix up the threads."""
     show = warnings.showwarning
 
     def route(message: Warning | str, category: type[Warning], *where: Any) -> None:

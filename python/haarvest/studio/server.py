@@ -53,7 +53,7 @@ def application(studio: Studio, token: str) -> ASGIApp:
 
 
 def serve(folder: Path, port: int, browser: bool) -> None:
-    """Runs until Ctrl-C. The address is the only line on standard output."""
+    """Serve until Ctrl-C. The address is the only line on standard output."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -23,7 +23,7 @@ class Store:
         self.labels: dict[str, Label] = {}
         self.problems: list[str] = []
         self.conflicts: list[str] = []
-        """A sentence on each picture that was changed both here and in the user's own label files."""
+        """Each sentence names an image that was changed both here and in its own label file."""
         self.revision = 0
         self.is_open = threading.Event()
         self._existing: dict[str, Label] = {}
@@ -33,7 +33,7 @@ class Store:
         self._reread()
 
     def open_existing(self) -> None:
-        """Slow for a large set, so the page opens meanwhile and only edits wait."""
+        """Each sentence names an image that was changed both here and in its own label file."""
         try:
             self._existing, self.problems = read_existing(self.folder)
             with self._lock:
@@ -85,7 +85,7 @@ class Store:
         }
 
     def dataset(self, labels: Mapping[str, Label]) -> Dataset:
-        """Checked and ordered as `haarvest train` would have it from the label file."""
+        """Return the labels, checked and ordered as `haarvest train` would have them from the label file."""
         are_crops = all(label.crop for label in labels.values() if label.boxes)
         return assemble(
             [

@@ -14,7 +14,7 @@ from haarvest._methods import METHODS
 from haarvest._util.validation import number
 from haarvest.encoding import encoded
 from haarvest.errors import DataError, ModelError, SettingError
-from haarvest.studio import models, pictures
+from haarvest.studio import models, previews
 from haarvest.studio.crops import export_crops
 from haarvest.studio.folder import Folder
 from haarvest.studio.frames import grab_frames
@@ -64,7 +64,7 @@ class Studio:
         }
 
     def state(self, arguments: Arguments) -> Any:
-        """Polled by the page, which says what revision of the labels it has."""
+        """Return the state. The page polls it, and says what revision of the labels it has."""
         store, learner, numbers = self._store, self._learner, self._folder.numbers
         is_open, revision = store.is_open.is_set(), store.revision
         changed = {numbers[n]: store.labels.get(n) for n in store.changed_since(arguments["since"]) if n in numbers}
@@ -81,7 +81,7 @@ class Studio:
                 "version": learner.version,
                 "ready": learner.detector is not None,
                 "learning": learner.is_learning,
-                "pictures": learner.pictures,
+                "pictures": learner.images,
                 "error": learner.error,
                 "leastSure": [numbers[name] for name in learner.least_sure()],
             },
@@ -107,10 +107,10 @@ class Studio:
         }
 
     def thumbnail(self, arguments: Arguments) -> Response:
-        return self._jpeg(arguments, pictures.THUMBNAIL_SIDE)
+        return self._jpeg(arguments, previews.THUMBNAIL_SIDE)
 
     def view(self, arguments: Arguments) -> Response:
-        return self._jpeg(arguments, pictures.VIEW_SIDE)
+        return self._jpeg(arguments, previews.VIEW_SIDE)
 
     def label(self, arguments: Arguments) -> Any:
         return _described(self._store.label(self._name(arguments)))
@@ -133,7 +133,7 @@ class Studio:
         return models.listed(self._learner.propose(self._name(arguments)))
 
     def frames(self, arguments: Arguments) -> Any:
-        """From an uploaded video, or else from one in the folder."""
+        """Grab frames from an uploaded video, or else from one in the folder."""
         name, seconds = given(arguments, "name", str), number("the gap", arguments["milliseconds"] / 1000, 0, 1e6)
         path = arguments.get("file")
         if not isinstance(path, Path):
@@ -169,7 +169,7 @@ class Studio:
         return training.rounds[first : first + _ROUNDS_AT_ONCE] if training and is_same else []
 
     def open_model(self, arguments: Arguments) -> Any:
-        """An uploaded one, or else a bundled one or one in the folder."""
+        """Open an uploaded model, or else a bundled one or one in the folder."""
         name, path = given(arguments, "name", str), arguments.get("file")
         if not isinstance(path, Path):
             path = name if name in BUNDLED else self._listed_path(name, self._folder.models())
@@ -223,7 +223,7 @@ class Studio:
         return self._model
 
     def _name(self, arguments: Arguments) -> str:
-        return self._folder.picture(arguments["number"])
+        return self._folder.image(arguments["number"])
 
     def _listed_path(self, name: str, names: Iterable[str]) -> Path:
         if name not in names:
@@ -231,7 +231,7 @@ class Studio:
         return self._folder.path(name)
 
     def _jpeg(self, arguments: Arguments, side: int) -> Response:
-        image = pictures.fitted(self._folder.path(self._name(arguments)), side)
+        image = previews.fitted(self._folder.path(self._name(arguments)), side)
         return Response(encoded(image), headers={"cache-control": "max-age=60"}, media_type="image/jpeg")
 
 

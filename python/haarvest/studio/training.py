@@ -13,12 +13,12 @@ from haarvest._training.run import Round
 from haarvest.errors import DataError, HaarvestError
 from haarvest.studio.models import LATEST, Model, save
 from haarvest.studio.notices import collecting, message_of
-from haarvest.studio.pictures import data_url
+from haarvest.studio.previews import data_url
 from haarvest.studio.store import Store
 
 
 def settings_of(method: str) -> dict[str, Any]:
-    """The method's numeric settings and their defaults. `None` leaves the choice to the trainer."""
+    """Return the method's numeric settings and their defaults. `None` leaves the choice to the trainer."""
     numeric = (int, float, int | None, float | None)
     return {one.name: one.default for one in fields(method_named(method).settings) if one.type in numeric}
 

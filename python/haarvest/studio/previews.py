@@ -17,14 +17,14 @@ _HOTTEST = (255, 250, 170, 250)
 
 
 def fitted(path: Path, side: int, name: str | None = None) -> Image.Image:
-    """The picture, upright and no larger than `side`. An error calls it `name`."""
+    """Return the image, upright and no larger than `side`. An error calls it `name`."""
     image = to_pillow(path, side=side, name=name)
     image.thumbnail((side, side), Image.Resampling.BILINEAR)
     return image
 
 
 def heat_map(scores: NDArray[np.float32], size: tuple[int, int]) -> Image.Image:
-    """A translucent layer, dark where every window was rejected."""
+    """Return a translucent layer that is dark where every window was rejected."""
     shown = np.asarray(Image.fromarray(scores).resize(size, Image.Resampling.NEAREST))
     image = Image.fromarray(np.ceil(shown * 255).astype(np.uint8))
     ramps = [np.interp(range(256), _HEAT_STOPS, channel) for channel in zip(*_HEAT_COLOURS, _HOTTEST, strict=True)]
