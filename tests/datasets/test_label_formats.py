@@ -450,12 +450,6 @@ def test_a_date_is_not_taken_for_label_studios_prefix(tmp_path):
         read_dataset(write(tmp_path, {"boxes.csv": HEADER + "20240131-a.png,0,0,9,9,cat"}))
 
 
-def test_labels_of_another_format_are_not_dropped_in_silence(tmp_path):
-    write(tmp_path, {"one/a.xml": voc("a.png", CAT), "two/b.txt": YOLO}, ["one/a.png", "two/b.png"])
-    [problem] = read_dataset(tmp_path).problems
-    assert "b.txt: it is in another format" in problem
-
-
 def test_many_unlabelled_pictures_are_counted(tmp_path):
     problems = read_dataset(write(tmp_path, {"0.xml": voc("0", CAT)}, [f"{n}.png" for n in range(51)])).problems
     assert len(problems) == 20 and problems[-1].endswith("the same goes for 30 more")

@@ -12,6 +12,7 @@ from haarvest.datasets._formats.crops import read_crops
 from haarvest.datasets._names import name_key
 from haarvest.datasets._reading import read_backgrounds, read_dataset, summarise_problems
 from haarvest.datasets._storage import MAX_DEPTH, Storage, is_image_file, suffix_of
+from haarvest.datasets._zips import ZipMember, zip_members
 
 __all__ = [
     "MAX_DEPTH",
@@ -22,6 +23,7 @@ __all__ = [
     "Entry",
     "Example",
     "Storage",
+    "ZipMember",
     "assemble",
     "discover",
     "from_xywh",
@@ -33,4 +35,5 @@ __all__ = [
     "select_classes",
     "suffix_of",
     "summarise_problems",
+    "zip_members",
 ]

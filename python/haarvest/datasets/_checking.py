@@ -1,4 +1,4 @@
-"""From what the labels say to a `Dataset`: pictures are opened, boxes are checked, and classes are numbered."""
+"""Turn entries into a `Dataset`: open the images, check the boxes, and number the classes."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,49 +9,54 @@ import numpy as np
 from haarvest.boxes import made_upright
 from haarvest.datasets._dataset import Dataset, Example
 from haarvest.datasets._entries import UNNAMED, Box, Entry
+from haarvest.datasets._merging import merge
 from haarvest.datasets._names import name_key, name_problems, normalise_name
 from haarvest.datasets._sizes import upright_size
 from haarvest.errors import DataError, PictureError, SettingError
 from haarvest.images import stored_orientation
 
 _ANY_CLASS = ("", "ignore", "ignored", "__ignore__", "dontcare")
-_ONE_PIXEL = 0.99  # Less rounding.
+_ONE_PIXEL = 0.99  # This allows for rounding.
 _SAME_PROPORTIONS = 0.02
 
 
-def assemble(entries: list[Entry], part: str | None = None, order: str = "rgb", cut: bool = True) -> Dataset:
-    """`cut` trims boxes that lie mostly outside their picture, which suits training but would change a score."""
+def assemble(entries: list[Entry], split: str | None = None, order: str = "rgb", cut: bool = True) -> Dataset:
+    """Make a dataset of entries.
+
+    `cut` trims the boxes that lie mostly outside their image, which suits training but would change a score.
+    """
     problems: list[str] = []
-    kept: dict[object, tuple[Entry, tuple[int, int]]] = {}
+    by_image: dict[object, tuple[list[Entry], tuple[int, int]]] = {}
     for entry in entries:
         size = _check(entry, cut)
         problems += entry.problems
-        if size is None:
-            continue
-        first = kept.setdefault(entry.picture if entry.file else id(entry), (entry, size))[0]
-        if first is not entry and first.file == entry.file:
-            first.boxes += entry.boxes
-        elif first is not entry:  # Files may label a class each, or be copies of each other.
-            names = {box.name for box in first.boxes}
-            first.boxes += [box for box in entry.boxes if box.name not in names]
-            if {box[:2] for box in entry.boxes} - {box[:2] for box in first.boxes}:
-                problems.append(f"{entry.where}: {first.file} labels the same picture, and is used instead")
+        if size is not None:
+            by_image.setdefault(entry.picture if entry.file else id(entry), ([], size))[0].append(entry)
+    kept = []
+    for sources, size in by_image.values():
+        entry, conflicts = merge(sources)
+        problems += conflicts
+        if entry.boxes or not entry.incomplete:
+            kept.append((entry, size))
 
-    problems += name_problems(box for entry, _ in kept.values() for box in entry.boxes)
-    present = {box.name or UNNAMED for entry, _ in kept.values() for box in entry.boxes if not box.ignore}
+    problems += name_problems(box for entry, _ in kept for box in entry.boxes)
+    present = {box.name or UNNAMED for entry, _ in kept for box in entry.boxes if not box.ignore}
     declared = next((entry.class_order for entry in entries if entry.class_order), ())
     classes = tuple(
         dict.fromkeys([*(name for name in map(normalise_name, declared) if name in present), *sorted(present)])
     )
     numbers = {name: number for number, name in enumerate(classes)}
-    examples = tuple(_example(entry, size, numbers, order) for entry, size in kept.values())
-    crops = any(entry.crop for entry, _ in kept.values())
-    unread = sum(bool(entry.picture) and entry.image is None for entry in entries)
-    return Dataset(classes, examples, crops, tuple(dict.fromkeys(problems)), part, unread)
+    examples = tuple(_example(entry, size, numbers, order) for entry, size in kept)
+    crops = any(entry.crop for entry, _ in kept)
+    unread = len(
+        {entry.picture if entry.file else id(entry) for entry in entries if entry.picture and entry.image is None}
+    )
+    formats = tuple(dict.fromkeys(entry.format for entry, _ in kept if entry.format))
+    return Dataset(classes, examples, crops, tuple(dict.fromkeys(problems)), split, unread, formats)
 
 
 def select_classes(dataset: Dataset, classes: Sequence[str] | str) -> Dataset:
-    """The dataset with these classes alone. One name also names the objects of data that has no names."""
+    """Return the dataset with these classes alone. One name also names the objects of data that has no names."""
     names = [classes] if isinstance(classes, str) or not isinstance(classes, Iterable) else classes
     wanted = tuple(dict.fromkeys(normalise_name(str(name)) for name in names))
     if not wanted:
@@ -79,14 +84,13 @@ def select_classes(dataset: Dataset, classes: Sequence[str] | str) -> Dataset:
 
 
 def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
-    """Leaves the entry with sound boxes in upright pixels. Gives its picture's size, or None if it is of no use."""
+    """Leave the entry with sound boxes in upright pixels. Return its image's size, or None if that cannot be read."""
     if entry.image is None:
         return None
     try:
-        width, height = upright_size(entry.image)
+        width, height = upright_size(entry.image, entry.picture)
     except PictureError as error:
-        cause = str(error).replace("cannot read the picture", f"cannot read {entry.picture}")
-        entry.problems.append(f"{cause}; it is skipped")
+        entry.problems.append(f"{error}; it is skipped")
         entry.image = None
         return None
     boxes, entry.boxes = _in_upright_pixels(entry, width, height), []
@@ -103,12 +107,14 @@ def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
             entry.skip_box(box.where, f"it is empty ({x2 - x1:g} by {y2 - y1:g} pixels){hint}")
         elif min(inside[2] - inside[0], inside[3] - inside[1]) < _ONE_PIXEL:
             entry.skip_box(box.where, f"it lies outside the picture of {width} by {height} pixels")
+        elif entry.file and (x2 - x1, y2 - y1) == (width, height) and min(x1, y1) > 1:
+            entry.skip_box(box.where, "its width and height are those of the whole picture")
         elif cut and (inside[2] - inside[0]) * (inside[3] - inside[1]) < (x2 - x1) * (y2 - y1) / 2:
             entry.problems.append(f"{box.where}: most of the box lies outside the picture, so it is cut at the border")
             entry.boxes.append(box._replace(xyxy=inside, name=normalise_name(box.name)))
         else:
             entry.boxes.append(Box((x1, y1, x2, y2), normalise_name(box.name), *box[2:]))
-    return None if entry.incomplete and not entry.boxes else (width, height)
+    return width, height
 
 
 def _in_upright_pixels(entry: Entry, width: int, height: int) -> list[Box]:
@@ -118,12 +124,13 @@ def _in_upright_pixels(entry: Entry, width: int, height: int) -> list[Box]:
     across, down = width / claimed[0], height / claimed[1]
     if not entry.normalised:
         said = f"{entry.where}: labelled at {claimed[0]:g}×{claimed[1]:g}, but the picture is {width}×{height}"
-        if (
-            claimed == (height, width)
-            and entry.image is not None
-            and (orientation := stored_orientation(entry.image)).swap
-        ):
-            return [box._replace(xyxy=made_upright(box.xyxy, orientation, width, height)) for box in entry.boxes]
+        if claimed == (height, width) and entry.image is not None and (turn := stored_orientation(entry.image)).swap:
+            # Some tools give the stored size with upright boxes. Boxes that fit only the upright image show it.
+            right, bottom = (max(box.xyxy[side] for box in entry.boxes) - 1 for side in (2, 3))
+            if right <= width and bottom <= height and (right > height or bottom > width):
+                return entry.boxes
+            entry.problems.append(f"{said} after its EXIF rotation, so its boxes are rotated with it")
+            return [box._replace(xyxy=made_upright(box.xyxy, turn, width, height)) for box in entry.boxes]
         if abs(across / down - 1) > _SAME_PROPORTIONS:
             entry.problems.append(f"{said}; check its boxes, which are used as they are")
             return entry.boxes
@@ -156,4 +163,5 @@ def _example(entry: Entry, size: tuple[int, int], numbers: dict[str, int], order
         np.array(others, np.float32).reshape(-1, 4),
         np.array([place for place, box in enumerate(boxes) if box.crowd], np.intp),
         size,
+        complete=not entry.incomplete,
     )

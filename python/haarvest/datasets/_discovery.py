@@ -1,207 +1,176 @@
-"""From a path to the entries of one part, in whichever format is there."""
+"""Choose the split that suits a request, and account for every image and label file that it leaves out."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+import re
 
-from haarvest.datasets._entries import Entry, problem_for_each
+from haarvest.datasets._entries import Entry, note, problem_for_each
 from haarvest.datasets._files import DatasetFiles
-from haarvest.datasets._formats import NotLabelsError, opencv
-from haarvest.datasets._formats.crops import read_crops
-from haarvest.datasets._formats.documents import read_csv, read_json, read_xml
-from haarvest.datasets._formats.yolo import YAML, YoloReader
+from haarvest.datasets._formats.opencv import crop_entry
 from haarvest.datasets._sizes import upright_size
-from haarvest.datasets._storage import folder_of, is_image_file, stem_of, suffix_of
+from haarvest.datasets._sources import LabelSources
+from haarvest.datasets._splits import is_plain_split_name, split_named
+from haarvest.datasets._storage import folder_of, is_image_file, name_of_file, stem_of
 from haarvest.errors import DataError, PictureError
 
-Part = str | None
-Format = Callable[[Part], list[Entry]]
-"""Gives the entries of one part; `None` stands for those that belong to no part."""
-
-_PREFERRED: dict[str, tuple[Part, ...]] = {
+_FALLBACKS: dict[str, tuple[str | None, ...]] = {
     "train": ("train", None, "val", "test"),
     "val": ("val", "test", None, "train"),
     "test": ("test", "val", None, "train"),
 }
-SPLITS = tuple(_PREFERRED)
+SPLITS = tuple(_FALLBACKS)
 _FEWEST_BARE_CROPS, _LARGEST_BARE_CROP = 20, 160
 _CAUSES_SHOWN = 5
-_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
-_OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
-_STUDIO_LABELS = "haarvest-train.json"  # It holds the older train labels too, so it comes before them.
+_UNREADABLE = {
+    "is a workbook; save it as CSV UTF-8": (".xlsx", ".xls", ".ods", ".numbers"),
+    "is not a zip; unpack it first": (".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"),
+    "is in a format that haarvest does not read": (".mat", ".tfrecord", ".record", ".parquet", ".pkl", ".h5", ".npy"),
+}
+_NAME_OF_LABELS = re.compile(r"label|annot|box|truth", re.IGNORECASE)
 
 
-def discover(layout: DatasetFiles, split: str, unlabelled_is_background: bool = False) -> tuple[list[Entry], Part]:
-    """The entries of the part that suits `split` best, and that part. The first format that has the part gives it."""
-    passed_over: dict[str, str] = {}
-    formats = [cache(read) for read in _formats(layout, passed_over)]
+def discover(files: DatasetFiles, split: str, unlabelled_is_background: bool = False) -> tuple[list[Entry], str | None]:
+    """Return the entries of the split that suits `split` best, and that split's name."""
+    sources = LabelSources(files)
     failures: list[Entry] = []
-    for part in _PREFERRED[split]:
-        for read in formats:
-            entries = read(part)
-            if not any(entry.picture for entry in entries):
-                failures += entries
-                continue
-            notes = _unlabelled(layout, entries, read, unlabelled_is_background)
-            notes += _in_other_formats(layout, entries, part, formats[formats.index(read) + 1 :])
-            if split == "train" and part is None:
-                held = {e.picture for other in formats for p in ("val", "test") for e in other(p)}
-                entries = [entry for entry in entries if entry.image is None or entry.picture not in held]
-            elif split == "train":
-                notes += _unassigned(read(None))
-                if part != "train" and not layout.is_one_file:
-                    notes.append(Entry(problems=[f"{layout.path}: it has no train part, so its {part} part is used"]))
-            return [*entries, *notes, Entry(problems=layout.problems)], part
-        # A part whose labels are broken is never replaced by another.
-        if any(entry.part == part for entry in failures) and (part or split == "train"):
+    for chosen in _FALLBACKS[split]:
+        entries = sources.entries(chosen)
+        if any(entry.image is not None for entry in entries):
+            # A broken file of no split may belong to any.
+            unplaced = [entry for entry in sources.entries(None) if entry.image is None] if chosen else []
+            notes = [note(*entry.problems) if entry.picture else entry for entry in failures + unplaced]
+            notes += _unlabelled(sources, entries, chosen)
+            if split == "train":
+                entries = _for_training(sources, entries, chosen)
+            entries = _with_backgrounds_checked(sources, entries + notes, unlabelled_is_background)
+            return [*entries, note(*files.problems, *sources.yolo.problems)], chosen
+        failures += entries
+        # A split whose labels are broken is never replaced by another. Training may still use images of no split.
+        broken = [entry for entry in failures if entry.incomplete or entry.picture]
+        if any(entry.split for entry in broken) and not (split == chosen == "train"):
             break
-        if split == part and any(file.endswith(".csv") and layout.split_of_file(file) == part for file in passed_over):
+        if split == "train" and chosen is None and any(entry.picture for entry in broken):
             break
-    if not failures and (crops := _bare_crops(layout)):
+    if not failures and (crops := _bare_crops(sources)):
         return crops, None
-    causes = [problem for entry in failures for problem in entry.problems] or list(passed_over.values())
-    raise DataError(_why_no_labels(layout, list(dict.fromkeys(layout.problems + causes))))
+    if any(entry.picture for entry in failures):
+        return failures, chosen  # The caller explains that their images are missing.
+    raise DataError(_why_no_labels(sources, [problem for entry in failures for problem in entry.problems]))
 
 
-def locate(layout: DatasetFiles, entry: Entry) -> Entry:
-    """Find the entry's picture, or else note why not."""
-    if entry.picture and entry.image is None:
-        try:
-            entry.picture = layout.find(entry.picture, entry.file)
-            entry.image = layout.storage.image(entry.picture)
-        except DataError as error:
-            entry.problems.append(f"{entry.where}: {error}, so it is skipped")
-    return entry
+def _for_training(sources: LabelSources, entries: list[Entry], split: str | None) -> list[Entry]:
+    """Leave out the images that are held out, and note what training does not get."""
+    files, notes = sources.files, []
+    if split in ("val", "test"):
+        cause = f"{files.path}: it has no train part, so its {split} part is used"
+        return entries if files.is_one_file else [*entries, note(cause)]
+    images = dict.fromkeys(entry.picture for entry in entries if entry.image is not None)
+    unassigned = [entry for entry in sources.entries(None) if entry.picture not in images] if split else []
+    # Reading the other splits takes time, and images in a train folder cannot be in them.
+    if unassigned or any(files.split_of_folder(image) != "train" for image in images):
+        held = {e.picture: e for name in ("val", "test") for e in sources.entries(name) if e.image is not None}
+        shared = [image for image in images if image in held]
+        if split and len(shared) == len(images):
+            notes.append(f"{held[shared[0]].file}: it repeats the train part, so its figures will be too high")
+        else:
+            entries = [entry for entry in entries if entry.picture not in held]
+            notes += problem_for_each(shared if split else [], "it is in the val or test part too, so it is held out")
+        for file in dict.fromkeys(entry.file for entry in held.values()) if split is None else ():
+            if split_named(stem := stem_of(file)) and not is_plain_split_name(stem) and not files.has_image(file):
+                notes.append(f"{file}: it is named like a {split_named(stem)} part, so its pictures are held out")
+        left_out = dict.fromkeys(e.picture for e in unassigned if e.image is not None and e.picture not in held)
+        notes += problem_for_each(
+            list(left_out), "it is in none of the train, val and test parts, so it is left out", 1
+        )
+    return [*entries, note(*notes)]
 
 
-def _formats(layout: DatasetFiles, passed_over: dict[str, str]) -> Iterator[Format]:
-    def attempt(read: Callable[[str], list[Entry]], file: str, part: Part) -> list[Entry]:
-        try:
-            return read(file)
-        except NotLabelsError as error:
-            passed_over[file] = str(error)
-            return []
-        except DataError as error:
-            return [Entry(file=file, part=part, problems=[str(error)])]
-
-    def of_files(paths: Callable[[], list[str]], read: Callable[[str], list[Entry]]) -> Format:
-        @cache
-        def entries_of(file: str) -> list[Entry]:
-            entries = [locate(layout, entry) for entry in attempt(read, file, None)]
-            for entry in entries:
-                entry.part = entry.part or layout.split_of_folder(file)
-                if entry.image is not None:
-                    entry.part = entry.part or layout.split_of_folder(entry.picture)
-                elif not entry.picture and not layout.has_image(file):
-                    entry.part = layout.split_of_file(file)
-            if len(parts := {entry.part for entry in entries if entry.image is not None}) == 1:
-                for entry in entries:
-                    entry.part = entry.part or (None if entry.image is not None else next(iter(parts)))
-            return entries
-
-        listed = cache(paths)
-        return lambda part: [
-            entry
-            for file in listed()
-            if layout.split_of_folder(file) in (part, None) or (part and layout.split_of_file(file) == part)
-            for entry in entries_of(file)
-            if entry.part == part
-        ]
-
-    def by_suffix(read: Callable[[str], list[Entry]], *suffixes: str) -> Format:
-        return of_files(partial(layout.with_suffix, *suffixes), read)
-
-    yield of_files(
-        lambda: [file for file in layout.with_suffix(".json") if file == f"{layout.root}/{_STUDIO_LABELS}"],
-        partial(read_json, layout),
-    )
-    yolo = YoloReader(layout)
-    yield lambda part: [
-        entry for file in layout.with_suffix(*YAML) for entry in attempt(partial(yolo.read_yaml, part=part), file, part)
+def _unlabelled(sources: LabelSources, entries: list[Entry], split: str | None) -> list[Entry]:
+    """Return an entry, with no image yet, for each image of the split that no label file mentions."""
+    files, known = sources.files, {entry.picture for entry in entries}
+    folders = set(map(folder_of, known))
+    images = [image for image in files.image_files if image not in known]
+    if any(folder_of(image) in folders for image in images):
+        known = {entry.picture for other in (*SPLITS, None) for entry in sources.entries(other)}
+    unlabelled = [image for image in images if image not in known and files.listed_splits.get(image, split) == split]
+    # Other folders often hold masks or drawn copies, so their images matter only if a label file may be lost.
+    elsewhere = [i for i in unlabelled if folder_of(i) not in folders and files.split_of_folder(i) in (split, None)]
+    lost = [sources.unread_labels[image] for image in elsewhere if image in sources.unread_labels]
+    return [
+        *(Entry(image, implied=True) for image in unlabelled if folder_of(image) in folders),
+        note(*list(dict.fromkeys(lost))[:_CAUSES_SHOWN]),
     ]
-    yield by_suffix(partial(read_xml, layout), ".xml")
-    yield by_suffix(partial(read_json, layout), ".json")
-    yield of_files(yolo.label_files, yolo.read_labels)
-    yield by_suffix(partial(read_csv, layout), ".csv", ".tsv", *([".txt"] if layout.is_one_file else []))
-    yield of_files(
-        lambda: [
-            file for file in layout.with_suffix(*opencv.LISTS) if layout.is_one_file or not layout.has_image(file)
-        ],
-        partial(opencv.read_info, layout),
-    )
-    yield by_suffix(partial(opencv.read_vec, layout), ".vec")
-    crops = cache(partial(read_crops, layout))
-    yield lambda part: [entry for entry in crops() if entry.part == part]
 
 
-def _why_no_labels(layout: DatasetFiles, causes: list[str]) -> str:
-    if layout.is_one_file and causes:
+def _with_backgrounds_checked(
+    sources: LabelSources, entries: list[Entry], unlabelled_is_background: bool
+) -> list[Entry]:
+    """Let an image be background only if no file that was not understood may hold its boxes."""
+    files = sources.files
+    failed = [entry for entry in entries if entry.incomplete and not entry.picture]
+    failed_stems = {stem_of(entry.file) for entry in failed}
+    unplaced = next((entry.file for entry in failed if not files.has_image(entry.file)), None)
+    labelled = {entry.picture for entry in entries if entry.boxes or entry.incomplete}
+    kept, causes = [], {}
+    for entry in entries:
+        image = entry.picture
+        if not image or entry.boxes or entry.incomplete or not (entry.implied or stem_of(image) in failed_stems):
+            kept.append(entry)
+        elif image in labelled or stem_of(image) in failed_stems:
+            continue  # Its label file is reported already.
+        elif files.is_one_file and not entry.file and not unlabelled_is_background:
+            continue  # One label file need not cover every image near it.
+        elif image in sources.unread_labels:
+            causes[image] = f"it is left out, as its labels may be in {sources.unread_labels[image]}"
+        elif entry.file:
+            kept.append(entry)
+            causes[image] = "it has no label file, which in YOLO means background"
+        elif not unlabelled_is_background:
+            causes[image] = "it has no labels, so it is left out"
+        elif unplaced:
+            causes[image] = f"it is left out, as its labels may be among those of {unplaced} that were not read"
+        else:
+            kept.append(Entry(image, image=files.storage.image(image)))
+    images_by_cause: dict[str, list[str]] = {}
+    for image, cause in causes.items():
+        images_by_cause.setdefault(cause, []).append(image)
+    return [*kept, *(note(*problem_for_each(images, cause)) for cause, images in images_by_cause.items())]
+
+
+def _why_no_labels(sources: LabelSources, failures: list[str]) -> str:
+    files = sources.files
+    causes = [*files.problems, *sources.yolo.problems, *failures]
+    causes += [] if failures else [*sources.unread_labels.values(), *sources.unrecognised.values()]
+    if files.is_one_file and causes:
         return f"cannot read {causes[0]}"
-    causes = causes[:_CAUSES_SHOWN]
-    causes += [f"{file} is a workbook; save it as CSV UTF-8" for file in layout.with_suffix(*_SPREADSHEETS)[:1]]
-    causes += [f"{file} is not a zip; unpack it first" for file in layout.with_suffix(*_OTHER_ARCHIVES)[:1]]
-    if not layout.pictures and ".txt" in map(suffix_of, layout.files):
+    causes = list(dict.fromkeys(causes))[:_CAUSES_SHOWN]
+    causes += [f"{file} {hint}" for hint, suffixes in _UNREADABLE.items() for file in files.with_suffix(*suffixes)[:1]]
+    if not files.image_files and files.with_suffix(".txt"):
         causes.append("It has no pictures; if they are elsewhere, give their folder as images (--images)")
     return (
-        f"found no labels in {layout.path}. {''.join(f'{cause}. ' for cause in causes)}"
-        "haarvest reads Pascal VOC, COCO, YOLO, CVAT, Label Studio, LabelMe, VIA, Create ML, imglab, CSV, "
-        "OpenCV's info.dat and .vec, and crops in folders called true and false. `haarvest studio` labels pictures."
+        f"found no labels in {files.path}. {''.join(f'{cause}. ' for cause in causes)}"
+        "haarvest reads Pascal VOC, COCO, YOLO, Darknet, KITTI, Open Images, CVAT, Label Studio, LabelMe, VIA, "
+        "Create ML, Edge Impulse, imglab, CSV, OpenCV's info.dat and .vec, and crops in folders called true and "
+        "false. `haarvest studio` labels pictures."
     )
 
 
-def _in_other_formats(layout: DatasetFiles, entries: list[Entry], part: Part, others: Sequence[Format]) -> list[Entry]:
-    """A note of labels that are passed over, though they are of other folders of pictures."""
-    if layout.is_one_file:
+def _bare_crops(sources: LabelSources) -> list[Entry]:
+    """Take a folder of small images of one size, with nothing that may be labels, as crops of the object."""
+    files = sources.files
+    images = list(filter(is_image_file, files.files))
+    if files.is_one_file or len(images) < _FEWEST_BARE_CROPS or len(set(map(folder_of, images))) > 1:
         return []
-    unused = set(map(folder_of, layout.pictures)) - {folder_of(entry.picture) for entry in entries}
-    unused = {folder for folder in unused if layout.split_of_folder(f"{folder}/") in (part, None)}
-    for read in others if unused else ():
-        for entry in read(part):
-            if entry.file and entry.image is not None and folder_of(entry.picture) in unused:
-                cause = f"it is in another format than {entries[0].file}, so it and its like are left out"
-                return [Entry(problems=[f"{entry.file}: {cause}"])]
-    return []
-
-
-def _unassigned(entries: list[Entry]) -> list[Entry]:
-    pictures = [entry.picture for entry in entries if entry.image is not None]
-    if not pictures:
+    if sources.unread_labels or any(files.with_suffix(*suffixes) for suffixes in _UNREADABLE.values()):
         return []
-    subject = "it is" if len(pictures) == 1 else f"it and {len(pictures) - 1} more pictures are"
-    return [Entry(problems=[f"{pictures[0]}: {subject} in none of the train, val and test parts, and left out"])]
-
-
-def _unlabelled(layout: DatasetFiles, entries: list[Entry], read: Format, is_background: bool) -> list[Entry]:
-    """The pictures that lie among the labelled ones with no labels in any part."""
-    if layout.is_one_file and not is_background:
-        return []
-    known = {entry.picture for entry in entries}
-    folders = set(map(folder_of, known))
-    pictures = [picture for picture in layout.pictures if picture not in known and folder_of(picture) in folders]
-    if pictures:
-        labelled = [entry for part in (*SPLITS, None) for entry in read(part)]
-        known = {entry.picture for entry in labelled}
-        broken = {stem_of(entry.file) for entry in labelled if not entry.picture}
-        pictures = [picture for picture in pictures if picture not in known and stem_of(picture) not in broken]
-    if is_background:
-        return [Entry(picture, image=layout.storage.image(picture)) for picture in pictures]
-    return [Entry(problems=problem_for_each(pictures, "it has no labels, so it is left out"))]
-
-
-def _bare_crops(layout: DatasetFiles) -> list[Entry]:
-    """A folder of nothing but small pictures of one size can only be crops of the object."""
-    pictures = list(filter(is_image_file, layout.files))
-    if layout.is_one_file or len(pictures) < _FEWEST_BARE_CROPS or len(set(map(folder_of, pictures))) > 1:
+    if any(_NAME_OF_LABELS.search(name_of_file(file)) for file in files.files if not is_image_file(file)):
         return []
     try:
-        sizes = {
-            upright_size(layout.storage.image(picture)) for picture in pictures[:: len(pictures) // _FEWEST_BARE_CROPS]
-        }
+        sizes = {upright_size(files.storage.image(image)) for image in images[:: len(images) // _FEWEST_BARE_CROPS]}
     except PictureError:
         return []
     if len(sizes) > 1 or max(sizes.pop()) > _LARGEST_BARE_CROP:
         return []
-    entries = [opencv.crop_entry(picture, None) for picture in pictures]
+    entries = [crop_entry(image, None) for image in images]
     for entry in entries:
-        entry.image = layout.storage.image(entry.picture)
-    entries[0].problems.append(f"{layout.path}: it has no labels, so each picture is taken as a crop of the object")
+        entry.image = files.storage.image(entry.picture)
+    entries[0].problems.append(f"{files.path}: it has no labels, so each picture is taken as a crop of the object")
     return entries

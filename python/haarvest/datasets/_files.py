@@ -1,37 +1,28 @@
-"""Where a data set keeps things: its label files, its pictures, and its train, val and test parts."""
+"""Find a dataset's label files and images, and the split that each belongs to."""
 
 import posixpath
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from urllib.parse import unquote
 
-from haarvest.datasets._storage import Storage, folder_of, is_image_file, stem_of, suffix_of
+from haarvest.datasets._entries import problem_for_each
+from haarvest.datasets._splits import SPLIT_WORDS, split_among, split_named
+from haarvest.datasets._storage import Storage, folder_of, is_image_file, name_of_file, stem_of, suffix_of
 from haarvest.errors import DataError
 from haarvest.files import FilePath
 from haarvest.images import PICTURE_SUFFIXES
 
-_PARTS = {
-    **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "valset"), "val"),
-    **dict.fromkeys(("test", "testing", "testset"), "test"),
-}
-_PICTURE_FOLDERS = ("images", "jpegimages", "img", "imgs", "pictures", "photos")
-_LABEL_FOLDERS = ("labels", "annotations", "annotation", "ann", "xml", "xmls")
+_IMAGE_FOLDERS = ("images", "jpegimages", "img", "imgs", "pictures", "photos", "image_2")
+_LABEL_FOLDERS = ("labels", "annotations", "annotation", "ann", "xml", "xmls", "label_2")
+# Labels may name the file that an image was converted from.
+_SOURCE_SUFFIXES = PICTURE_SUFFIXES | {".dcm", ".xml", ".json", ".txt", ".npy", ".exr", ".dng", ".cr2", ".nef", ".pdf"}
+_LIST_FLAG = re.compile(r"\s+-?[01]$")  # VOC's lists for one class say whether each image shows it.
 _LEVELS_TO_IMAGE_SETS = 4
-# Label Studio puts eight random digits before the names in all its exports. A date is part of the name.
+# Label Studio puts eight random digits before the names in all its exports. A date is split of the name.
 _UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(-|__)")
-
-
-@lru_cache(maxsize=1024)
-def split_named(path: str) -> str | None:
-    """The part that the deepest telling name of a path stands for, as in train2017, cars_test or TrainImages."""
-    for word in reversed(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path)):
-        if word.lower() in _PARTS:
-            return _PARTS[word.lower()]
-    return None
 
 
 def _key(name: str) -> str:
@@ -39,7 +30,7 @@ def _key(name: str) -> str:
 
 
 def _upload_key(stem: str) -> str:
-    """An upload also loses its spaces and punctuation."""
+    """Return the key of a name that was uploaded to Label Studio, which drops spaces and punctuation."""
     return re.sub(r"[^-\w.]", "", _key(stem).replace(" ", "_"))
 
 
@@ -48,7 +39,7 @@ class DatasetFiles:
 
     def __init__(self, data: FilePath, images: FilePath | None = None) -> None:
         self.storage = storage = Storage()
-        self._image_sets: dict[str, dict[str, str]] = {}
+        self._folder_splits: dict[str, str | None] = {}
         self.path = storage.enter(data)
         self.is_one_file = not storage.is_folder(self.path)
         self.root = folder_of(self.path) if self.is_one_file else self.path
@@ -59,7 +50,9 @@ class DatasetFiles:
         self.problems = list(storage.problems)
         if not self.is_one_file and all(map(is_image_file, self.files)):
             self.files += [
-                file for twin in self._twins(_PICTURE_FOLDERS, _LABEL_FOLDERS) for file in storage.walk(twin)
+                file
+                for folder in self._parallel_folders(_IMAGE_FOLDERS, _LABEL_FOLDERS)
+                for file in storage.walk(folder)
             ]
 
     def with_suffix(self, *suffixes: str) -> list[str]:
@@ -70,59 +63,104 @@ class DatasetFiles:
         return [(file, suffix) for file in self.files if (suffix := suffix_of(file)) not in PICTURE_SUFFIXES]
 
     def split_of_folder(self, file: str) -> str | None:
-        """The part that a file's folders name. Folders above the user's path do not count."""
-        for top in (self.images, self.root):
-            if top and file.startswith(top + "/"):
-                return split_named(folder_of(file)[len(top) :])
-        return None
+        """Return the split that the deepest of a file's folders names. Folders above the user's path do not count."""
+        folder = folder_of(file)
+        if folder not in self._folder_splits:
+            split = None
+            if any(top and folder.startswith(top + "/") for top in (self.images, self.root)) and folder != self.images:
+                siblings = map(stem_of, self.storage.listing(folder_of(folder)))
+                split = split_among(name_of_file(folder), siblings) or self.split_of_folder(folder)
+            self._folder_splits[folder] = split
+        return self._folder_splits[folder]
 
     def split_of_file(self, file: str) -> str | None:
-        """The part of a file that labels many pictures, whose own name counts too."""
+        """Return the split of a file that labels many images, whose own name counts too."""
         return split_named(stem_of(file)) or self.split_of_folder(file)
 
-    def part_in_image_sets(self, label_file: str) -> str | None:
-        """The part that VOC's lists give a file. They name it by its path within Annotations."""
-        top, between = folder_of(label_file), list[str]()
-        for _ in range(_LEVELS_TO_IMAGE_SETS):
-            if top not in self._image_sets:
-                self._image_sets[top] = self._read_image_sets(top)
-            if parts := self._image_sets[top]:
-                return parts.get("/".join([*between[1:], stem_of(label_file)]))
-            between.insert(0, top.rpartition("/")[2])
-            top = folder_of(top)
-        return None
-
-    def _read_image_sets(self, top: str) -> dict[str, str]:
-        folders = f"{top}/ImageSets", f"{top}/ImageSets/Main"
-        lists = {f"{folder}/{name}": name.lower() for folder in folders for name in self.storage.listing(folder)}
-        return {
-            line: part
-            for word, part in _PARTS.items()  # Val comes after trainval, and so overrules it.
-            for path, name in lists.items()
-            if name == f"{word}.txt"
-            for _, line in self.storage.lines(path)
-        }
+    @cached_property
+    def listed_splits(self) -> dict[str, str]:
+        """The split of each image that a list such as train.txt names. Val overrules train, and test overrules both."""
+        by_split = sorted(self.split_lists.items(), key=lambda one: ("train", "val", "test").index(one[1][0]))
+        trained = {image for _, (split, images) in by_split if split == "train" for image in images}
+        splits: dict[str, str] = {}
+        for _, (split, images) in by_split:
+            repeats_train = split != "train" and trained and trained <= set(images)
+            splits |= {image: split for image in images if not (repeats_train and image in trained)}
+        return splits
 
     @cached_property
-    def pictures(self) -> list[str]:
-        """The pictures that labels may refer to by name alone."""
+    def split_lists(self) -> dict[str, tuple[str, list[str]]]:
+        """The split and the images of each text file that lists a split, as VOC, KITTI and Darknet have them."""
+        if self.is_one_file:
+            return {}
+        paths, top = self.with_suffix(".txt"), self.root
+        for _ in range(_LEVELS_TO_IMAGE_SETS - 1):
+            top = folder_of(top)
+            for folder in (f"{top}/ImageSets", f"{top}/ImageSets/Main"):
+                paths += [f"{folder}/{name}" for name in self.storage.listing(folder) if suffix_of(name) == ".txt"]
+        paths = [path for path in paths if not self.has_image(path) and split_named(stem_of(path))]
+        # VOC has lists for each class and each other task too. They count only where there are no others.
+        main = [path for path in paths if not re.search("/ImageSets/(Layout|Segmentation|Action)/", path)] or paths
+        plain = {folder_of(path) for path in main if stem_of(path).lower() in SPLIT_WORDS}
+        lists = {}
+        for path in paths:
+            is_used = path in main and (stem_of(path).lower() in SPLIT_WORDS or folder_of(path) not in plain)
+            images = self.read_image_list(path) if is_used else []
+            if images or "/ImageSets/" in path:
+                lists[path] = str(split_named(stem_of(path))), images
+        return lists
+
+    def read_image_list(self, file: str) -> list[str]:
+        """Return the images that a text file names, one on each line. It is no such list if it names none."""
+        images, missing = [], []
+        try:
+            lines = self.storage.lines(file)
+        except DataError as error:
+            self.problems.append(str(error))
+            return []
+        for number, line in lines:
+            named = line.strip('"')
+            try:
+                images.append(self.find(named if self.images_named(named) else _LIST_FLAG.sub("", named), file))
+            except DataError:
+                missing.append(f"{file}, line {number}")
+        if len(missing) > len(images) and any(len(line.split()) > 4 for _, line in lines):
+            return []  # These are labels, and only their images with no boxes were found.
+        if images:
+            self.problems += problem_for_each(missing, "its picture was not found, or has namesakes")
+        return images
+
+    @cached_property
+    def image_files(self) -> list[str]:
+        """The images that labels may refer to by name alone."""
         if self.images:
             return list(filter(is_image_file, self.storage.walk(self.images)))
         near = self.storage.walk(self.root, 3) if self.is_one_file else self.files
-        twins = [file for twin in self._twins(_LABEL_FOLDERS, _PICTURE_FOLDERS) for file in self.storage.walk(twin)]
+        twins = [
+            file
+            for folder in self._parallel_folders(_LABEL_FOLDERS, _IMAGE_FOLDERS)
+            for file in self.storage.walk(folder)
+        ]
         return list(dict.fromkeys(filter(is_image_file, near + twins)))
 
     def has_image(self, label_file: str) -> bool:
-        """Whether a file is named after a picture."""
-        return bool(self._called(stem_of(label_file)))
+        """Return whether a file is named after an image, as a.txt and a.jpg.txt are."""
+        return bool(self.images_named(stem_of(label_file)))
+
+    def images_named(self, name: str) -> list[str]:
+        """Return the images that a name may mean. It may lack its suffix, or have another one."""
+        if suffix_of(name) not in _SOURCE_SUFFIXES:
+            return self._with_stem(name)
+        alike = self._with_stem(stem_of(name))
+        return [path for path in alike if _key(name_of_file(path)) == _key(name)] or self._with_stem(name) or alike
 
     def own_image(self, named: str, label_file: str) -> str:
-        """The picture of a file that labels just one. Renaming both leaves the name within the file stale."""
+        """Return the image of a file that labels just one. Renaming both leaves the name within the file stale."""
         named, stem = named.strip().replace("\\", "/"), stem_of(label_file)
         return stem if not named or (stem_of(named) != stem and self.has_image(label_file)) else named
 
     def find(self, named: str, label_file: str) -> str:
-        """The picture that a label file means, whichever machine's path it holds."""
+        """Return the image that a label file means, whichever machine's path it holds."""
         named = named.strip().replace("\\", "/")
         steps = [step for step in named.split("/") if step not in ("", ".")]
         home = folder_of(label_file)
@@ -131,11 +169,11 @@ class DatasetFiles:
         is_full = named.startswith("/") or named[1:2] == ":"
         if not is_full:
             for base in bases:
-                if self._is_picture_file(path := posixpath.normpath(f"{base}/{named}")):
+                if self._can_be_image(path := posixpath.normpath(f"{base}/{named}")):
                     return path
-        name = steps[-1] if steps else ""
-        alike = self._called(stem_of(name)) + self._called(name)
-        same = [path for path in alike if _key(path.rpartition("/")[2]) == _key(name)] or list(dict.fromkeys(alike))
+        same = self.images_named(steps[-1] if steps else "")
+        if split := self.split_of_folder(label_file):  # Splits often number their images alike.
+            same = [path for path in same if self.split_of_folder(path) in (split, None)]
         if is_full and named in same:
             return named
         if not same:
@@ -143,7 +181,7 @@ class DatasetFiles:
             for path in (
                 (named,) if is_full else (f"{above}/{named}", f"{above}/{stem_of(label_file).split('_')[-1]}/{named}")
             ):
-                if self._is_picture_file(path := posixpath.normpath(path)):
+                if self._can_be_image(path := posixpath.normpath(path)):
                     return path
             raise DataError(f"its picture {named} was not found")
         if len(same) == 1:
@@ -153,22 +191,23 @@ class DatasetFiles:
             raise DataError(f"its picture {named} could be {ranked[0][1]} or {ranked[1][1]}")
         return ranked[0][1]
 
-    def _is_picture_file(self, path: str) -> bool:
+    def _can_be_image(self, path: str) -> bool:
         return suffix_of(path) not in (".txt", ".xml", ".json") and self.storage.is_file(path)
 
     def _closeness(self, path: str, steps: list[str], label_file: str) -> tuple[int, ...]:
         own, home = path.split("/"), label_file.split("/")
         return (
-            _shared(own[-2::-1], steps[-2::-1]),
+            _common_prefix(own[-2::-1], steps[-2::-1]),
             self.split_of_folder(path) == self.split_of_file(label_file),
-            _shared(own[:-1], home[:-1]),
-            _shared(own[-2::-1], home[-2::-1]),
+            _common_prefix(own[:-1], home[:-1]),
+            _common_prefix(own[-2::-1], home[-2::-1]),
             own[-1] == steps[-1],
-            own[-2].lower() in _PICTURE_FOLDERS,
+            own[-2] == home[-2].replace("label", "image"),
+            own[-2].lower() in _IMAGE_FOLDERS,
             suffix_of(path) in (".jpg", ".jpeg"),  # A PNG of the same name is usually a mask.
         )
 
-    def _called(self, stem: str) -> list[str]:
+    def _with_stem(self, stem: str) -> list[str]:
         if _key(stem) not in self._by_stem and (prefix := _UPLOAD_PREFIX.match(stem)):
             return self._by_upload_stem.get(_upload_key(unquote(stem[prefix.end() :])), [])
         return self._by_stem.get(_key(stem)) or self._by_stem.get(_key(unquote(stem)), [])
@@ -183,12 +222,12 @@ class DatasetFiles:
 
     def _indexed(self, key: Callable[[str], str]) -> dict[str, list[str]]:
         index = defaultdict(list)
-        for path in self.pictures:
+        for path in self.image_files:
             index[key(stem_of(path))].append(path)
         return dict(index)
 
-    def _twins(self, these: tuple[str, ...], those: tuple[str, ...]) -> list[str]:
-        """The folders that mirror the root, as images/train does labels/train."""
+    def _parallel_folders(self, these: tuple[str, ...], those: tuple[str, ...]) -> list[str]:
+        """Return the folders that mirror the root, as images/train does labels/train."""
         steps = self.root.split("/")
         for at in range(len(steps) - 1, max(len(steps) - 3, 0), -1):
             if steps[at].lower() in these:
@@ -198,5 +237,5 @@ class DatasetFiles:
         return []
 
 
-def _shared(a: list[str], b: list[str]) -> int:
+def _common_prefix(a: list[str], b: list[str]) -> int:
     return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

@@ -1,4 +1,4 @@
-"""Pictures and boxes that are already in Python."""
+"""Read images and boxes that are already in Python."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -42,9 +42,8 @@ def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
 
 
 def image_entry(image: Any, place: int, lasting: bool) -> Entry:
-    """An entry that keeps its picture whatever the caller does next: generators reuse buffers and close files."""
-    name = name_of(image)
-    entry = Entry(f"picture {place}" if name == "the picture" else name)
+    """Return an entry that keeps its image whatever the caller does next: generators reuse buffers and close files."""
+    entry = Entry(name_of(image, f"picture {place}"))
     if image is None:
         entry.problems.append(f"{entry.picture}: it is None, as cv2.imread gives for a file that it cannot read")
     elif hasattr(image, "read"):
@@ -63,5 +62,5 @@ def image_entry(image: Any, place: int, lasting: bool) -> Entry:
 
 
 def _detections(boxes: Any) -> Detections:
-    """An array of corners, or supervision's detections."""
+    """Convert an array of corners, or supervision's detections."""
     return Detections.from_supervision(boxes) if hasattr(boxes, "xyxy") else Detections(boxes)

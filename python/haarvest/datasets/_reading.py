@@ -1,7 +1,6 @@
-"""The two ways in: labelled data, and backgrounds."""
+"""The public readers of labelled data and of backgrounds."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,13 +10,14 @@ from PIL import Image
 from haarvest.arrays import colour_step, is_one_picture
 from haarvest.datasets._checking import assemble, select_classes
 from haarvest.datasets._dataset import Dataset, Example
-from haarvest.datasets._discovery import SPLITS, discover, locate
+from haarvest.datasets._discovery import SPLITS, discover
 from haarvest.datasets._entries import Entry
 from haarvest.datasets._files import DatasetFiles
 from haarvest.datasets._formats.opencv import LISTS, read_background_list
 from haarvest.datasets._pairs import image_entry, read_pairs
+from haarvest.datasets._sources import locate_images
 from haarvest.datasets._storage import is_image_file, suffix_of
-from haarvest.errors import DataError, HaarvestWarning, SettingError
+from haarvest.errors import DataError, SettingError, warn
 from haarvest.files import FilePath
 
 _PROBLEMS_SHOWN = 5
@@ -31,15 +31,30 @@ def read_dataset(
     order: str = "rgb",
     unlabelled_is_background: bool = False,
 ) -> Dataset:
-    """Read labelled pictures without decoding them. What is wrong with them is listed in `problems`.
+    """Read labelled images without decoding them. The format is recognised from the files.
+
+    An item that cannot be read is listed in the result's `problems`, with its file and line, and the rest is used.
 
     Args:
-        data: a folder, zip or label file in any supported format, `(image, boxes)` pairs, or a `Dataset`.
-        images: the folder or zip with the pictures, when they are not beside the labels.
-        classes: the names to keep. The boxes of the rest go to each example's `others`.
-        split: "train" gives the train part alone; "test" gives the test part, else val, else everything.
-        order: "bgr" when the pictures are OpenCV's arrays.
-        unlabelled_is_background: whether pictures that lie among the labelled ones with no labels hold no object.
+        data: A folder, zip or label file in any supported format, `(image, boxes)` pairs, or a `Dataset`.
+        images: The folder or zip that holds the images, when they are not beside the labels.
+        classes: The class names to keep. The boxes of other classes go to each example's `others`.
+        split: "train" gives the train split alone. "test" gives the test split, or else val, or else everything.
+            "val" prefers val to test.
+        order: "bgr" when the images are OpenCV's arrays.
+        unlabelled_is_background: Whether images that lie among the labelled ones, with no labels, hold no object.
+
+    Returns:
+        The classes, an `Example` for each image, and the problems that were met.
+
+    Raises:
+        DataError: The path does not exist, it has no usable labels, or it lacks one of `classes`.
+        SettingError: `split`, `order`, `images` or `classes` is not valid.
+
+    Example:
+        >>> from haarvest.datasets import read_dataset
+        >>> dataset = read_dataset("signs", split="test")
+        >>> print(dataset.classes, len(dataset.examples), dataset.problems)
     """
     colour_step(order)
     if split not in SPLITS:
@@ -54,8 +69,8 @@ def read_dataset(
         dataset = data
     elif isinstance(data, str | os.PathLike):
         name = os.fspath(data)
-        entries, part = discover(DatasetFiles(data, images), split, unlabelled_is_background)
-        dataset = assemble(entries, part, cut=split == "train")
+        entries, chosen = discover(DatasetFiles(data, images), split, unlabelled_is_background)
+        dataset = assemble(entries, chosen, cut=split == "train")
     elif isinstance(data, Iterable) and not isinstance(data, bytes | np.ndarray):
         pairs = data.items() if isinstance(data, Mapping) else data
         dataset = assemble(read_pairs(pairs, os.fspath(images) if images else None), order=order, cut=split == "train")
@@ -66,16 +81,26 @@ def read_dataset(
         hint = "\nIf the pictures are elsewhere, give their folder as images (--images)." if lost else ""
         if any(example.ignore.any() for example in dataset.examples):
             hint += "\nIts boxes are all marked as difficult, crowds or to be ignored."
-        raise DataError(
-            f"{name} has no usable {'boxes' if dataset.examples else 'pictures'}{summarise_problems(dataset.problems)}{hint}"
-        )
+        lacking = "boxes" if dataset.examples else "pictures"
+        raise DataError(f"{name} has no usable {lacking}{summarise_problems(dataset.problems)}{hint}")
     return dataset if classes is None else select_classes(dataset, classes)
 
 
 def read_backgrounds(source: Any, order: str = "rgb") -> tuple[Example, ...]:
-    """Pictures with no object in them: a folder, a zip, a list such as bg.txt, one picture, or many of these.
+    """Read images that hold no object, without decoding them. Each that cannot be read is named in a warning.
 
-    Each picture that cannot be read is named in a warning.
+    Args:
+        source: A folder, a zip, a list such as bg.txt, one image, or an iterable of these.
+        order: "bgr" when the images are OpenCV's arrays.
+
+    Returns:
+        An `Example` with no boxes for each image.
+
+    Raises:
+        DataError: A path does not exist, or no image can be read.
+
+    Example:
+        >>> backgrounds = read_backgrounds(["backgrounds", "street.jpg"])
     """
     is_array = isinstance(source, np.ndarray) and is_one_picture(source)
     is_one = is_array or hasattr(source, "read") or not isinstance(source, Iterable)
@@ -91,18 +116,18 @@ def read_backgrounds(source: Any, order: str = "rgb") -> tuple[Example, ...]:
         name = source if isinstance(source, str | os.PathLike) else "the backgrounds"
         raise DataError(f"found no usable pictures in {name}{summarise_problems(dataset.problems)}")
     for problem in dataset.problems:
-        warnings.warn(problem, HaarvestWarning, stacklevel=2)
+        warn(problem)
     return dataset.examples
 
 
 def summarise_problems(problems: Sequence[str]) -> str:
-    """The first few problems, to end a message with."""
+    """Return the first few problems, to end a message with."""
     more = [f"and {len(problems) - _PROBLEMS_SHOWN} more"] if len(problems) > _PROBLEMS_SHOWN else []
     return "".join(f"\n  {problem}" for problem in [*problems[:_PROBLEMS_SHOWN], *more])
 
 
-def _backgrounds_at(layout: DatasetFiles) -> list[Entry]:
-    if layout.is_one_file and suffix_of(layout.path) in LISTS:
-        return [locate(layout, entry) for entry in read_background_list(layout, layout.path)]
-    pictures = layout.files if layout.is_one_file else filter(is_image_file, layout.files)
-    return [Entry(picture, image=layout.storage.image(picture)) for picture in pictures]
+def _backgrounds_at(files: DatasetFiles) -> list[Entry]:
+    if files.is_one_file and suffix_of(files.path) in LISTS:
+        return locate_images(files, read_background_list(files, files.path))
+    paths = files.files if files.is_one_file else filter(is_image_file, files.files)
+    return [Entry(path, image=files.storage.image(path)) for path in paths]

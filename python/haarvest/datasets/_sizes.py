@@ -1,4 +1,4 @@
-"""A picture's size from its first bytes. Sets have thousands of pictures, and training has a second."""
+"""Read an image's size from its first bytes. Datasets have thousands of images, and training has a second."""
 
 import os
 import struct
@@ -13,9 +13,9 @@ _JPEG_METADATA = 0xE1
 _PNG_METADATA = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
 
 
-def upright_size(image: ImageLike) -> tuple[int, int]:
-    """The same as `picture_size`, which is asked only about pictures that may carry an orientation."""
-    name = name_of(image)
+def upright_size(image: ImageLike, name: str | None = None) -> tuple[int, int]:
+    """Return what `picture_size` would, but call it only for images that may carry an orientation."""
+    name = name or name_of(image)
     try:
         if isinstance(image, ZipMember):
             head = image.content()
@@ -23,7 +23,7 @@ def upright_size(image: ImageLike) -> tuple[int, int]:
             with open(image, "rb", buffering=0) as file:  # noqa: PTH123
                 head = file.read(_HEAD_BYTES)
         else:
-            return picture_size(image)
+            return picture_size(image, name)
     except (OSError, ValueError) as error:
         raise PictureError(f"cannot read {name}: {cause_of(error)}") from error
     try:
@@ -32,10 +32,7 @@ def upright_size(image: ImageLike) -> tuple[int, int]:
         size = None
     if size and all(size):
         return size
-    try:
-        return picture_size(head if isinstance(image, ZipMember) else image)
-    except PictureError as error:
-        raise PictureError(str(error).replace("cannot read the picture", f"cannot read {name}")) from error
+    return picture_size(head if isinstance(image, ZipMember) else image, name)
 
 
 def _plain_jpeg_size(head: bytes) -> tuple[int, int] | None:

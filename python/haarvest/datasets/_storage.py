@@ -1,10 +1,10 @@
-"""Folders and zips as one tree of paths. Paths are strings with forward slashes, as Path objects cost too much."""
+"""Present folders and zips as one tree. Paths are strings with forward slashes, as Path objects cost too much."""
 
 import os
 from pathlib import Path
 from typing import IO, cast
 
-from haarvest.datasets._zips import ZipMember, members_of
+from haarvest.datasets._zips import ZipMember, zip_members
 from haarvest.errors import DataError, cause_of
 from haarvest.files import FilePath, is_hidden
 from haarvest.images import PICTURE_SUFFIXES, ImageLike
@@ -21,6 +21,10 @@ def stem_of(path: str) -> str:
     return name.rpartition(".")[0] or name
 
 
+def name_of_file(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
 
@@ -35,7 +39,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 class Storage:
-    """Lists each folder once. A zip that was opened is a folder like any other."""
+    """A view of the disk that lists each folder once. A zip that was opened is a folder like any other."""
 
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, bool]] = {}
@@ -44,7 +48,7 @@ class Storage:
         """The folders that could not be listed."""
 
     def enter(self, given: FilePath) -> str:
-        """The tree's path for a user's, which must exist and may lead into a zip."""
+        """Return the tree's form of a user's path, which must exist and may lead into a zip."""
         path = Path(os.path.abspath(os.path.expanduser(given)))  # noqa: PTH100, PTH111
         for step in (*reversed(path.parents), path):
             if step.suffix.lower() == ".zip" and step.as_posix() not in self._listings and step.is_file():
@@ -55,7 +59,7 @@ class Storage:
         return found
 
     def listing(self, folder: str) -> dict[str, bool]:
-        """Each name in a folder, and whether it is a folder itself."""
+        """Return each name in a folder, and whether it is a folder itself."""
         if folder not in self._listings:
             try:
                 with os.scandir(folder or "/") as entries:
@@ -77,9 +81,9 @@ class Storage:
         return self._listings.get(folder, {}).get(name) is False or os.path.isfile(path)  # noqa: PTH113
 
     def walk(self, folder: str, depth: int = MAX_DEPTH, _above: tuple[str, ...] = ()) -> list[str]:
-        """Every file below a folder, in order of name."""
+        """Return every file below a folder, in order of name."""
         real = os.path.realpath(folder)
-        if real in _above:  # A link back to a folder that is being walked.
+        if real in _above:  # This is a link back to a folder that is being walked.
             return []
         files = []
         for name, is_folder in sorted(self.listing(folder).items()):
@@ -98,27 +102,37 @@ class Storage:
         except OSError as error:
             raise DataError(f"{path}: cannot be read: {cause_of(error)}") from error
 
+    def is_same(self, path: str, other: str) -> bool:
+        """Return whether two files can be read and have the same content."""
+        try:
+            return self.read(path) == self.read(other)
+        except DataError:
+            return False
+
     def text(self, path: str) -> str:
         try:
-            text = self.read(path).decode("utf-8-sig")
+            return self.read(path).decode("utf-8-sig")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise DataError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
-        return text
 
     def lines(self, path: str) -> list[tuple[int, str]]:
-        """The numbered lines that are neither blank nor comments."""
+        """Return the numbered lines that are neither blank nor comments. An image's name may start with #."""
         numbered = enumerate(map(str.strip, self.text(path).splitlines()), 1)
-        return [(number, line) for number, line in numbered if line and not line.startswith("#")]
+        return [(n, line) for n, line in numbered if line and (line[0] != "#" or is_image_file(line.split()[0]))]
 
     def image(self, path: str) -> ImageLike:
         return cast(IO[bytes], self._members[path]) if path in self._members else path
 
     def _open_zip(self, path: str) -> None:
         self._listings[path] = {}
-        for name_within, member in members_of(path):
-            names, folder = name_within.split("/"), path
-            if len(names) > MAX_DEPTH + 1 or any(map(is_hidden, names)):
+        try:
+            members = list(zip_members(path, path))
+        except OSError as error:
+            raise DataError(f"cannot read {path}: {cause_of(error)}") from error
+        for member in members:
+            names, folder = member.path.split("/"), path
+            if len(names) > MAX_DEPTH + 1:
                 continue
             for number, name in enumerate(names, 1):
                 self._listings.setdefault(folder, {})[name] = number < len(names)

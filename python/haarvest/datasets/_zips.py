@@ -1,18 +1,18 @@
-"""The files in a zip, each readable like a file of its own."""
+"""Read the files in a zip, each like a file of its own. Nothing is ever unpacked to the disk."""
 
 import io
 import lzma
 import os
-import posixpath
 import threading
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import IO, Any
 
-from haarvest.errors import DataError, cause_of
+from haarvest.errors import cause_of
+from haarvest.files import is_hidden
 
 MAX_FILE_BYTES = 2 << 30
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
@@ -20,23 +20,36 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, Runtime
 
 
 class ZipMember(io.RawIOBase):
-    """A file in a zip, unpacked when it is read. Each thread has its own position, and few members stay in memory."""
+    """A file in a zip, unpacked when it is read. Each thread has its own position, and few members stay in memory.
 
-    def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo, name: str) -> None:
-        self._archive, self._info, self.name = archive, info, name
+    Attributes:
+        path: Its path within the zip, with forward slashes. It never leads out of the zip.
+        name: The zip's name and that path, for messages.
+        size: The number of bytes that it claims to unpack to.
+    """
+
+    def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo, zip_name: str, path: str) -> None:
+        self._archive, self._info = archive, info
+        self.path, self.name, self.size = path, f"{zip_name}/{path}", info.file_size
         self._process = os.getpid()
         self._positions: dict[int, int] = {}
 
-    def content(self) -> bytes:
-        if self._info.file_size > MAX_FILE_BYTES:
-            raise OSError(f"it unpacks to more than {MAX_FILE_BYTES >> 30} GB")
+    def unpack(self, max_bytes: int = MAX_FILE_BYTES) -> bytes:
+        """Return the content without caching it. Every failure is an OSError that gives the cause."""
+        if self._info.flag_bits & _ENCRYPTED:
+            raise OSError("the zip needs a password")
+        if self.size > max_bytes:
+            raise OSError(f"it unpacks to more than {max_bytes >> 20:,} MB; unpack the zip first")
         try:
             archive = self._archive if os.getpid() == self._process else _reopened(self._archive, os.getpid())
-            return _unpacked(archive, self._info)
+            with archive.open(self._info) as content:
+                return content.read(self.size + 1)  # Reading to the end would trust a size that may be false.
         except _ZIP_ERRORS as error:
-            raise OSError(
-                "the zip needs a password" if self._info.flag_bits & _ENCRYPTED else cause_of(error)
-            ) from error
+            raise OSError(cause_of(error)) from error
+
+    def content(self) -> bytes:
+        """Return the content, which stays cached while it is among the last few that were read."""
+        return _cached_content(self)
 
     def read(self, size: int | None = -1) -> bytes:
         start = self.tell()
@@ -45,7 +58,7 @@ class ZipMember(io.RawIOBase):
         return piece
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        position = self._positions[threading.get_ident()] = offset + (0, self.tell(), self._info.file_size)[whence]
+        position = self._positions[threading.get_ident()] = offset + (0, self.tell(), self.size)[whence]
         return position
 
     def tell(self) -> int:
@@ -60,9 +73,7 @@ class ZipMember(io.RawIOBase):
         return bytes, (self.content(),)
 
 
-@lru_cache(maxsize=16)
-def _unpacked(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
-    return archive.read(info)
+_cached_content = lru_cache(maxsize=16)(ZipMember.unpack)
 
 
 @lru_cache(maxsize=16)
@@ -71,17 +82,27 @@ def _reopened(archive: zipfile.ZipFile, _process: int) -> zipfile.ZipFile:
     return zipfile.ZipFile(str(archive.filename))
 
 
-def members_of(path: str) -> Iterator[tuple[str, ZipMember]]:
-    """Each file's path within the zip, and the file."""
+def zip_members(source: str | IO[bytes], name: str) -> Iterator[ZipMember]:
+    """Yield the files of a zip in their stored order, without hidden files and macOS's resource forks.
+
+    Args:
+        source: The zip's path, or a seekable file that stays open while members are read.
+        name: What messages call the zip.
+
+    Raises:
+        OSError: The zip cannot be opened. The message gives only the cause.
+    """
     try:
-        archive = zipfile.ZipFile(path)
-    except (OSError, *_ZIP_ERRORS) as error:
-        raise DataError(f"cannot read {path}: {cause_of(error)}") from error
+        archive = zipfile.ZipFile(source)
+    except _ZIP_ERRORS as error:
+        raise OSError(cause_of(error)) from error
     for info in archive.infolist():
-        name = info.filename
+        path = info.filename
         if not info.flag_bits & _UTF8_NAME:
             with suppress(UnicodeError):  # macOS writes UTF-8 without saying so.
-                name = name.encode("cp437").decode()
-        if name and not (name := name.replace("\\", "/")).endswith("/"):
-            inner = posixpath.normpath(name).strip("/")
-            yield inner, ZipMember(archive, info, f"{path}/{inner}")
+                path = path.encode("cp437").decode()
+        steps = path.replace("\\", "/").split("/")
+        if steps[-1] not in ("", ".", ".."):
+            steps = [step for step in steps if step not in ("", ".", "..")]
+            if not any(map(is_hidden, steps)):
+                yield ZipMember(archive, info, name, "/".join(steps))

@@ -1,4 +1,4 @@
-"""One reader for each label format. Each turns one file into `Entry`s, or raises DataError."""
+"""There is one reader for each label format. Each turns a file into entries, or raises DataError."""
 
 from haarvest.errors import DataError
 

@@ -1,51 +1,77 @@
-"""COCO: one JSON file of images, categories and annotations."""
+"""Read COCO's JSON file of images, categories and annotations. The studio saves its labels in this format."""
 
 from typing import Any
 
-from haarvest.datasets._entries import Box, Entry, from_xywh, parse_flag, size_or_none
+from haarvest.datasets._entries import Box, Entry, Rank, failure, from_xywh, numbered, parse_flag, size_or_none
 from haarvest.datasets._files import DatasetFiles
 from haarvest.datasets._formats import shapes
-from haarvest.errors import DataError
+from haarvest.datasets._storage import name_of_file
+
+STUDIO_LABELS = "haarvest-train.json"
 
 
-def read_coco(layout: DatasetFiles, file: str, content: dict[str, Any]) -> list[Entry]:
-    names = {str(category["id"]): str(_name_of(category)) for category in content.get("categories") or ()}
-    order, part = list(names.values()), layout.split_of_file(file)
-    strays = Entry(file=file, part=part)
-    entries: dict[str, Entry] = {}
-    for place, image in enumerate(content["images"], 1):
-        where = f"{file}, image {place}"
-        if not isinstance(image, dict) or "id" not in image or not image.get("file_name"):
-            strays.problems.append(f"{where}: it has no id or no file_name, so it is skipped")
-        elif str(image["id"]) in entries:
-            raise DataError(f"{where}: the id {image['id']} is used twice, so its boxes could belong to either picture")
-        else:
-            size = size_or_none(image.get("width"), image.get("height"))
-            entry = Entry(str(image["file_name"]), file, where, part=part, labelled_size=size, class_order=order)
-            entries[str(image["id"])] = entry
-    for place, note in enumerate(content["annotations"], 1):
-        where = f"{file}, annotation {place}"
-        entry = entries.get(str(note.get("image_id")), strays) if isinstance(note, dict) else strays
+def read_coco(files: DatasetFiles, file: str, content: dict[str, Any]) -> list[Entry]:
+    categories = [one for one in content.get("categories") or () if isinstance(one, dict) and "id" in one]
+    names = {_id(one["id"]): str(one["id"] if one.get("name") in (None, "") else one["name"]) for one in categories}
+    order, split, unmatched = list(names.values()), files.split_of_file(file), Entry(file=file)
+    # Label Studio gives a photo's stored size, but boxes in its upright pixels.
+    has_sizes = not (isinstance(info := content.get("info"), dict) and info.get("contributor") == "Label Studio")
+    is_studios = name_of_file(file) == STUDIO_LABELS
+    entries: list[Entry] = []
+    by_id: dict[str, Entry] = {}
+    for where, image in numbered(f"{file}, image", content["images"]):
+        if (
+            not isinstance(image, dict)
+            or "id" not in image
+            or not (path := image.get("file_name") or image.get("coco_url"))
+        ):
+            entries.append(failure(file, f"{where}: it has no id or no file_name, so it is skipped"))
+            continue
+        entry = Entry(str(path), file, where, split=split, class_order=order)
+        entry.labelled_size = size_or_none(image.get("width"), image.get("height")) if has_sizes else None
+        if is_studios:
+            entry.rank = Rank.STUDIO_COPY if image.get("copied") else Rank.STUDIO_EDIT
+            if "original" in image:
+                entry.original = [Box(box[:4], box[4], where) for box in image["original"] or ()]
+        first = by_id.setdefault(_id(image["id"]), entry)
+        if first.picture != entry.picture:
+            entry.problems.append(f"{where}: {first.picture} has the id {image['id']} too, so both are left out")
+            first.incomplete = entry.incomplete = True
+        if first is entry or entry.incomplete:
+            entries.append(entry)
+    ambiguous = {key for key, entry in by_id.items() if entry.incomplete}
+    for where, annotation in numbered(f"{file}, annotation", content["annotations"]):
+        image_id = _id(annotation.get("image_id")) if isinstance(annotation, dict) else ""
+        if image_id in ambiguous:
+            continue
+        entry = by_id.get(image_id, unmatched)
         with entry.reading_box(where):
-            if entry is strays:
+            if entry is unmatched:
                 raise ValueError("its image_id is not among the images")
-            category = str(note["category_id"] if names else note.get("category_id", ""))
+            xyxy, category = _corners(annotation), _id(annotation.get("category_id", ""))
+            crowd = parse_flag(annotation.get("iscrowd"))
             if names and category not in names:
-                raise ValueError(f"its category_id {category} is not among the categories")
-            crowd = parse_flag(note.get("iscrowd"))
-            ignore = crowd or parse_flag(note.get("ignore"))
-            entry.boxes.append(Box(_corners(note), names.get(category, category), where, ignore, crowd))
-    return [*entries.values(), strays] if strays.problems else list(entries.values())
+                entry.ignore_box(xyxy, where, f"its category_id {category} is not among the categories")
+            else:
+                ignore = crowd or parse_flag(annotation.get("ignore"))
+                entry.boxes.append(Box(xyxy, names.get(category, category), where, ignore, crowd))
+    # An image that is being edited in the studio waits there, whatever older files say about it.
+    for image in content.get("studio", {}).get("images", ()) if is_studios else ():
+        if not image.get("held_out") and not image.get("copied"):
+            entries.append(Entry(image["file_name"], file, file, split=split, incomplete=True, rank=Rank.STUDIO_EDIT))
+    return [*entries, unmatched] if unmatched.problems else entries
 
 
-def _name_of(category: dict[str, Any]) -> Any:
-    return category["id"] if category.get("name") in (None, "") else category["name"]
+def _id(value: Any) -> str:
+    """Tables that passed through pandas turn 7 into 7.0."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _corners(note: dict[str, Any]) -> shapes.Corners:
-    if not note.get("bbox") and (outlines := note.get("segmentation")):
+def _corners(annotation: dict[str, Any]) -> shapes.Corners:
+    if not any(annotation.get("bbox") or ()) and (outlines := annotation.get("segmentation")):
         if isinstance(outlines, dict):
             raise ValueError("it is a run-length mask with no bbox")
-        return shapes.around_points(outlines)
-    attributes = note.get("attributes")  # CVAT gives a rotated box upright, with its angle here.
-    return shapes.around_rotated(from_xywh(note["bbox"]), isinstance(attributes, dict) and attributes.get("rotation"))
+        return shapes.around_points(outlines if isinstance(outlines[0], list) else [outlines])
+    attributes = annotation.get("attributes")  # CVAT gives a rotated box upright, with its angle here.
+    angle = isinstance(attributes, dict) and attributes.get("rotation")
+    return shapes.around_rotated(from_xywh(annotation["bbox"]), angle)

@@ -1,4 +1,4 @@
-"""dlib's imglab: one XML file for all pictures."""
+"""Read the XML file of dlib's imglab, which labels many images."""
 
 from xml.etree.ElementTree import Element
 
@@ -7,13 +7,14 @@ from haarvest.datasets._files import DatasetFiles
 from haarvest.datasets._formats.parsing import location_of
 
 
-def read_imglab(layout: DatasetFiles, file: str, root: Element) -> list[Entry]:
-    entries, part = [], layout.split_of_file(file)
+def read_imglab(files: DatasetFiles, file: str, root: Element) -> list[Entry]:
+    entries, split = [], files.split_of_file(file)
     for image in root.iter("image"):
-        entries.append(entry := Entry(image.get("file", ""), file, location_of(file, image), part=part))
+        entries.append(entry := Entry(image.get("file", ""), file, location_of(file, image), split=split))
         entry.labelled_size = size_or_none(image.get("width"), image.get("height"))
         if not entry.picture:
             entry.problems.append(f"{entry.where}: the <image> names no file, so it is skipped")
+            entry.incomplete = True
         for box in image.findall("box"):
             where = location_of(file, box)
             with entry.reading_box(where):

@@ -1,4 +1,4 @@
-"""LabelMe: a JSON file for each picture, which may hold the picture too."""
+"""Read LabelMe's JSON file for one image, which may hold the image too."""
 
 import base64
 import math
@@ -10,21 +10,23 @@ from haarvest.datasets._formats import shapes
 from haarvest.errors import DataError
 
 
-def read_labelme(layout: DatasetFiles, file: str, content: dict[str, Any]) -> list[Entry]:
-    named = layout.own_image(text_of(content.get("imagePath")), file)
+def read_labelme(files: DatasetFiles, file: str, content: dict[str, Any]) -> list[Entry]:
+    named = files.own_image(text_of(content.get("imagePath")), file)
     entry = Entry(named, file, file, labelled_size=size_or_none(content.get("imageWidth"), content.get("imageHeight")))
     if content.get("imageData"):
         try:
-            layout.find(named, file)
+            files.find(named, file)
         except DataError:
             entry.picture, entry.image = file, base64.b64decode(content["imageData"])
+    groups: dict[object, int] = {}
     for place, shape in enumerate(content["shapes"], 1):
         where = f"{file}, shape {place}"
         with entry.reading_box(where):
             name, flags = text_of(shape.get("label")), shape.get("flags") or {}
             marks = flags.get("ignore"), flags.get("difficult"), shape.get("difficult")
             ignore = name == "__ignore__" or any(map(parse_flag, marks))
-            entry.boxes.append(Box(_corners(shape.get("shape_type"), shape["points"]), name, where, ignore))
+            box = Box(_corners(shape.get("shape_type"), shape["points"]), name, where, ignore)
+            shapes.add_to_group(entry.boxes, groups, shape.get("group_id"), box)
     return [entry]
 
 

@@ -1,4 +1,4 @@
-"""OpenCV's lists of objects (info.dat) and backgrounds (bg.txt), and its .vec samples."""
+"""Read OpenCV's lists of objects (info.dat) and backgrounds (bg.txt), and its .vec samples."""
 
 import re
 import struct
@@ -17,15 +17,21 @@ _OBJECT_LINE = re.compile(r'"?(.+?\.[A-Za-z]{3,4})"?\s+(\d{1,6})(\s.*|)')
 _VEC_HEADER = struct.Struct("<iihh")
 
 
-def read_info(layout: DatasetFiles, file: str) -> list[Entry]:
-    """Lines of a picture, a count, and that many times x, y, width, height."""
-    lines = [(number, _OBJECT_LINE.fullmatch(line)) for number, line in layout.storage.lines(file)]
-    if not any(match and is_image_file(match[1]) for _, match in lines):
+def read_info(files: DatasetFiles, file: str) -> list[Entry]:
+    """Read lines of an image, a count, and that many times x, y, width, height."""
+    try:
+        lines = [(number, _OBJECT_LINE.fullmatch(line)) for number, line in files.storage.lines(file)]
+    except DataError:
+        if not re.search(rb"\.\w{3,4}\s+\d+(\s+\d+){4}", files.storage.read(file)[:100_000].replace(b"\0", b"")):
+            raise NotLabelsError(f"{file}: it is not UTF-8 text") from None
+        raise
+    # Lists of an image and a class or a flag look alike, but have no box.
+    if not any(match and is_image_file(match[1]) and len(match[3].split()) >= 4 for _, match in lines):
         raise NotLabelsError(f"{file}: no line is 'picture count x y width height', as in OpenCV's info.dat")
-    part, entries = layout.split_of_file(file), []
+    split, entries = files.split_of_file(file), []
     for number, match in lines:
         where = f"{file}, line {number}"
-        entry = Entry(match[1] if match else "", file, where, part=part)
+        entry = Entry(match[1] if match else "", file, where, split=split, incomplete=not match, format="OpenCV list")
         entries.append(entry)
         if not match:
             entry.problems.append(f"{where}: it is not 'picture count x y width height', so it is skipped")
@@ -34,20 +40,22 @@ def read_info(layout: DatasetFiles, file: str) -> list[Entry]:
         if len(values) != 4 * int(match[2]):
             entry.problems.append(f"{where}: its count is {match[2]}, but {len(values)} numbers follow")
             entry.incomplete = True
+            if len(values) % 4:  # Nothing shows which of the numbers belong together.
+                continue
         for start in range(0, len(values), 4):
             with entry.reading_box(where):
                 entry.boxes.append(Box(from_xywh(values[start : start + 4]), "", where))
-    return entries + _backgrounds_beside(layout, file, part)
+    return entries + _backgrounds_beside(files, file, split)
 
 
-def read_background_list(layout: DatasetFiles, file: str, part: str | None = None) -> list[Entry]:
-    lines = layout.storage.lines(file)
-    return [Entry(line.strip('"'), file, f"{file}, line {number}", part=part) for number, line in lines]
+def read_background_list(files: DatasetFiles, file: str, split: str | None = None) -> list[Entry]:
+    lines = files.storage.lines(file)
+    return [Entry(line.strip('"'), file, f"{file}, line {number}", split=split) for number, line in lines]
 
 
-def read_vec(layout: DatasetFiles, file: str) -> list[Entry]:
-    """Grey samples of one size, each a zero byte and 16-bit pixels. The header gives their area but not their shape."""
-    content = layout.storage.read(file)
+def read_vec(files: DatasetFiles, file: str) -> list[Entry]:
+    """Read grey samples, each a zero byte and 16-bit pixels. The header gives their area but not their shape."""
+    content = files.storage.read(file)
     claimed, area, *_ = _VEC_HEADER.unpack_from(content.ljust(_VEC_HEADER.size, b"\0"))
     count = (len(content) - _VEC_HEADER.size) // (1 + 2 * area) if area >= 16 else 0
     if count <= 0:
@@ -62,24 +70,26 @@ def read_vec(layout: DatasetFiles, file: str) -> list[Entry]:
         raise DataError(f"{file}: its samples of {area} pixels make no usable rectangle")
     some = samples[:200].astype(np.int16)
     width = min(widths, key=lambda w: (np.abs(some[:, w:] - some[:, :-w]).mean(), abs(w * w - area)))
-    part = layout.split_of_file(file)
-    entries = [crop_entry(f"{file}#{n}", part) for n in range(1, count + 1)]
+    split = files.split_of_file(file)
+    entries = [crop_entry(f"{file}#{n}", split) for n in range(1, count + 1)]
     for entry, sample in zip(entries, samples, strict=True):
-        entry.file, entry.image = file, sample.reshape(-1, width)
+        entry.file, entry.image, entry.format = file, sample.reshape(-1, width), "OpenCV .vec"
     if claimed != count:
         entries[0].problems.append(f"{file}: its header claims {claimed} samples, but it holds {count}, which are read")
-    return entries + _backgrounds_beside(layout, file, part)
+    return entries + _backgrounds_beside(files, file, split)
 
 
-def crop_entry(picture: str, part: str | None) -> Entry:
-    return Entry(picture, where=picture, boxes=[Box((0, 0, 1, 1), "", picture)], part=part, normalised=True, crop=True)
+def crop_entry(name: str, split: str | None) -> Entry:
+    """Return the entry of an image that is one object from edge to edge."""
+    boxes = [Box((0, 0, 1, 1), "", name)]
+    return Entry(name, where=name, boxes=boxes, split=split, normalised=True, crop=True, format="crops")
 
 
-def _backgrounds_beside(layout: DatasetFiles, file: str, part: str | None) -> list[Entry]:
+def _backgrounds_beside(files: DatasetFiles, file: str, split: str | None) -> list[Entry]:
     folder = folder_of(file)
-    paths = [f"{folder}/{name}" for name in sorted(layout.storage.listing(folder))]
+    paths = [f"{folder}/{name}" for name in sorted(files.storage.listing(folder))]
     lists = [path for path in paths if suffix_of(path) in LISTS and stem_of(path).lower() in _BACKGROUND_LISTS]
-    # A list that is shared by the parts goes to training, so that no test picture is trained on.
-    if part in ("val", "test"):
-        lists = [path for path in lists if layout.is_one_file or layout.split_of_folder(path) == part]
-    return [entry for path in lists if path != file for entry in read_background_list(layout, path, part)]
+    # A list that is shared by the splits goes to training, so that no test picture is trained on.
+    if split in ("val", "test"):
+        lists = [path for path in lists if files.is_one_file or files.split_of_folder(path) == split]
+    return [entry for path in lists if path != file for entry in read_background_list(files, path, split)]

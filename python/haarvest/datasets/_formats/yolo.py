@@ -1,198 +1,226 @@
-"""YOLO: a text file for each picture, with data.yaml or a list of class names."""
+"""Find the text labels of YOLO, Darknet and KITTI, with their class names and the splits that a config gives."""
 
 import posixpath
 from collections.abc import Iterator
-from typing import Any
+from functools import cached_property
 
-from haarvest.datasets._entries import Box, Entry, parse_number, problem_for_each
+from haarvest.datasets._entries import Entry, Rank, failure
 from haarvest.datasets._files import DatasetFiles
 from haarvest.datasets._formats import NotLabelsError
-from haarvest.datasets._formats.shapes import around, from_centre
-from haarvest.datasets._storage import Storage, folder_of, is_image_file, stem_of, suffix_of
+from haarvest.datasets._formats.yolo_config import CONFIGS, Config, is_name_list, read_config, read_names
+from haarvest.datasets._formats.yolo_rows import has_label_rows, read_rows
+from haarvest.datasets._storage import folder_of, is_image_file, name_of_file, stem_of, suffix_of
 from haarvest.errors import DataError
 
-NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
-YAML = (".yaml", ".yml")
-_KEYS = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
 _LEVELS_TO_NAMES = 4
-_MAX_CLASS = 100_000
-_LARGEST_FRACTION = 2  # A box may stick out of its picture.
+_FILES_SAMPLED = 20
 
 
 class YoloReader:
-    def __init__(self, layout: DatasetFiles) -> None:
-        self.layout, self.storage = layout, layout.storage
-        self._names: dict[str, list[str]] = {}
+    """The text labels of a dataset.
 
-    def label_files(self) -> list[str]:
-        """The text files that belong to a picture each."""
-        paths = self.layout.files
-        if self.layout.is_one_file and self.layout.path.rpartition("/")[2].lower() in NAME_LISTS:
-            paths = self.storage.walk(self.layout.root, 3)
-        texts = [f for f in paths if suffix_of(f) == ".txt" and f.rpartition("/")[2].lower() not in NAME_LISTS]
-        folders = {folder_of(file) for file in texts if self.layout.has_image(file)}
-        return [
-            file
-            for file in texts
-            if self.layout.has_image(file)
-            or (
-                "/labels/" in file[len(folder_of(folder_of(self.layout.root))) :]
-                and (not folders or folder_of(file) in folders)
-            )
-        ]
+    Attributes:
+        problems: The problems of configs and name lists.
+        unrecognised: The reason for each file that was passed over as not being a config.
+        used: The files that were understood, or will be read with a split.
+        splits: The split of each image that a config covers.
+    """
+
+    def __init__(self, files: DatasetFiles) -> None:
+        self._files, self._storage = files, files.storage
+        self.problems: list[str] = []
+        self.unrecognised: dict[str, str] = {}
+        self.used: set[str] = set()
+        self.splits: dict[str, str] = {}
+        self._near: dict[str, Config] = {}
+        self._labelled: dict[str, tuple[Config, str | None]] = {}
+        self._failures: list[Entry] = []
+        chosen: dict[str, str] = {}
+        for file in sorted(files.with_suffix(*CONFIGS), key=_config_precedence):
+            if (config := self._config(file)) is None or not config.places:
+                continue
+            if first := chosen.get(folder_of(file)):
+                self.problems.append(f"{file}: it is not used, since {first} is; give its own path to use it")
+            elif self._adopt(config):
+                chosen[folder_of(file)] = file
+        if chosen:  # Another config stands in for those that failed, so they do not break the train split.
+            self.problems += [problem for entry in self._failures for problem in entry.problems]
+            self._failures = []
+
+    @cached_property
+    def has_train_split(self) -> bool:
+        return "train" in self.splits.values()
+
+    def read_split(self, split: str | None) -> list[Entry]:
+        """Return the entries of the images that the configs put in one split."""
+        entries = [entry for entry in self._failures if entry.split == split]
+        for image, (config, labels) in self._labelled.items():
+            if self.splits[image] == split:
+                entry = self._entry(image, labels, config) if labels else Entry(image, config.file, implied=True)
+                entry.split, entry.rank, entry.image = split, Rank.YOLO_CONFIG, self._storage.image(image)
+                entry.format = config.format if entry.format in ("", "YOLO") else entry.format
+                entries.append(entry)
+        return entries
+
+    def loose_label_files(self) -> list[str]:
+        """Return the text files that belong to an image each, and that no config covers."""
+        files, paths = self._files, self._files.files
+        if files.is_one_file and not self.splits and (is_name_list(files.path) or self._config(files.path)):
+            paths = self._storage.walk(files.root, 3)
+        by_folder: dict[str, list[str]] = {}
+        for path in paths:
+            if suffix_of(path) == ".txt" and path not in self.used and path not in files.split_lists:
+                by_folder.setdefault(folder_of(path), []).append(path)
+        found = []
+        for folder, texts in by_folder.items():
+            paired = [path for path in texts if files.has_image(path)]
+            # Captions and KITTI's calibrations are named after images too.
+            if paired and self._are_labels(paired) and "/ImageSets" not in folder:
+                own = set(paired)
+                found += [path for path in texts if path in own or self._is_orphan(path)]
+            elif not paired and "label" in folder[len(folder_of(files.root)) :].lower():
+                found += filter(self._is_orphan, texts)
+        return [path for path in found if not is_name_list(path) or files.has_image(path)]
 
     def read_labels(self, file: str) -> list[Entry]:
-        return [self._entry(stem_of(file), file, self._names_near(folder_of(file), _LEVELS_TO_NAMES))]
+        """Read one label file with the class names that lie nearest to it."""
+        return [self._entry(stem_of(file), file, self._config_near(folder_of(file), _LEVELS_TO_NAMES))]
 
-    def read_yaml(self, file: str, part: str | None) -> list[Entry]:
-        """The pictures of one part of a data.yaml."""
-        settings = _load_yaml(self.storage, file)
-        names = _class_names(file, settings)
-        entries, unlabelled = [], []
-        for picture in self._split(file, settings, part):
-            labels = self._labels_of(picture)
-            entry = self._entry(picture, labels, names) if labels else Entry(picture, file, file)
-            entry.part, entry.image = part, self.storage.image(picture)
-            entries.append(entry)
-            unlabelled += [] if labels else [picture]
-        if unlabelled and len(unlabelled) == len(entries):
-            if part == "train":
-                raise DataError(f"{file}: none of its train pictures has a label file, such as {unlabelled[0]}")
-            return []
-        notes = problem_for_each(unlabelled, "it has no label file, which in YOLO means background")
-        return [*entries, Entry(file=file, part=part, problems=notes)] if notes else entries
+    def _entry(self, image: str, file: str, config: Config) -> Entry:
+        entry = Entry(image, file, file, normalised=True, class_order=config.names, format="YOLO")
+        try:
+            read_rows(entry, self._storage.lines(file), config)
+        except DataError as error:
+            entry.problems, entry.incomplete = [str(error)], True
+        return entry
 
-    def _split(self, file: str, settings: dict[str, Any], part: str | None) -> list[str]:
-        """No picture is in train and in another part. A part that only repeats train, as YOLO's val may, is none."""
-        if part is None:
-            return []
-        parts: dict[str, list[str]] = {name: [] for name in _KEYS}
-        for name, keys in _KEYS.items():
-            places: Any = next((settings[key] for key in keys if settings.get(key)), [])
-            for place in places if isinstance(places, list) else [places]:
-                pictures = list(self._pictures(file, str(settings.get("path") or "."), str(place)))
-                if not pictures and name == part == "train":
-                    raise DataError(f"{file}: no pictures were found at its train path, {place}")
-                parts[name] += pictures
-        train = set(parts["train"])
-        for name in ("val", "test"):
-            if train and train <= set(parts[name]):
-                parts[name] = [picture for picture in parts[name] if picture not in train]
-        held = {*parts["val"], *parts["test"]} if part == "train" else set()
-        return [picture for picture in parts[part] if picture not in held]
+    def _are_labels(self, paths: list[str]) -> bool:
+        """Text beside images is taken as labels unless none of a sample has a row of labels, or is empty."""
+        for path in paths[:: max(1, len(paths) // _FILES_SAMPLED)]:
+            try:
+                if not (lines := self._storage.lines(path)) or has_label_rows(lines):
+                    return True
+            except DataError:
+                return True  # Reading it reports the cause.
+        return False
 
-    def _pictures(self, file: str, top: str, place: str) -> Iterator[str]:
-        found = self._resolve(folder_of(file), place) or self._resolve(folder_of(file), f"{top}/{place}")
-        if found and self.storage.is_folder(found):
-            yield from filter(is_image_file, self.storage.walk(found))
-        elif found:
-            for line, named in self.storage.lines(found):
-                try:
-                    yield self.layout.find(named, found)
-                except DataError:  # Reported when the picture is opened.
-                    yield f"{named} ({found}, line {line})"
+    def _is_orphan(self, path: str) -> bool:
+        """Return whether a file holds rows of labels, though it has no image."""
+        try:
+            return has_label_rows(self._storage.lines(path))
+        except DataError:
+            return False
 
-    def _resolve(self, home: str, place: str) -> str | None:
-        """Paths in data.yaml are usually stale, so ever shorter ends of one are tried beside the file."""
-        place = place.replace("\\", "/")
-        steps = [step for step in place.split("/") if step not in ("", ".", "..")]
-        bases = filter(None, (self.layout.images, home))
-        tries = [posixpath.join(base, *steps[n:]) for base in bases for n in range(len(steps))]
-        tries.insert(len(tries) if steps[-1:] != ["images"] else max(len(tries) - 1, 0), posixpath.join(home, place))
+    def _config(self, file: str) -> Config | None:
+        if suffix_of(file) not in CONFIGS:
+            return None
+        try:
+            return read_config(self._storage, file, self._resolve, self.problems)
+        except NotLabelsError as error:
+            self.unrecognised[file] = str(error)
+        except DataError as error:
+            self._fail(file, str(error))
+        return None
+
+    def _fail(self, file: str, problem: str) -> None:
+        self._failures.append(entry := failure(file, problem))
+        entry.split = "train"
+
+    def _adopt(self, config: Config) -> bool:
+        """Take a config's splits. No image is in train and in another. A split that only repeats train is none."""
+        splits = {name: dict.fromkeys(self._images(config, name)) for name in ("train", "val", "test")}
+        labels = {image: self._labels_of(image) for images in splits.values() for image in images}
+        if config.places.get("train") and not splits["train"]:
+            self._fail(
+                config.file, f"{config.file}: no pictures were found at its train path, {config.places['train'][0]}"
+            )
+            return False
+        if not config.names:
+            config = config._replace(names=self._config_near(folder_of(config.file), 1).names)
+        train = splits["train"].keys()
+        for name, images in splits.items():
+            repeats_train = name != "train" and train and train <= images.keys()
+            is_labelled = any(labels[image] for image in images)
+            if name == "train" and images and not is_labelled and not self._files.with_suffix(".xml", ".json", ".csv"):
+                self._fail(
+                    config.file, f"{config.file}: none of its train pictures has a label file, such as {min(images)}"
+                )
+                return False
+            for image in images:
+                if not (repeats_train and image in train):
+                    self.splits[image] = name
+                    if is_labelled:
+                        self._labelled.setdefault(image, (config, labels[image]))
+        self.used.update(filter(None, labels.values()))
+        self._near[folder_of(config.file)] = config
+        return True
+
+    def _images(self, config: Config, split: str) -> Iterator[str]:
+        for place in config.places.get(split, ()):
+            found = self._resolve(folder_of(config.file), place, config.root)
+            if found and self._storage.is_folder(found):
+                yield from filter(is_image_file, self._storage.walk(found))
+            elif found:
+                self.used.add(found)
+                yield from [found] if is_image_file(found) else self._files.read_image_list(found)
+            elif len(config.places[split]) > 1 or split == "val":  # Exports often name a test split that they lack.
+                self.problems.append(f"{config.file}: its {split} path, {place}, was not found")
+
+    def _resolve(self, home: str, place: str, root: str = "") -> str | None:
+        """Find a path of a config. It is usually stale, so ever shorter ends of it are tried beside the config."""
+        place, root = place.replace("\\", "/"), root.replace("\\", "/")
+        exact = posixpath.join(home, root, place)
+        steps = [step for step in f"{root}/{place}".split("/") if step not in ("", ".", "..")]
+
+        def ends(base: str | None) -> list[str]:
+            return [posixpath.join(base, *steps[n:]) for n in range(len(steps))] if base else []
+
+        # Roboflow writes ../train/images for train/images, and a copy of a dataset must use its own images.
+        beside = ends(home)
+        before = 0 if root else max(len(beside) - 1, 1) if place.startswith("/") else 1
+        tries = [*ends(self._files.images), *beside[:before], exact, *beside[before:]]
+        if home != self._files.root or self._files.is_one_file:  # A config may lie in cfg/, beside the data.
+            tries += ends(folder_of(home))[: None if home != self._files.root else 1]
         paths = map(posixpath.normpath, tries)
-        return next((path for path in paths if self.storage.is_folder(path) or self.storage.is_file(path)), None)
+        return next((path for path in paths if self._storage.is_folder(path) or self._storage.is_file(path)), None)
 
-    def _labels_of(self, picture: str) -> str | None:
-        folder, name = folder_of(picture), stem_of(picture)
+    def _labels_of(self, image: str) -> str | None:
+        folder, name = folder_of(image), stem_of(image)
         before, found, after = f"{folder}/".rpartition("/images/")
         folders = [f"{before}/labels/{after}".rstrip("/")] if found else []
         folders += [folder, f"{folder_of(folder)}/labels"]
-        if (images := self.layout.images) and picture.startswith(images + "/"):
+        if (images := self._files.images) and image.startswith(images + "/"):
             inner = f"{folder[len(images) :]}/"
-            folders += [
-                f"{self.layout.root}{end}".rstrip("/")
-                for end in (f"/labels{inner}", inner.replace("/images/", "/labels/"), f"{inner}labels")
-            ]
+            ends = f"/labels{inner}", inner.replace("/images/", "/labels/"), f"{inner}labels", inner
+            folders += [f"{self._files.root}{end}".rstrip("/") for end in ends]
         for home in folders:
-            for suffix in (".txt", ".TXT"):
-                if name + suffix in self.storage.listing(home):
-                    return f"{home}/{name}{suffix}"
+            for file in (f"{name}.txt", f"{name}.TXT", f"{name_of_file(image)}.txt"):
+                if file in self._storage.listing(home):
+                    return f"{home}/{file}"
         return None
 
-    def _entry(self, picture: str, file: str, names: list[str]) -> Entry:
-        entry = Entry(picture, file, file, normalised=True, class_order=names)
-        try:
-            lines = self.storage.lines(file)
-        except DataError as error:
-            entry.problems, entry.incomplete = [str(error)], True
-            return entry
-        for line, text in lines:
-            where = f"{file}, line {line}"
-            with entry.reading_box(where):
-                fields = text.partition("#")[0].replace(";", " ").split()
-                fields = fields[0].split(",") if len(fields) == 1 else [field.rstrip(",") for field in fields]
-                entry.boxes.append(
-                    Box(_box([parse_number(field) for field in fields[1:]]), _name(fields[0], names), where)
-                )
-        return entry
-
-    def _names_near(self, folder: str, levels: int) -> list[str]:
-        if folder not in self._names:
-            self._names[folder] = self._names_in(folder) or (
-                self._names_near(folder_of(folder), levels - 1) if levels > 1 else []
+    def _config_near(self, folder: str, levels: int) -> Config:
+        if folder not in self._near:
+            config = self._config_in(folder)
+            self._near[folder] = config or (
+                self._config_near(folder_of(folder), levels - 1) if levels > 1 else Config()
             )
-        return self._names[folder]
+        return self._near[folder]
 
-    def _names_in(self, folder: str) -> list[str]:
-        for name in sorted(self.storage.listing(folder)):
-            if name.lower() in NAME_LISTS:
-                return [line for _, line in self.storage.lines(f"{folder}/{name}")]
-            if name.lower() in ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml"):
-                return _class_names(f"{folder}/{name}", _load_yaml(self.storage, f"{folder}/{name}"))
-        return []
-
-
-def _box(values: list[float]) -> tuple[float, ...]:
-    if len(values) < 4:
-        raise ValueError("a line is a class and then centre x, centre y, width and height, or a polygon")
-    # Five numbers end in a confidence. Keypoints follow a box in threes that end in a visibility of 0, 1 or 2.
-    has_keypoints = len(values) % 3 == 1 and set(values[6::3]) <= {0, 1, 2} and (len(values) % 2 or 2 in values[6::3])
-    is_box = len(values) <= 5 or has_keypoints
-    if max(values[:4] if is_box else values) > _LARGEST_FRACTION:
-        raise ValueError("its numbers must be fractions of the picture's size, from 0 to 1, not pixels")
-    return from_centre(values[:4]) if is_box else around(values)
+    def _config_in(self, folder: str) -> Config | None:
+        paths = [f"{folder}/{name}" for name, is_folder in self._storage.listing(folder).items() if not is_folder]
+        for path in sorted(filter(is_name_list, paths), key=lambda path: ("classes" not in name_of_file(path), path)):
+            if not self._files.has_image(path) and (names := read_names(self._storage, path, self.problems)):
+                self.used.add(path)
+                return Config(path, names=names)
+        # Above the user's path, only a config with a usual name is likely to belong to the dataset.
+        is_inside = f"{folder}/".startswith(f"{self._files.root}/")
+        for path in sorted((path for path in paths if suffix_of(path) in CONFIGS), key=_config_precedence):
+            if (is_inside or not _config_precedence(path)[0]) and (config := self._config(path)) and config.names:
+                return config
+        return None
 
 
-def _name(field: str, names: list[str]) -> str:
-    if field in names and not field.isdigit():
-        return field
-    index = parse_number(field)
-    if not index.is_integer() or not 0 <= index < (len(names) or _MAX_CLASS):
-        raise ValueError(f"its class {field} is not a whole number from 0 to {(len(names) or _MAX_CLASS) - 1}")
-    return names[int(index)] if names else str(int(index))
-
-
-def _load_yaml(storage: Storage, file: str) -> dict[str, Any]:
-    import yaml
-
-    try:
-        # The base loader keeps every value as text, so that classes called "no" or "010" keep their names.
-        settings = yaml.load(storage.read(file), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{file}, line {mark.line + 1}" if mark else file
-        raise DataError(f"{where}: broken YAML: {getattr(error, 'problem', None) or error}") from None
-    settings = {str(key).lower(): value for key, value in settings.items()} if isinstance(settings, dict) else {}
-    if not settings.keys() & {"names", "nc"}:
-        raise NotLabelsError(f"{file}: it lists no class names, so it is not YOLO's data.yaml")
-    return settings
-
-
-def _class_names(file: str, settings: dict[str, Any]) -> list[str]:
-    names = settings.get("names") or []
-    if isinstance(names, dict) and all(key.isdecimal() and len(key) < 6 for key in names):
-        numbered = {int(key): name for key, name in names.items()}
-        names = [numbered.get(index, str(index)) for index in range(max(numbered) + 1)]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise DataError(f"{file}: names must be a list, such as [cat, dog], or lines such as '0: cat'")
-    return names
+def _config_precedence(file: str) -> tuple[bool, bool, int, str]:
+    """data.yaml comes first, and copies have longer names."""
+    return stem_of(file).lower() not in ("data", "dataset", "obj"), suffix_of(file) == ".data", len(file), file
