@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 import haarvest as hv
 from haarvest import parts
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def test_the_integral_image_is_opencvs_and_does_not_overflow():
