@@ -2,6 +2,7 @@ import errno
 import io
 import os
 import pty
+import signal
 import sys
 import tempfile
 import threading
@@ -57,7 +58,7 @@ def test_a_full_disk_does_not_cost_the_training(run, tmp_path, monkeypatch):
         monkeypatch.setattr(os, "fsync", lambda _: None)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(train, "train", lambda *_: hv.load("face"))
+    monkeypatch.setattr(train, "train", lambda *_, **__: hv.load("face"))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(os, "fsync", fill_once)
     status, said = run("train", "data", "--out", tmp_path / "model.hv")
@@ -169,3 +170,13 @@ def test_output_is_utf_8_under_any_code_page(run, people, monkeypatch):
         patch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
         assert run("recognize", "identify", "g.hv", "people/写真/a[0].png")[0] == 0
     assert "people/写真/a[0].png," in stdout.buffer.getvalue().decode()
+
+
+def test_sigterm_keeps_the_model_so_far(run, pairs, tmp_path, monkeypatch):
+    def terminate(step):
+        if step.number == 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    monkeypatch.setattr(train, "train", lambda *_, **__: hv.train(pairs, classes="stop", progress=terminate))
+    assert run("train", "data", "--out", tmp_path / "a.hv")[0] == 0
+    assert len(hv.load(tmp_path / "a.hv").info["training"]["stop"]["error"]) == 2

@@ -51,6 +51,8 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
     sources, results = [*photos * 150, video], []
     for result in detector.batch(sources, client):
         results.append(result)
+        if len(results) == 20:  # The workers are now as if they had restarted.
+            client.run(lambda: sys.modules["haarvest.batch.executors"].JOBS.clear())
         if len(results) == 100:
             workers[0].kill()
             plugins = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))

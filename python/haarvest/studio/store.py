@@ -33,7 +33,7 @@ class Store:
         self._reread()
 
     def open_existing(self) -> None:
-        """Each sentence names an image that was changed both here and in its own label file."""
+        """Read the folder's own labels. That can be slow, so the page opens meanwhile and only edits wait."""
         try:
             self._existing, self.problems = read_existing(self.folder)
             with self._lock:

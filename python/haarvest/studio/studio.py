@@ -59,7 +59,7 @@ class Studio:
             "pictures": [(folder.numbers[name], name) for name in folder.present],
             "videos": folder.videos(),
             "models": [*folder.models(), *BUNDLED],
-            "methods": list(METHODS),
+            "methods": {name: method.summary for name, method in METHODS.items()},
             "limits": UPLOAD_LIMITS,
         }
 

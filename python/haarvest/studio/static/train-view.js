@@ -4,15 +4,6 @@ import { plot } from "./chart.js";
 import { $, counted, explain, fill, html, say, sentence, svg } from "./dom.js";
 import { get, known, onNews, post, refresh } from "./server.js";
 
-const METHODS = {
-  evolve: "The best start. A genetic algorithm evolves features of colour and edges, and boosting joins them.",
-  "evolve-classic": "The textbook form: evolved features of brightness alone, and discrete AdaBoost.",
-  "viola-jones": "Tries every feature and builds a staged cascade, which OpenCV can run too.",
-  hog: "Histograms of oriented gradients, with a linear SVM.",
-  tree: "One decision tree.",
-  bagging: "Many decision trees, each from a sample of the data.",
-  forest: "A random forest.",
-};
 const MAIN = { generations: "Generations", population: "Population", tournament: "Tournament size", rounds: "Boosting rounds" };
 const PAGE = 24;
 
@@ -23,7 +14,7 @@ let drawnAs = "";
 
 async function showSettings() {
   const method = $("method").value;
-  say("method-text", METHODS[method] ?? "");
+  say("method-text", known.folder.methods[method]);
   for (const id of ["settings", "more-settings"]) $(id).replaceChildren();
   const defaults = await get(`methods/${method}`);
   if (method !== $("method").value) return;
@@ -140,7 +131,7 @@ function draw() {
 onNews(({ training }) => {
   if ($("train").hidden) return;
   if (!$("method").length) {
-    $("method").append(...known.folder.methods.map((name) => html("option", {}, name)));
+    $("method").append(...Object.keys(known.folder.methods).map((name) => html("option", {}, name)));
     showSettings();
   }
   if (training && training.number !== run.number) [run, chosen] = [{ number: training.number, rounds: [] }, null];
