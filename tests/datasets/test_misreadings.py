@@ -81,6 +81,10 @@ ONE_CAT = {
                  'gone,200,100,"[90, 20, 40, 40]",lab,cat'},
     "odd headings": {"t.csv": "photo,source,left,top,right,bottom,species\na.png,web,10,20,50,60,cat"},
     "retinanet": {"t.csv": "/old/a.png,10,20,50,60,cat", "classes.csv": "cat,0"},
+    "retinanet with a last comma": {"t.csv": "a.png,10,20,50,60,cat,"},
+    "named corners": {"t.csv": "file,top_left_x,top_left_y,top_right_x,top_right_y,bottom_right_x,bottom_right_y,bottom_left_x,bottom_left_y,class\na.png,12,20,50,22,48,60,10,58,cat"},
+    "corners and a centre": {"t.csv": "file,x1,y1,x2,y2,x,y,w,h,class\na.png,10,20,50,60,30,40,40,40,cat"},
+    "x1 and a size": {"t.csv": "file,x1,y1,width,height,class\na.png,10,20,40,40,cat"},
     "table as text": {"gt.txt": "a.png;10;20;50;60;cat"},
     "headerless makesense": {"t.csv": "cat,10,20,40,40,a.png,200,100"},
     "open images": {
@@ -251,6 +255,7 @@ def test_upright_boxes_with_a_stored_size_are_not_rotated(read, info, bbox):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"t.csv": "a.png,0,10,20,50,60\na.png,0,11,21,52,63"}, "add a header"),
         ({"t.csv": "a.png,100,50,40,40,cat"}, "add a header"),
         ({"t.csv": 'file,bbox\na.png,"[1, 2, 30, 40]"'}, "a corner or a size"),
         ({"t.csv": "file,xmin,ymin,xfar,yfar,width,height\na.png,10,20,50,60,200,100"}, "those of the whole picture"),
@@ -260,6 +265,19 @@ def test_upright_boxes_with_a_stored_size_are_not_rotated(read, info, bbox):
 def test_what_is_ambiguous_is_refused_with_its_cause(read, files, message):
     with pytest.raises(DataError, match=message):
         read(files)
+
+
+def test_a_stray_file_named_like_a_split_does_not_stop_evaluation(read):
+    boxes, problems = read({"a.xml": VOC, "test_log.json": "{}\n{}"}, split="test")
+    assert boxes == {"a.png": [CAT]}
+    assert "test_log.json, line 2" in problems
+    with pytest.raises(DataError, match=r"pets_test\.json"):
+        read({"pets_test.json": '{"images": [{"file_name": "b.png"', "b.png": None}, split="test")
+
+
+def test_an_example_says_whether_all_its_boxes_were_read(read, tmp_path):
+    read({"a.txt": f"{ROW}\n0 .5", "b.txt": ROW, "a.png": None, "b.png": None})
+    assert [example.complete for example in read_dataset(tmp_path).examples] == [False, True]
 
 
 def test_small_images_beside_unknown_labels_are_not_crops(tmp_path):

@@ -5,10 +5,11 @@ import re
 from haarvest.datasets._entries import Entry, note, problem_for_each
 from haarvest.datasets._files import DatasetFiles
 from haarvest.datasets._formats.opencv import crop_entry
+from haarvest.datasets._formats.yolo_config import CONFIGS
 from haarvest.datasets._sizes import upright_size
 from haarvest.datasets._sources import LabelSources
 from haarvest.datasets._splits import is_plain_split_name, split_named
-from haarvest.datasets._storage import folder_of, is_image_file, name_of_file, stem_of
+from haarvest.datasets._storage import folder_of, is_image_file, name_of_file, stem_of, suffix_of
 from haarvest.errors import DataError, PictureError
 
 _FALLBACKS: dict[str, tuple[str | None, ...]] = {
@@ -44,7 +45,7 @@ def discover(files: DatasetFiles, split: str, unlabelled_is_background: bool = F
             return [*entries, note(*files.problems, *sources.yolo.problems)], chosen
         failures += entries
         # A split whose labels are broken is never replaced by another. Training may still use images of no split.
-        broken = [entry for entry in failures if entry.incomplete or entry.picture]
+        broken = [entry for entry in failures if entry.picture or (entry.incomplete and not _is_stray(sources, entry))]
         if any(entry.split for entry in broken) and not (split == chosen == "train"):
             break
         if split == "train" and chosen is None and any(entry.picture for entry in broken):
@@ -54,6 +55,13 @@ def discover(files: DatasetFiles, split: str, unlabelled_is_background: bool = F
     if any(entry.picture for entry in failures):
         return failures, chosen  # The caller explains that their images are missing.
     raise DataError(_why_no_labels(sources, [problem for entry in failures for problem in entry.problems]))
+
+
+def _is_stray(sources: LabelSources, failed: Entry) -> bool:
+    """Return whether a broken file, such as test_log.json, only happens to be named like a split."""
+    stem = stem_of(failed.file)
+    is_named = split_named(stem) and not is_plain_split_name(stem) and suffix_of(failed.file) not in CONFIGS
+    return bool(is_named) and failed.problems[0] not in sources.unread_labels.values()
 
 
 def _for_training(sources: LabelSources, entries: list[Entry], split: str | None) -> list[Entry]:

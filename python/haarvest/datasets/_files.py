@@ -75,7 +75,10 @@ class DatasetFiles:
 
     def split_of_file(self, file: str) -> str | None:
         """Return the split of a file that labels many images, whose own name counts too."""
-        return split_named(stem_of(file)) or self.split_of_folder(file)
+        stem = stem_of(file)
+        split = split_named(stem)
+        is_of_one_image = split and stem.lower() not in SPLIT_WORDS and self.has_image(file)
+        return split if split and not is_of_one_image else self.split_of_folder(file)
 
     @cached_property
     def listed_splits(self) -> dict[str, str]:
@@ -98,7 +101,7 @@ class DatasetFiles:
             top = folder_of(top)
             for folder in (f"{top}/ImageSets", f"{top}/ImageSets/Main"):
                 paths += [f"{folder}/{name}" for name in self.storage.listing(folder) if suffix_of(name) == ".txt"]
-        paths = [path for path in paths if not self.has_image(path) and split_named(stem_of(path))]
+        paths = [path for path in paths if split_named(stem_of(path)) and not self.has_image(path)]
         # VOC has lists for each class and each other task too. They count only where there are no others.
         main = [path for path in paths if not re.search("/ImageSets/(Layout|Segmentation|Action)/", path)] or paths
         plain = {folder_of(path) for path in main if stem_of(path).lower() in SPLIT_WORDS}

@@ -34,8 +34,8 @@ class LabelSources:
         self._studio_file = f"{files.root}/{STUDIO_LABELS}"
         # Label Studio's storage names its files by a number alone.
         documents = files.with_suffix(".json", ".labels") + [f for f in files.files if name_of_file(f).isdigit()]
-        lists = [f for f in files.with_suffix(*opencv.LISTS) if files.is_one_file or not files.has_image(f)]
-        lists = [file for file in lists if file not in files.split_lists]
+        lists = [f for f in files.with_suffix(*opencv.LISTS) if f not in self.yolo.used and f not in files.split_lists]
+        lists = [file for file in lists if files.is_one_file or not files.has_image(file)]
         self._readers: dict[Rank, tuple[_Reader, list[str]]] = {
             Rank.XML: (read_xml, files.with_suffix(".xml")),
             Rank.JSON: (read_json, [file for file in documents if file != self._studio_file]),
@@ -143,7 +143,7 @@ class LabelSources:
         if file == self._studio_file:
             return "train"
         if not image:
-            return files.split_of_folder(file) if files.has_image(file) else files.split_of_file(file)
+            return files.split_of_file(file)
         if listed := self.yolo.splits.get(image) or files.listed_splits.get(image):
             return listed
         split = entry.split or files.split_of_folder(file) or files.split_of_folder(image)

@@ -36,6 +36,7 @@ _HEADINGS = {
     "confidence": "confidence score conf",
 }
 _BOX_PREFIXES = ("bbox", "box", "bb", "roi", "rect", "")
+_NAMED_CORNERS = [corner + axis for corner in ("topleft", "topright", "bottomright", "bottomleft") for axis in "xy"]
 _SHAPES = (
     ("x1", "y1", "x2", "y2"),
     ("x", "y", "x2", "y2"),
@@ -47,6 +48,7 @@ _SHAPES = (
 # The formats that have no header, by their cells: i is an image, n a number, and t other text.
 _HEADERLESS = {
     "innnn[tn]?": ("RetinaNet CSV", "filename xmin ymin xmax ymax class"),
+    "itnnnn": ("CSV", "filename class xmin ymin xmax ymax"),
     "innnntnn": ("CSV", "filename xmin ymin xmax ymax class width height"),
     "inntnnnn": ("CSV", "filename width height class xmin ymin xmax ymax"),
     "tnnnninn": ("CSV", "class x y w h filename imagewidth imageheight"),
@@ -94,7 +96,7 @@ def parse_table(files: DatasetFiles, file: str, text: str) -> Table:
             outcome = f"{chosen} is taken as the class" if chosen else f"{', '.join(fields)} are not used"
             notes.append(f"{file}, line {header_line}: no column is called class or label, so {outcome}")
     if headerless and "xmin" in header:
-        _check_corners(file, rows, [columns[side] for side in shape])
+        _check_corners(file, rows, [columns[side] for side in shape], columns.get("name"))
     name = headerless or ("Open Images" if {"imageid", "labelname"} <= set(headings) else "CSV")
     return Table(name, separator, len(header), rows, columns, shape, notes)
 
@@ -108,6 +110,8 @@ def _find_header(file: str, text: str) -> tuple[int, str, list[str], str]:
         # A title may hold the word box too.
         if len(shape) > 1 or (shape and separator != " " and set(headings) & set(_IMAGE_HEADINGS.split())):
             return line, separator, cells, ""
+        while cells and not cells[-1]:
+            cells.pop()
         kinds = "".join("i" if is_image_file(cell) else "n" if is_number(cell) else "t" for cell in cells)
         # Spaces make OpenCV's info.dat, and headings that are not understood must not be guessed at.
         for pattern, (name, header) in _HEADERLESS.items() if separator != " " and not has_header else ():
@@ -139,22 +143,20 @@ def _box_columns(headings: list[str]) -> tuple[dict[str, int], tuple[str, ...]]:
     )
     numbered = {(int(m[2] or m[3]), m[1] or m[4]): n for n, m in enumerate(matches) if m}
     points = sorted(number for number, axis in numbered if axis == "x" and (number, "y") in numbered)
-    has_named_corners = {"xmin", "ymin", "xmax", "ymax"} <= at.keys() or {"x", "y", "width", "height"} <= columns.keys()
-    if len(points) == 1 and not has_named_corners:
-        if {"x", "y"} <= columns.keys():
-            columns |= {
-                "x1": columns["x"],
-                "y1": columns["y"],
-                "x2": numbered[points[0], "x"],
-                "y2": numbered[points[0], "y"],
-            }
-        elif points[0] == 0:
-            columns |= {"x1": numbered[0, "x"], "y1": numbered[0, "y"]}
-    if len(points) > 1 and not has_named_corners:
-        outline = {f"{axis}{n}": numbered[number, axis] for n, number in enumerate(points, 1) for axis in "xy"}
-        return columns | outline, tuple(outline)
-    if len(points) > 1:  # They are keypoints.
-        columns = {meaning: n for meaning, n in columns.items() if n not in numbered.values()}
+    outline = [numbered[number, axis] for number in points for axis in "xy"]
+    if at.keys() >= set(_NAMED_CORNERS):
+        outline = [at[heading] for heading in _NAMED_CORNERS]
+    unnumbered = {meaning: n for meaning, n in columns.items() if n not in outline}
+    boxes = [shape for shape in _SHAPES if unnumbered.keys() >= set(shape)]
+    if len(outline) == 2 and _SHAPES[0] not in boxes:
+        # Beside another corner, the one point is the far corner.
+        sides = ("x2", "y2") if unnumbered.keys() & {"x", "x1"} else ("x1", "y1")
+        columns = unnumbered | dict(zip(sides, outline, strict=True))
+    elif outline and _SHAPES[0] not in boxes and (len(outline) in (4, 8) or not boxes):
+        shape = tuple(f"{'xy'[n % 2]}{n // 2 + 1}" for n in range(len(outline)))
+        return columns | dict(zip(shape, outline, strict=True)), shape
+    else:  # Any points beside a whole box are keypoints.
+        columns = unnumbered
     return columns, next((shape for shape in _SHAPES if columns.keys() >= set(shape)), ())
 
 
@@ -175,12 +177,15 @@ def _image_column(files: DatasetFiles, headings: list[str], spare: dict[int, lis
     return best if best is not None and any(merits(best)[:3]) else None
 
 
-def _check_corners(file: str, rows: list[tuple[int, list[str]]], columns: list[int]) -> None:
+def _check_corners(file: str, rows: list[tuple[int, list[str]]], columns: list[int], class_column: int | None) -> None:
     """Refuse a table with no header whose numbers are often no corners, since the rest would be misread."""
     boxes = [[cells[n] for n in columns] for _, cells in rows if len(cells) > max(columns)]
     corners = [[parse_number(value) for value in box] for box in boxes if all(map(is_number, box))]
     reversed_count = sum(x2 < x1 or y2 < y1 for x1, y1, x2, y2 in corners)
-    if reversed_count > max(1, len(corners) / 10) or reversed_count == len(corners):
+    # Of five numbers, the class is the one that varies least, and it may come first.
+    names = {cells[class_column] for _, cells in rows if class_column and len(cells) > class_column} - {""}
+    is_class_first = all(map(is_number, names)) and len(names) > len({box[0] for box in corners})
+    if is_class_first or reversed_count > max(1, len(corners) / 10) or reversed_count == len(corners):
         raise DataError(
             f"{file}: it has no header, and its numbers are not RetinaNet's x1,y1,x2,y2; "
             "add a header such as filename,x,y,width,height,class"

@@ -18,15 +18,15 @@ def read_voc(files: DatasetFiles, file: str, root: Element) -> list[Entry]:
     # Label Studio gives a photo's stored size, but boxes in its upright pixels.
     if root.findtext("owner/name") != "Label Studio":
         entry.labelled_size = size_or_none(root.findtext("size/width"), root.findtext("size/height"))
-    objects = list(root.iter("object"))
-    for element in objects:
+    for element in root.iter("object"):
         with entry.reading_box(where := location_of(file, element)):
             if not parse_flag(element.findtext("deleted")):
                 name, ignore = element.findtext("name") or "", parse_flag(element.findtext("difficult"))
                 entry.boxes += [Box(xyxy, name, where, ignore) for xyxy in _boxes(element)]
-    understood = {inner for element in objects for inner in element.iter()}
-    for element in root.iter():
-        if element not in understood and any(_COORDINATE.fullmatch(inner.tag) for inner in element):
+    outside = [root]
+    for element in outside:
+        outside += [inner for inner in element if inner.tag != "object" and len(inner)]
+        if any(_COORDINATE.fullmatch(inner.tag) for inner in element):
             entry.skip_box(location_of(file, element), f"its <{element.tag}> is in no <object>")
     return [entry]
 
