@@ -25,7 +25,7 @@ _HEIF_START = re.compile(rb"....ftyp(he[iv][cxms]|mif1|msf1)", re.DOTALL)
 _TIFF_START = re.compile(rb"II[*+]\0|MM\0[*+]")
 _VIDEO_START = re.compile(rb"....(ftyp(?!avi[fs]|crx)|moov)|RIFF....AVI |\x1aE\xdf\xa3|FLV|\0\0\x01", re.DOTALL)
 _IS_VIDEO = "it is a video; use detector.batch, which gives a result for each frame"
-_TIFF_BITS, _TIFF_PLANAR = 258, 284
+_TIFF_BITS, _TIFF_PLANAR, _TIFF_SAMPLE_FORMAT = 258, 284, 339
 _OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
@@ -97,6 +97,8 @@ def to_plain(image: Image.Image, name: str, grey: bool) -> Image.Image:
     image.load()
     if not image.width or not image.height or image.mode.startswith(("I", "F")):
         values = np.asarray(image)
+        if values.dtype == np.int32 and image.format == "TIFF" and image.getexif().get(_TIFF_SAMPLE_FORMAT, 1) == 1:
+            values = values.view(np.uint32)  # Pillow holds unsigned 32-bit samples as signed ones.
         plain = Image.fromarray(to_pixels(values, name=name))  # Pillow would clip deep pixels.
         return flatten(plain, values != image.info["transparency"]) if "transparency" in image.info else plain
     is_grey = image.mode in ("1", "L", "LA", "La")

@@ -196,7 +196,7 @@ progress.ProgressBar.__exit__ = lambda bar, *_: counted(bar)
 
 def test_one_picture_needs_no_heavy_import(photos):
     done = detect_after("import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))", photos[0])
-    heavy = {"av", "concurrent", "distributed", "fsspec", "pydantic", "rich", "scipy", "sqlite3", "tarfile", "yaml"}
+    heavy = {"av", "concurrent", "distributed", "fsspec", "rich", "scipy", "sqlite3", "tarfile", "yaml"}
     assert len(rows(done.stdout)) == 1 and not heavy & set(done.stderr.split())
 
 

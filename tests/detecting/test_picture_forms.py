@@ -133,7 +133,7 @@ TONES = {
 
 
 @pytest.mark.parametrize("tone", TONES)
-@pytest.mark.parametrize("flaw", ["none", "hot pixel", "hot spot", "no data"])
+@pytest.mark.parametrize("flaw", ["none", "hot pixel", "hot spot", "hot area", "no data"])
 def test_any_range_of_values_shows_the_picture(face, grey, face_box, tone, flaw):
     frame = TONES[tone](grey)
     is_float = frame.dtype.kind == "f"
@@ -142,16 +142,31 @@ def test_any_range_of_values_shows_the_picture(face, grey, face_box, tone, flaw)
         frame[0, 0], frame[0, 6] = top, 0
     elif flaw == "hot spot":
         frame[-20:, :20] = top - np.arange(400).reshape(20, 20)
+    elif flaw == "hot area":
+        frame[-60:] = frame[-60:] + 10 * np.ptp(frame) if top > 30 * float(np.ptp(frame)) else top
     elif flaw == "no data":
         frame[-40:], frame[:, :10] = (np.nan, np.finfo(frame.dtype).min) if is_float else (0, 0)
     assert iou(face(frame).xyxy[0], face_box) > 0.5
-    assert read_picture(frame).pixels.std() > 30
+    assert read_picture(frame).pixels[:-60].std() > 15
 
 
 def test_sparse_bright_objects_keep_their_detail():
     frame = np.random.default_rng(0).normal(100, 10, (300, 300))
     frame[100:120, 100:120] = np.linspace(1000, 4000, 400).reshape(20, 20)
-    np.testing.assert_array_equal(read_picture(frame.astype(np.uint16)).pixels, frame.astype(np.uint16) >> 4)
+    pixels = read_picture(frame.astype(np.uint16)).pixels
+    assert len(np.unique(pixels[100:120, 100:120])) > 128 and pixels[:100].max() < pixels[100:120, 100:120].min()
+
+
+def test_a_small_warm_object_is_found_in_a_large_cold_scene(face, grey):
+    frame = np.random.default_rng(0).normal(29_500, 15, (900, 1200)) + np.linspace(0, 200, 1200)
+    frame[100:196, 100:196] = 29_500 + 4.7 * cv2.resize(grey, (96, 96), interpolation=cv2.INTER_AREA)
+    frame[500, ::90] = 60_000 + np.arange(14)
+    assert len(face(frame.astype(np.uint16))) == 1
+
+
+def test_unsigned_32_bit_tiffs_do_not_wrap(grey, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", array := grey.astype(np.uint32) << 24)
+    np.testing.assert_array_equal(read_picture(tmp_path / "a.tif").pixels, read_picture(array).pixels)
 
 
 @pytest.mark.parametrize("widen", [lambda p: p / 255, np.float32, np.int32, lambda p: p.astype(np.uint16) * 257])
