@@ -12,6 +12,7 @@ import resource
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ import haarvest as hv
 from harness import race, report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/recognition"))
+from error_rates import face_set, identify_rates, random_gallery, verify_rates
 from face_sets import Faces, hit_rate, in_photos, landmark_errors, orl, yale
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -38,18 +40,30 @@ def accuracy(sets: Sets) -> None:
             report(f"{name} rank-1, {method}", hit_rate(given, probes.names), target)
 
 
-def strangers(sets: Sets) -> None:
+def open_set(sets: Sets) -> None:
     gallery, probes = sets["ORL"]
     people = sorted(set(gallery.names), key=lambda name: int(name[1:]))
     for left_out in np.array_split(people, 4):
         result = hv.Recognizer().fit(*gallery.without(*left_out)).evaluate(*probes)
         report(f"ORL without {left_out[0]} to {left_out[-1]}: known named rightly", result.known_named, 0.9)
         report("    strangers named", result.strangers_named, most=0.03)
-    for size in (1, 2):
-        groups = np.array_split(people, len(people) // size)[::2]
-        results = [hv.Recognizer().fit(*gallery.of(*group)).evaluate(*probes) for group in groups]
-        report(f"galleries of {size}: known named rightly", np.mean([result.known_named for result in results]))
-        report("    strangers named", np.mean([result.strangers_named for result in results]), most=0.03)
+
+
+def thresholds(sets: Sets) -> None:
+    """Measure each half of the people by itself. Each rate is the mean over random galleries, with four images each."""
+    for (name, file), half in product((("ORL", "orl"), ("Yale B", "yale_b")), (0, 1)):
+        every, count = face_set(SHARED, file), len(set(sets[name][0].names))
+        every = every.where(every.person < count)
+        faces, rng = every.half(half), np.random.default_rng(0)
+        for people in (n for n in (1, 4, 15) if n <= count // 2):
+            rates = [verify_rates(random_gallery(every.half(1 - half), people, rng)[0], faces) for _ in range(4)]
+            true_pairs, strangers = (np.mean(part, axis=0) for part in zip(*rates, strict=True))
+            report(f"{name}, half {half}, {people} other people enrolled: true pairs verified", true_pairs, 0.8)
+            report("    strangers verified, in the worst light", strangers.max(), most=0.02)
+        for people in (n for n in (1, 2, 5, 9, 12) if n < count // 2):
+            known, strangers = identify_rates(faces, people, galleries=8)
+            report(f"{name}, half {half}, galleries of {people}: known named rightly", known, 0.85)
+            report("    strangers named, in the worst light", strangers.max(), most=0.02)
 
 
 def photos(sets: Sets) -> None:
@@ -106,7 +120,7 @@ def scale(sets: Sets) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, strangers, photos, speed, scale)}
+    parts = {part.__name__: part for part in (accuracy, open_set, thresholds, photos, speed, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--people", type=int, help="use only so many of each set's people")

@@ -39,7 +39,7 @@ def test_a_tiny_gallery_knows_strangers(orl, people):
         for first in range(1, 40, 6)
     ]
     assert np.mean([result.strangers_named for result in results]) <= 0.02
-    assert np.mean([result.known_named for result in results]) >= 0.7
+    assert np.mean([result.known_named for result in results]) >= 0.85
 
 
 def test_verify_on_people_outside_the_gallery(orl, dozen):

@@ -11,7 +11,7 @@ import pytest
 
 import haarvest as hv
 from haarvest._detection import container
-from haarvest.recognition import strangers
+from haarvest.recognition import _model
 
 ODD_VALUES = (None, -1, 0, 1e300, 10**400, "", "a", [], [1], [[0] * 5] * 2, [[1e300, -1e300]] * 2, {}, True)
 ODD_ARRAYS = (
@@ -98,7 +98,7 @@ def test_an_interruption_leaves_the_gallery_as_it_was(dozen, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         who.enroll("a", [face, Interrupting()])
     with monkeypatch.context() as patched:
-        patched.setattr(strangers, "leads", Interrupting().__array__)
+        patched.setattr(_model, "cohort_normalized", Interrupting().__array__)
         with pytest.raises(KeyboardInterrupt):
             who.identify(face)
     assert (len(who.forget("s2").names), who.identify(face).name) == (11, "s1")

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import pickletools
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from sklearn.metrics import roc_curve
 
 import haarvest as hv
 from haarvest._detection import container
-from haarvest.recognition import strangers
+from haarvest.recognition import _open_set
 from recognition.face_sets import hit_rate, in_photo, in_photos
 
 SMALL = {"auto": {}, "eigen": {}, "fisher": {}, "ftc": {"patches": 4}}
@@ -90,9 +91,43 @@ def test_saving_and_pickling_keep_the_answers(dozen, tmp_path, method):
         assert [copy.identify(face) for face in probes] == [who.identify(face) for face in probes]
 
 
-def test_a_stored_gallery_still_loads():
-    who = hv.Recognizer.load(Path(__file__).with_name("gallery_v1.hv"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_gallery_still_loads(version):
+    who = hv.Recognizer.load(Path(__file__).with_name(f"gallery_v{version}.hv"))
     assert who.identify(Path(__file__).parents[2] / "examples/astronaut.jpg").name == "Eileen"
+
+
+def test_released_galleries_keep_naming_their_people(shared, orl):
+    paths = sorted(shared.glob("released/*/gallery.hv"))
+    assert paths
+    for path in paths:
+        who, expected = hv.Recognizer.load(path), json.loads(path.with_name("results.json").read_text())["gallery.hv"]
+        files = orl[0].names + orl[1].names
+        faces = [
+            face for _, face in sorted(zip(files, orl[0].pictures + orl[1].pictures, strict=True), key=lambda x: x[0])
+        ]
+        for copy in (who, hv.Recognizer.load(who.to_bytes())):
+            assert copy.predict(faces[: len(expected)]) == expected
+
+
+def test_pickles_name_no_inner_module(dozen):
+    who, face = hv.Recognizer().fit(*dozen[0].of("s1")), dozen[1].pictures[0]
+    pickled = pickle.dumps([who, who.identify(face), who.verify(face, face)])
+    texts = {text for _, text, _ in pickletools.genops(pickled) if isinstance(text, str)}
+    assert {text for text in texts if "haarvest" in text or text.startswith("_")} == {"haarvest.recognition"}
+
+
+def test_shared_files_name_no_paths(dozen, tmp_path):
+    folder = write(tmp_path / "private-folder", dozen[0].of("s1", "s2"))
+    who = hv.Recognizer().fit(folder)
+    report = who.evaluate(write(tmp_path / "private-test", dozen[1].of("s1", "s2"), {"s1": "s2", "s2": "s1"}.get))
+    assert report.confusions
+    for content in (who.to_bytes(), report.to_html().encode(), json.dumps(report.to_dict()).encode()):
+        assert not [text for text in (tmp_path.name, "private-", ".PNG") if text.encode() in content]
+
+
+def test_no_lighting_as_the_command_line_spells_it():
+    assert hv.Recognizer("eigen", lighting=None).to_bytes() == hv.Recognizer("eigen", lighting="none").to_bytes()
 
 
 @each_method
@@ -113,16 +148,16 @@ def test_a_large_gallery_enrols_without_learning_again(orl):
     others = gallery.without("s9").pictures
     labels = [place // 5 * 3 + place % 3 for place in range(len(others))]
     who = hv.Recognizer().fit(others, labels)
-    space = who._model.learned().space
+    embedding = who._model.learned().embedding
     who.enroll("new", gallery.of("s9").pictures[:3]).enroll(0, others[1]).enroll("new", gallery.of("s9").pictures[3:])
     assert who.predict([*probes.of("s9").pictures, others[-1]]) == ["new"] * 5 + [labels[-1]]
-    assert who._model.learned().space is space
+    assert who._model.learned().embedding is embedding
 
 
 def test_a_large_gallery_sets_the_same_threshold(dozen, monkeypatch):
     face = dozen[1].pictures[0]
     expected = hv.Recognizer().fit(*dozen[0]).identify(face)
-    monkeypatch.setattr(strangers, "_MOST_SHARED", 0)
+    monkeypatch.setattr(_open_set, "_MAX_SHARED", 0)
     assert hv.Recognizer().fit(*dozen[0]).identify(face) == pytest.approx(expected, abs=1e-3)
 
 
@@ -130,8 +165,8 @@ def test_damaged_files(dozen, tmp_path):
     path = tmp_path / "g.hv"
     hv.Recognizer().fit(*dozen[0].of("s1", "s2")).save(path)
     header, arrays = container.unpack(path.read_bytes(), "")
-    damaged = [path.read_bytes()[:5000], b"", hv.load().to_bytes(), container.pack(header | {"version": 2}, arrays)]
-    damaged += [container.pack(header | {key: "?"}, arrays) for key in header]
+    damaged = [path.read_bytes()[:5000], b"", hv.load().to_bytes(), container.pack(header | {"version": 3}, arrays)]
+    damaged += [container.pack(header | {key: "?"}, arrays) for key in header if header[key] is not None]
     damaged += [container.pack(header, {**arrays, key: array[:-1]}) for key, array in arrays.items()]
     for content in damaged:
         path.write_bytes(content)
@@ -156,7 +191,7 @@ def test_folders_and_zips(dozen, tmp_path):
         (lambda: who.fit([BLANK[:20]], ["a"]), "no face was found in picture 0"),
         (lambda: who.enroll(None, BLANK), "a name is"),
         (lambda: who.forget("al B"), "did you mean 'Al B'"),
-        (lambda: who.identify(BLANK, 2), "threshold"),
+        (lambda: who.identify(BLANK, threshold=2), "threshold"),
         (lambda: hv.Recognizer().predict([BLANK]), "empty"),
     ):
         with pytest.raises(hv.HaarvestError, match=message):

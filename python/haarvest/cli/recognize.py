@@ -45,7 +45,7 @@ def fit(
     from haarvest.recognition import Recognizer
 
     OutputFile(out, "gallery", force, lambda path: _enrolled_in(path) is not None)
-    seeded = {} if seed is None else {"seed": seed}
+    seeded: dict[str, Any] = {} if seed is None else {"seed": seed}
     who = Recognizer(method, **dict(map(parse_setting, settings or [])), **seeded).fit(people)
     with tempfile.TemporaryDirectory() as folder:
         who.save(draft := Path(folder, "gallery.hv"))
@@ -88,7 +88,9 @@ def identify(
     print("source,name,confidence" + (",x1,y1,x2,y2" if all_faces else ""))
     for image in _listed(images):
         try:
-            faces = who.recognize(image, threshold) if all_faces else [who.identify(image, threshold)]
+            faces = (
+                who.recognize(image, threshold=threshold) if all_faces else [who.identify(image, threshold=threshold)]
+            )
         except PictureError as error:
             tell(f"error: {error}")
             failed = True
@@ -106,7 +108,7 @@ def identify(
 @command.command()
 def verify(gallery: GalleryFile, first: Path, second: Path, threshold: Threshold = None) -> None:
     """Say whether two pictures show the same person."""
-    verdict = _load(gallery).verify(first, second, threshold)
+    verdict = _load(gallery).verify(first, second, threshold=threshold)
     print(f"{'same' if verdict.same else 'different'} {verdict.confidence:.4f}")
 
 
@@ -156,11 +158,11 @@ def _enrolled_in(path: Path) -> Counter[str | int] | None:
 
 def _listed(paths: list[Path]) -> list[Any]:
     """List the images of files, folders and wildcards, which a Windows shell does not expand."""
-    from haarvest.recognition.people import listed
+    from haarvest.recognition import list_images
 
     named = (os.path.expanduser(path) for path in paths)  # noqa: PTH111
     matches = ([name] if os.path.lexists(name) else sorted(glob(name)) or [name] for name in named)  # noqa: PTH207
-    return [image for names in matches for name in names for image in listed(Path(name))]
+    return [image for names in matches for name in names for image in list_images(Path(name))]
 
 
 def _tell_size(who: "Recognizer", gallery: Path) -> None:

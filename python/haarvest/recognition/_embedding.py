@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from haarvest.recognition.gallery import Floats, Gallery, Indexes, Patches, in_batches
-from haarvest.recognition.lighting import CORRECTIONS
-from haarvest.recognition.settings import Settings
+from haarvest.recognition._gallery import Floats, Gallery, Indexes, Patches, in_batches
+from haarvest.recognition._lighting import CORRECTIONS
+from haarvest.recognition._settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Templates:
         return cls(vectors[order], person[order])
 
     def best(self, probes: Floats) -> Floats:
-        """For each probe and person, the largest dot product."""
+        """Return the largest dot product for each probe and person."""
         return np.maximum.reduceat(probes @ self.vectors.T, self._starts, axis=1)
 
     def replacing(self, person: int, vectors: Floats) -> Self:
@@ -39,28 +39,30 @@ class Templates:
 
 
 @dataclass(frozen=True, eq=False)
-class Space(ABC):
-    """What a method learned from a gallery. A subclass's fields are arrays, which is how it is stored.
+class Embedding(ABC):
+    """What a method learned from a gallery.
 
-    It works on faces as `describe` gives them. Nothing in those is learned, so many fits can share them.
+    It works on faces as `extract` gives them. Nothing in those is learned, so many fits can share them.
     """
 
     settings: Settings
 
+    stored_as: ClassVar[dict[str, str]]
+    """This maps each array's key in the gallery file to its field, in the order of `shapes`."""
     unit_name: ClassVar[str] = "components"
-    """What `size` counts."""
+    """This is what `size` counts."""
     needs_fine_detail: ClassVar[bool] = True
     has_long_tail: ClassVar[bool] = False
-    """Whether strangers score far below the highest possible score, which would cut their scores' tail short."""
+    """If so, strangers score far below the highest possible score, which would cut their scores' tail short."""
 
     @classmethod
-    def describe(cls, patches: Patches, settings: Settings, as_probes: bool = False) -> Floats:
-        """Probes may be described with less, since they are never learned from or copied."""
+    def extract(cls, patches: Patches, settings: Settings, as_probes: bool = False) -> Floats:
+        """Return the patches' features. Probes may need fewer, since they are never learned from or copied."""
         return CORRECTIONS[settings.lighting](patches)
 
     @classmethod
-    def described(cls, gallery: Gallery, settings: Settings) -> Gallery:
-        return replace(gallery, faces=in_batches(lambda some: cls.describe(some, settings), gallery.faces))
+    def extract_gallery(cls, gallery: Gallery, settings: Settings) -> Gallery:
+        return replace(gallery, faces=in_batches(lambda some: cls.extract(some, settings), gallery.faces))
 
     @classmethod
     @abstractmethod
@@ -68,11 +70,11 @@ class Space(ABC):
 
     @abstractmethod
     def embed(self, faces: Floats) -> list[Floats]:
-        """The probes' vectors, for each part of the score."""
+        """Return the probes' vectors, for each part of the score."""
 
     @abstractmethod
     def templates(self, gallery: Gallery) -> list[Templates]:
-        """The gallery's vectors, for each part of the score."""
+        """Return the gallery's vectors, for each part of the score."""
 
     @property
     @abstractmethod
@@ -80,30 +82,25 @@ class Space(ABC):
 
     @abstractmethod
     def shapes(self) -> list[tuple[int, ...]]:
-        """The shape that each array must have."""
+        """Return the shape that each array must have."""
 
     @abstractmethod
     def first(self, size: int) -> Self:
-        """The space of the leading components alone."""
+        """Keep only the leading components."""
 
     @abstractmethod
     def illustration(self, gallery: Gallery) -> tuple[str, str, list[list[Floats]]]:
-        """A title, a note, and rows of pictures that show what was learned from these patches."""
+        """Return a title, a note, and rows of pictures that show what was learned from these patches."""
 
     def scores(self, faces: Floats, templates: list[Templates]) -> Floats:
-        """How much each face (rows) is like each person (columns)."""
+        """Say how much each face (rows) is like each person (columns)."""
         first, *others = (part.best(probes) for part, probes in zip(templates, self.embed(faces), strict=True))
         return sum(others, first)
 
     def patch_scores(self, patches: Patches, templates: list[Templates]) -> Floats:
-        return in_batches(lambda some: self.scores(self.describe(some, self.settings, True), templates), patches)
-
-    def likeness(self, faces: Floats) -> Floats:
-        """How much each face is like each other one."""
-        one_way = self.scores(faces, self.templates(Gallery.of_each(faces)))
-        return (one_way + one_way.T) / 2
+        return in_batches(lambda some: self.scores(self.extract(some, self.settings, True), templates), patches)
 
 
-def ladder(most: int) -> list[int]:
-    """Numbers of components that are worth trying."""
+def component_counts(most: int) -> list[int]:
+    """Return the numbers of components that are worth trying."""
     return [*(size for size in (1, 2, 5, 10, 20, 35, 50, 75, 100, 150, 200) if size < most), most]

@@ -15,25 +15,25 @@ This follows the method's outline; these parts are reconstructed, not taken from
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from haarvest.extras import needing
-from haarvest.recognition.algebra import discriminants, group_means
-from haarvest.recognition.copies import copies, flattened
-from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, Indexes, in_batches
-from haarvest.recognition.settings import Settings
-from haarvest.recognition.space import Space, Templates
+from haarvest.recognition._algebra import group_means, lda
+from haarvest.recognition._augmentation import augmented, flattened
+from haarvest.recognition._embedding import Embedding, Templates
+from haarvest.recognition._gallery import HEIGHT, WIDTH, Floats, Gallery, Indexes, in_batches
+from haarvest.recognition._settings import Settings
 
-_PCA, _LDA, _SHRINKAGE = 20, 6, 0.5
+_PCA, _LDA, _SHRINKAGE = 20, 6, 0.5  # More dimensions or less shrinkage separate more, but overfit few faces.
 _PATTERN_COUNTS = (2, 4, 8, 16, 32)
-_MOST_PATTERNS = _PATTERN_COUNTS[-1]
-_CANDIDATES_PER_TRAIT = 2
-_SIDES = (7, 15)
-_MOST_PEOPLE, _MOST_VIEWS, _MOST_CLUSTERED = 200, 1000, 1000
-_PER_MARGIN = 3  # Logits for each unit of an SVM's margin.
-_NEVER = -1e4  # The logit of a pattern that a trait does not have.
+_MAX_PATTERNS = _PATTERN_COUNTS[-1]
+_CANDIDATES_PER_TRAIT = 2  # More candidates give better traits, and cost a fit each.
+_SIDES = (7, 15)  # Larger rectangles say more, but overlap and so repeat each other.
+_MAX_PEOPLE, _MAX_VIEWS, _MAX_CLUSTERED = 200, 1000, 1000  # These bound the time that fitting takes.
+_PER_MARGIN = 3  # More logits for each unit of an SVM's margin make the code harder.
+_ABSENT_LOGIT = -1e4  # This marks a pattern that a trait does not have.
 
 
 class Trait(NamedTuple):
@@ -41,37 +41,38 @@ class Trait(NamedTuple):
     mean: Floats
     axes: Floats
     points: Floats
-    """The training faces along the axes."""
+    """These are the training faces along the axes."""
 
 
 @dataclass(frozen=True, eq=False)
-class TraitCode(Space):
+class TraitCode(Embedding):
     rectangles: Indexes
-    """Each trait's left, top, right and bottom."""
+    """Each row has a trait's left, top, right and bottom."""
     axes: Floats
-    """Shape (traits, 6, pixels); zero outside the rectangle."""
+    """They have the shape (traits, 6, pixels), and are zero outside the rectangle."""
     centres: Floats
-    """The mean face along each trait's axes."""
+    """This is the mean face along each trait's axes."""
     weights: Floats
-    """Shape (traits, 13, patterns): from the six values, their squares and 1, to each pattern's logit."""
+    """They have the shape (traits, 13, patterns), and map the six values, their squares and 1 to the logits."""
 
     unit_name = "traits"
+    stored_as: ClassVar = {"rectangles": "rectangles", "axes": "axes", "centres": "centres", "weights": "weights"}
 
     @classmethod
     def learn(cls, gallery: Gallery, settings: Settings) -> Self:
         rng = np.random.default_rng(settings.seed)
-        sample = gallery.firsts()
-        sample = sample.where(rng.permutation(sample.people)[sample.person] < _MOST_PEOPLE)
-        sample = sample.where(rng.permutation(len(sample.person)) < _MOST_VIEWS)
-        images, person = flattened(copies(sample.faces), sample.person)
-        clustered = rng.permutation(len(person))[:_MOST_CLUSTERED]
+        sample = gallery.main_views()
+        sample = sample.where(rng.permutation(sample.people)[sample.person] < _MAX_PEOPLE)
+        sample = sample.where(rng.permutation(len(sample.person)) < _MAX_VIEWS)
+        images, person = flattened(augmented(sample.faces), sample.person)
+        clustered = rng.permutation(len(person))[:_MAX_CLUSTERED]
         candidates = [
             _reduced(images, person, rectangle, clustered)
             for rectangle in _rectangles(_CANDIDATES_PER_TRAIT * settings.patches, rng)
         ]
         mixtures = [_mixture(trait.points[clustered], settings.seed) for trait in candidates]
-        chances = (_softmax(_terms(trait.points) @ own) for trait, own in zip(candidates, mixtures, strict=True))
-        chosen = _most_telling([np.sqrt(group_means(own, person)) for own in chances], settings.patches)
+        probabilities = (_softmax(_terms(trait.points) @ own) for trait, own in zip(candidates, mixtures, strict=True))
+        chosen = _most_discriminative([np.sqrt(group_means(own, person)) for own in probabilities], settings.patches)
         traits, weights = [candidates[i] for i in chosen], [mixtures[i] for i in chosen]
         if settings.classifier == "svm":
             weights = [_svm(trait.points[clustered], own) for trait, own in zip(traits, weights, strict=True)]
@@ -87,7 +88,7 @@ class TraitCode(Space):
         return [self._codewords(faces)]
 
     def templates(self, gallery: Gallery) -> list[Templates]:
-        codewords = in_batches(lambda some: self._codewords(copies(some)), gallery.faces)
+        codewords = in_batches(lambda some: self._codewords(augmented(some)), gallery.faces)
         return [Templates.sorted(*flattened(codewords, gallery.person))]
 
     @property
@@ -98,13 +99,11 @@ class TraitCode(Space):
         return [(self.size, *each) for each in ((4,), (_LDA, HEIGHT * WIDTH), (_LDA,), _no_patterns().shape)]
 
     def first(self, size: int) -> Self:
-        return replace(
-            self, **{name: getattr(self, name)[:size] for name in ("rectangles", "axes", "centres", "weights")}
-        )
+        return replace(self, **{name: getattr(self, name)[:size] for name in self.stored_as.values()})
 
     def illustration(self, gallery: Gallery) -> tuple[str, str, list[list[Floats]]]:
-        patches = gallery.faces[:: -(-len(gallery.faces) // _MOST_VIEWS)]
-        patterns = self._logits(self.describe(patches, self.settings)).argmax(axis=2)
+        patches = gallery.faces[:: -(-len(gallery.faces) // _MAX_VIEWS)]
+        patterns = self._logits(self.extract(patches, self.settings)).argmax(axis=2)
         faded, rows = 96 + patches.mean(axis=0) / 4, []
         for (left, top, right, bottom), pattern in zip(self.rectangles[:6], patterns, strict=False):
             commonest = np.argsort(-np.bincount(pattern), kind="stable")[: min(8, len(set(pattern)))]
@@ -114,15 +113,15 @@ class TraitCode(Space):
         return "Trait patterns", "A row for each of the leading traits, with its commonest patterns.", rows
 
     def _logits(self, images: Floats) -> Floats:
-        """Shape (traits, faces, patterns)."""
+        """Return the logits in the shape (traits, faces, patterns)."""
         points = images.reshape(-1, HEIGHT * WIDTH) @ self.axes.reshape(-1, HEIGHT * WIDTH).T
         return _terms((points.reshape(-1, self.size, _LDA) - self.centres).swapaxes(0, 1)) @ self.weights
 
     def _codewords(self, images: Floats) -> Floats:
         logits = self._logits(images)
         hard = self.settings.code == "hard"
-        chances = np.eye(_MOST_PATTERNS, dtype=np.float32)[logits.argmax(axis=2)] if hard else _softmax(logits)
-        return np.sqrt(chances / self.size).swapaxes(0, 1).reshape(*images.shape[:-2], -1)
+        probabilities = np.eye(_MAX_PATTERNS, dtype=np.float32)[logits.argmax(axis=2)] if hard else _softmax(logits)
+        return np.sqrt(probabilities / self.size).swapaxes(0, 1).reshape(*images.shape[:-2], -1)
 
 
 def _rectangles(count: int, rng: np.random.Generator) -> Indexes:
@@ -140,7 +139,7 @@ def _reduced(images: Floats, person: Indexes, rectangle: Indexes, sample: Indexe
     rows = rows - mean
     principal = randomized_svd(rows[sample], _PCA, n_iter=2, random_state=0)[2]
     reduced = rows @ principal.T
-    directions = discriminants(reduced, person, _SHRINKAGE, _LDA)
+    directions = lda(reduced, person, _SHRINKAGE, _LDA)
     directions = np.pad(directions, ((0, _LDA - len(directions)), (0, 0)))  # Few people have fewer directions.
     return Trait(rectangle, mean, directions @ principal, reduced @ directions.T)
 
@@ -150,19 +149,19 @@ def _terms(points: Floats) -> Floats:
 
 
 def _softmax(logits: Floats) -> Floats:
-    odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -30))
-    chances: Floats = odds / odds.sum(axis=-1, keepdims=True)
-    return chances
+    exponentials = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -30))
+    probabilities: Floats = exponentials / exponentials.sum(axis=-1, keepdims=True)
+    return probabilities
 
 
 def _no_patterns() -> Floats:
-    weights = np.zeros((2 * _LDA + 1, _MOST_PATTERNS), np.float32)
-    weights[-1] = _NEVER
+    weights = np.zeros((2 * _LDA + 1, _MAX_PATTERNS), np.float32)
+    weights[-1] = _ABSENT_LOGIT
     return weights
 
 
 def _mixture(points: Floats, seed: int) -> Floats:
-    """The weights that give the log of each component's weighted density."""
+    """Return the weights that give the log of each component's weighted density."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
@@ -181,7 +180,7 @@ def _mixture(points: Floats, seed: int) -> Floats:
 
 
 def _svm(points: Floats, mixture: Floats) -> Floats:
-    """The weights that give each pattern's margin, from an SVM that learns the mixture's patterns."""
+    """Return the weights that give each pattern's margin, from an SVM that learns the mixture's patterns."""
     from sklearn.svm import LinearSVC
 
     pattern = (_terms(points) @ mixture).argmax(axis=1)
@@ -194,8 +193,8 @@ def _svm(points: Floats, mixture: Floats) -> Floats:
     return weights
 
 
-def _most_telling(codes: list[Floats], count: int) -> list[int]:
-    """`codes` has, for each candidate, the root of each person's share of each pattern."""
+def _most_discriminative(codes: list[Floats], count: int) -> list[int]:
+    """Choose the traits. `codes` has, for each candidate, the root of each person's share of each pattern."""
     first, second = np.triu_indices(len(codes[0]), 1)
     apart = np.array([1 - (own @ own.T)[first, second] for own in codes])
     so_far, chosen = np.zeros(len(first), np.float32), list[int]()

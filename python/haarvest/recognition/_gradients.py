@@ -4,26 +4,28 @@ import math
 
 import numpy as np
 
-from haarvest.recognition.algebra import unit
-from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Patches
-from haarvest.recognition.lighting import blurred, gaussian, tan_triggs
+from haarvest.recognition._algebra import normalized
+from haarvest.recognition._gallery import HEIGHT, WIDTH, Floats, Patches
+from haarvest.recognition._lighting import blurred, gaussian, tan_triggs
 
 ORIENTATIONS, COARSE_CELL = 8, 4
 COARSE_SHAPE = (ORIENTATIONS, HEIGHT // COARSE_CELL, WIDTH // COARSE_CELL)
 COARSE_LENGTH, FINE_LENGTH = math.prod(COARSE_SHAPE), ORIENTATIONS * HEIGHT * WIDTH // 4
 MIRROR = np.arange(COARSE_LENGTH).reshape(COARSE_SHAPE)[[4, 3, 2, 1, 0, 7, 6, 5], :, ::-1].ravel()
-"""Where each value of a coarse description lies in that of the face's mirror image."""
+"""This says where each coarse feature lies in those of the face's mirror image."""
 
-_SHADING, _DARK, _CONTRAST_REACH = 0.4, 4, 3
+_SHADING = 0.4  # More weight shows more of a face's form, but also more of the light.
+_DARK = 4  # Adding this many grey levels before the logarithm calms the noise in shadows.
+_CONTRAST_REACH = 3  # Slopes are divided by the contrast within this many pixels. Fewer flatten shadows' edges more.
 
 
 def edges(patches: Patches) -> Floats:
-    """The channels of the thin lines and marks that Tan-Triggs leaves: shape (faces, 8, rows, columns)."""
+    """Return the channels of the lines and marks that Tan-Triggs leaves, in the shape (faces, 8, rows, columns)."""
     return _channels(*_slopes(tan_triggs(patches)))
 
 
 def with_shading(split: Floats, patches: Patches) -> Floats:
-    """`edges` plus the slopes of the brightness itself, which show a face's form, but change with the light."""
+    """Add to `edges` the slopes of the brightness itself, which show a face's form, but change with the light."""
     x, y = _slopes(np.log(patches + np.float32(_DARK)))
     contrast = blurred(np.maximum(abs(x), abs(y)), _CONTRAST_REACH)
     strength = _SHADING * ORIENTATIONS * split.mean(axis=(1, 2, 3))[:, None, None]
@@ -41,7 +43,7 @@ def _slopes(images: Floats) -> tuple[Floats, Floats]:
 
 
 def _channels(x: Floats, y: Floats) -> Floats:
-    """Each gradient split between the two nearest of eight directions."""
+    """Split each gradient between the two nearest of eight directions."""
     size_x, size_y = abs(x), abs(y)
     split = np.empty((len(x), ORIENTATIONS, HEIGHT, WIDTH), np.float32)
     turns = (x, y, -x, -y, x)
@@ -52,13 +54,13 @@ def _channels(x: Floats, y: Floats) -> Floats:
 
 
 def fine(split: Floats) -> Floats:
-    """Pooled over 2×2 pixels. This keeps the skin's small marks, which outlast any light but need exact alignment."""
+    """Pool over 2×2 pixels. This keeps the skin's small marks, which outlast any light but need exact alignment."""
     rows = split[:, :, ::2] + split[:, :, 1::2]
-    return unit(np.sqrt(rows[..., ::2] + rows[..., 1::2]).reshape(len(split), -1))
+    return normalized(np.sqrt(rows[..., ::2] + rows[..., 1::2]).reshape(len(split), -1))
 
 
-def coarse(split: Floats, across: int = 0, down: int = 0) -> Floats:
-    """Pooled softly over larger cells, which forgives changes of pose and expression."""
+def coarse(split: Floats, across: float = 0, down: float = 0) -> Floats:
+    """Pool softly over larger cells, which forgives changes of pose and expression."""
     sigma = 0.44 * COARSE_CELL
     pooled = gaussian(HEIGHT, sigma, COARSE_CELL, down) @ split @ gaussian(WIDTH, sigma, COARSE_CELL, across).T
-    return unit(np.sqrt(pooled).reshape(len(split), COARSE_LENGTH))
+    return normalized(np.sqrt(pooled).reshape(len(split), COARSE_LENGTH))

@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Patches
+from haarvest.recognition._gallery import HEIGHT, WIDTH, Floats, Patches
 
-_GAMMA, _ALPHA, _TAU = 0.2, 0.1, 10
-_INNER, _OUTER = 0.5, 1.5
-_SATURATION = 1.25
+_GAMMA, _ALPHA, _TAU = 0.2, 0.1, 10  # These are the paper's values.
+_INNER, _OUTER = 0.5, 1.5  # Wider Gaussians keep more of the face's form, and more of its shadows.
+_SATURATION = 1.25  # A lower level weakens shadows' edges, but also the face's strong lines.
 _TINY = np.float32(1e-4)
 
 
@@ -17,14 +17,14 @@ def unchanged(patches: Patches) -> Floats:
     return patches * np.float32(1 / 255)
 
 
-def equalised(patches: Patches) -> Floats:
-    """Each pixel as the share of its patch that is no brighter."""
+def equalized(patches: Patches) -> Floats:
+    """Replace each pixel by the share of its patch that is no brighter."""
     shares = [np.bincount(patch.ravel(), minlength=256).cumsum()[patch] for patch in patches]
     return np.array(shares, np.float32) / np.float32(HEIGHT * WIDTH)
 
 
 def tan_triggs(patches: Patches) -> Floats:
-    """Gamma, a difference of Gaussians and contrast equalisation (Tan and Triggs, 2010), in -1..1.
+    """Apply gamma, a difference of Gaussians and contrast equalisation (Tan and Triggs, 2010), to give -1..1.
 
     It departs from the paper in three ways: one grey level is added first, which calms the noise in shadows; the
     Gaussians are narrower, since patches are small; and the last step saturates sooner, so that shadows' edges count
@@ -42,14 +42,14 @@ def tan_triggs(patches: Patches) -> Floats:
 
 CORRECTIONS: dict[str, Callable[[Patches], Floats]] = {
     "tan-triggs": tan_triggs,
-    "equalize": equalised,
+    "equalize": equalized,
     "none": unchanged,
 }
 
 
 @cache
-def gaussian(size: int, sigma: float, step: int = 1, offset: int = 0) -> Floats:
-    """The matrix that blurs a line and samples it at the centre of every `step` values, moved by `offset`."""
+def gaussian(size: int, sigma: float, step: int = 1, offset: float = 0) -> Floats:
+    """Return the matrix that blurs a line and samples the centre of every `step` values, moved by `offset`."""
     centres = np.arange(0, size, step) + (step - 1) / 2 + offset
     weights = np.exp(-0.5 * ((np.arange(size) - centres[:, None]) / sigma) ** 2)
     weights[weights < 1e-6] = 0  # Subnormal numbers are slow.

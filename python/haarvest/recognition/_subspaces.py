@@ -10,35 +10,38 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from haarvest.recognition.algebra import discriminants, group_means, mirrored_principal_axes, unit
-from haarvest.recognition.copies import MIRROR, SHIFTS, copies, flattened, shifted
-from haarvest.recognition.gallery import HEIGHT, WIDTH, Floats, Gallery, in_batches
-from haarvest.recognition.settings import Settings
-from haarvest.recognition.space import Space, Templates, ladder
+from haarvest.recognition._algebra import dots, group_means, lda, mirrored_pca, normalized
+from haarvest.recognition._augmentation import MIRROR, SHIFTS, augmented, flattened, shifted
+from haarvest.recognition._embedding import Embedding, Templates, component_counts
+from haarvest.recognition._gallery import HEIGHT, WIDTH, Floats, Gallery, in_batches
+from haarvest.recognition._settings import Settings
 
-_MOST_COMPONENTS = 300
-_MOST_VALIDATED = 500
-_SHIFTED_EACH_WAY = 80
+_MAX_COMPONENTS = 300  # More keep finer differences, and cost time for each face.
+_MAX_VALIDATED = 500  # More faces steady the cross-validation, and cost time.
+_SHIFTED_EACH_WAY = 80  # More shifted faces steady LDA, and cost time.
 _SHOWN = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Subspace(Space):
+class Subspace(Embedding):
     mean: Floats
     axes: Floats
-    spread: Floats
-    """The gallery's standard deviation along each axis."""
+    std: Floats
+    """This is the gallery's standard deviation along each axis."""
 
     title: ClassVar[str]
+    stored_as: ClassVar = {"mean": "mean", "axes": "axes", "spread": "std"}
 
     def embed(self, faces: Floats) -> list[Floats]:
-        return [self._comparable(self._project(faces), is_probe=True)]
+        return [self._for_dot_product(self._project(faces), is_probe=True)]
 
     def templates(self, gallery: Gallery) -> list[Templates]:
-        points, person = flattened(in_batches(lambda some: self._project(copies(some)), gallery.faces), gallery.person)
+        points, person = flattened(
+            in_batches(lambda some: self._project(augmented(some)), gallery.faces), gallery.person
+        )
         if self.settings.match == "means":
             points, person = group_means(points, person), np.arange(gallery.people)
-        return [Templates.sorted(self._comparable(points, is_probe=False), person)]
+        return [Templates.sorted(self._for_dot_product(points, is_probe=False), person)]
 
     @property
     def size(self) -> int:
@@ -48,7 +51,7 @@ class Subspace(Space):
         return [(HEIGHT * WIDTH,), (self.size, HEIGHT * WIDTH), (self.size,)]
 
     def first(self, size: int) -> Self:
-        return replace(self, axes=self.axes[:size], spread=self.spread[:size])
+        return replace(self, axes=self.axes[:size], std=self.std[:size])
 
     def illustration(self, gallery: Gallery) -> tuple[str, str, list[list[Floats]]]:
         faces = [face.reshape(HEIGHT, WIDTH) for face in (self.mean, *self.axes[: 2 * _SHOWN - 1])]
@@ -62,22 +65,20 @@ class Subspace(Space):
     def _origin(self) -> Floats:
         return self.axes @ self.mean
 
-    def _comparable(self, points: Floats, is_probe: bool) -> Floats:
-        """Vectors whose dot product is the cosine, or minus half the mean squared distance."""
+    def _for_dot_product(self, points: Floats, is_probe: bool) -> Floats:
+        """Return vectors whose dot product is the cosine, or minus half the mean squared distance."""
         if self.settings.distance == "cosine":
-            return unit(points)
-        spread = self.spread[: points.shape[1]]
-        points = points / (
-            spread * len(spread) ** 0.5 if self.settings.distance == "mahalanobis" else np.hypot.reduce(spread)
-        )
-        ends = [-np.vecdot(points, points) / 2, np.ones(len(points), points.dtype)]
+            return normalized(points)
+        std = self.std[: points.shape[1]]
+        points = points / (std * len(std) ** 0.5 if self.settings.distance == "mahalanobis" else np.hypot.reduce(std))
+        ends = [-dots(points, points) / 2, np.ones(len(points), points.dtype)]
         return np.column_stack([points, *(ends if is_probe else ends[::-1])])
 
     @classmethod
     def _principal(cls, gallery: Gallery, settings: Settings) -> tuple[Self, Floats]:
-        """The principal components of the views and their mirror images, and the sign that mirroring gives each."""
+        """Return the principal components of the views and their mirror images, and each one's sign when mirrored."""
         rows = gallery.faces.reshape(len(gallery.faces), -1)
-        mean, axes, variances, signs = mirrored_principal_axes(rows, MIRROR, settings.components or _MOST_COMPONENTS)
+        mean, axes, variances, signs = mirrored_pca(rows, MIRROR, settings.components or _MAX_COMPONENTS)
         return cls(settings, mean, axes, np.sqrt(variances)), signs
 
 
@@ -86,18 +87,22 @@ class Eigenfaces(Subspace):
 
     @classmethod
     def learn(cls, gallery: Gallery, settings: Settings) -> Self:
-        gallery = gallery.firsts()
-        space, _ = cls._principal(gallery, settings)
-        return space if settings.components else space.first(space._validated_size(gallery))
+        gallery = gallery.main_views()
+        embedding, _ = cls._principal(gallery, settings)
+        return embedding if settings.components else embedding.first(embedding._validated_size(gallery))
 
     def _validated_size(self, gallery: Gallery) -> int:
-        """Leaves one picture out at a time. Of the sizes within two standard errors of the best, the largest wins,
-        since a gallery is easier than the faces to come."""
+        """Choose the number of components by leaving one picture out at a time.
+
+        Of the sizes within two standard errors of the best, the largest wins, since later faces are harder.
+        """
         points = self._project(gallery.faces)
-        asked = np.arange(0, len(points), -(-len(points) // _MOST_VALIDATED))
-        sizes, rates = np.array(ladder(self.size)), []
+        asked = np.arange(0, len(points), -(-len(points) // _MAX_VALIDATED))
+        sizes, rates = np.array(component_counts(self.size)), []
         for size in sizes:
-            scores = self._comparable(points[asked, :size], True) @ self._comparable(points[:, :size], False).T
+            scores = (
+                self._for_dot_product(points[asked, :size], True) @ self._for_dot_product(points[:, :size], False).T
+            )
             scores[np.arange(len(asked)), asked] = -np.inf
             rates.append(np.mean(gallery.person[scores.argmax(axis=1)] == gallery.person[asked]))
         best = max(rates)
@@ -111,7 +116,7 @@ class Fisherfaces(Subspace):
 
     @classmethod
     def learn(cls, gallery: Gallery, settings: Settings) -> Self:
-        gallery = gallery.firsts()
+        gallery = gallery.main_views()
         principal, signs = cls._principal(gallery, settings)
         # Projecting is most of the work, and a few faces show what a shift does, so in a large gallery they take turns.
         turns = min(len(SHIFTS) // 2, 1 + len(gallery.faces) // _SHIFTED_EACH_WAY)
@@ -122,6 +127,6 @@ class Fisherfaces(Subspace):
         person = np.concatenate([gallery.person, gallery.person, *(gallery.person[own] for own in takers)])
         centre = points.mean(axis=0)
         points -= centre
-        directions = discriminants(points, person, settings.shrinkage, max(1, gallery.people - 1))
-        spread = np.maximum((points @ directions.T).std(axis=0), 1e-6)
-        return cls(settings, principal.mean + centre @ principal.axes, directions @ principal.axes, spread)
+        directions = lda(points, person, settings.shrinkage, max(1, gallery.people - 1))
+        std = np.maximum((points @ directions.T).std(axis=0), 1e-6)
+        return cls(settings, principal.mean + centre @ principal.axes, directions @ principal.axes, std)

@@ -10,50 +10,45 @@ from numpy.typing import NDArray
 
 WIDTH, HEIGHT = 56, 64
 BATCH = 32
-"""Patches that are processed together. Their working arrays stay in the cache."""
+"""This many patches are processed together, so that their working arrays stay in the cache."""
 
 Patches = NDArray[np.uint8]
-"""Shape (faces, HEIGHT, WIDTH)."""
+"""Their shape is (faces, HEIGHT, WIDTH)."""
 Floats = NDArray[np.floating[Any]]
 Indexes = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """One row per view. A picture has one view, or two in a row: the crop as it was given, then aligned."""
+    """The views of the enrolled faces. A picture has one, or two in a row: the crop as it was given, then aligned."""
 
     faces: NDArray[Any]
-    """Patches, or what a method makes of them before it learns."""
+    """These are patches, or the features that a method extracts from them."""
     person: Indexes
     """Every number from 0 up occurs."""
-    is_second: NDArray[np.bool_]
-
-    @classmethod
-    def of_each(cls, faces: NDArray[Any]) -> "Gallery":
-        """Every face as a person of its own."""
-        return cls(faces, np.arange(len(faces)), np.zeros(len(faces), bool))
+    is_extra_view: NDArray[np.bool_]
 
     @property
     def people(self) -> int:
         return int(self.person.max(initial=-1)) + 1
 
     @property
-    def pictures(self) -> int:
-        return int(np.count_nonzero(~self.is_second))
+    def images(self) -> int:
+        return int(np.count_nonzero(~self.is_extra_view))
 
-    def firsts(self) -> "Gallery":
-        """One view of each picture."""
-        return self.where(~self.is_second) if self.is_second.any() else self
+    def main_views(self) -> "Gallery":
+        """Keep one view of each picture."""
+        return self.where(~self.is_extra_view) if self.is_extra_view.any() else self
 
     def where(self, kept: NDArray[np.bool_]) -> "Gallery":
-        """Some views, with the people who are left numbered anew."""
-        return Gallery(self.faces[kept], np.unique(self.person[kept], return_inverse=True)[1], self.is_second[kept])
+        """Keep some views, and number the people who are left anew."""
+        return Gallery(self.faces[kept], np.unique(self.person[kept], return_inverse=True)[1], self.is_extra_view[kept])
 
     def joined(self, other: "Gallery") -> "Gallery":
         return Gallery(
             np.concatenate([self.faces, other.faces]),
             np.concatenate([self.person, other.person]),
-            np.concatenate([self.is_second, other.is_second]),
+            np.concatenate([self.is_extra_view, other.is_extra_view]),
         )
 
 
@@ -62,7 +57,7 @@ def batches(rows: NDArray[Any], size: int = BATCH) -> Iterator[NDArray[Any]]:
 
 
 def in_batches(work: Callable[[NDArray[Any]], Floats], rows: NDArray[Any]) -> Floats:
-    """`work(rows)`, for work that gives a row for each row, without ever holding the result twice."""
+    """Return `work(rows)`, for work that gives a row for each row, without ever holding the result twice."""
     results = map(work, batches(rows))
     first = next(results)
     if len(first) == len(rows):
