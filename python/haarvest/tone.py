@@ -50,7 +50,8 @@ def to_8_bits(array: NDArray[Any], name: str) -> NDArray[np.uint8]:
         darkest = (255 - steps.sum()) * min(max(low, 0) / white, 1)
         curve, offset = darkest + np.append(0, steps.cumsum()), 0.5
         if array.dtype == np.uint16:  # A look-up table keeps up with a camera's frames.
-            return (np.interp(np.arange(1 << 16), knots, curve) + offset).astype(np.uint8).take(array)
+            table = np.interp(np.arange(1 << 16), knots, curve) + offset
+            return np.asarray(table.astype(np.uint8).take(array))
         levels = np.interp(array, knots, curve)
     else:
         with np.errstate(over="ignore"):  # A no-data value can be the largest float.
