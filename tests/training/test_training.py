@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from haarvest import _core
 from haarvest._detection import container
 from haarvest._methods.evolve.soft_cascade import NEVER_REJECTS
 from haarvest._training.data import images as scenes
+from haarvest._training.mining import NegativeMiner
 from haarvest.boxes import iou
-from haarvest.datasets import read_dataset
+from haarvest.datasets import Dataset, Example, read_dataset
 from haarvest.images import to_pillow
 from stand_ins import FIXTURES, clutter, draw_sign, make_crops, make_signs
 
@@ -169,6 +171,20 @@ def test_grey_pictures_are_not_charged_for_colour(pairs, monkeypatch, mode, view
     ).examples
     monkeypatch.setattr(scenes, "BYTE_BUDGET", sum(np.prod(one.size) for one in examples))
     assert {len(one.views) for one in scenes.load(examples, None, 1, 1)} == {views}
+
+
+def test_no_negatives_come_from_an_image_with_an_unread_box(pairs):
+    examples = read_dataset(pairs[:4], classes="stop").examples
+    unread = Example("unread", pairs[4][0], size=(320, 240), complete=False)
+
+    def mined(*examples):
+        with patch.object(NegativeMiner, "mine", autospec=True, side_effect=NegativeMiner.mine) as mine:
+            hv.train(Dataset(("stop",), examples), rounds=4, colour=False)
+        return {image.example for call in mine.call_args_list for image in call.args[0]._images}
+
+    assert mined(*examples, replace(unread, complete=True)) == {0, 1, 2, 3, 4}
+    assert mined(*examples, unread) == {0, 1, 2, 3}
+    assert mined(replace(examples[0], complete=False)) == {0}
 
 
 def test_an_example_of_no_weight_is_not_learned(pairs):

@@ -29,6 +29,8 @@ class MinedNegatives(NamedTuple):
 class NegativeMiner:
     def __init__(self, images: Sequence[AnnotatedImage], class_id: int, layout: WindowLayout, near_iou: float) -> None:
         """A window that overlaps an object by more than `near_iou` is no negative."""
+        # A box that could not be read may hold an object, so its image is mined only if there is no other.
+        images = [image for image in images if image.is_complete] or images
         self._images, self._class_id, self._layout, self._near_iou = list(images), class_id, layout, near_iou
         self._pyramids = [image.pyramid for image in images]
         self._labels = [_avoiding(image.objects(class_id), near_iou, image.ignored(class_id)) for image in images]

@@ -44,6 +44,8 @@ class AnnotatedImage:
     shrink: float = 1.0
     origin: tuple[float, float] = (0.0, 0.0)
     """A point of the image, times `shrink`, plus `origin` is that point in the example."""
+    is_complete: bool = True
+    """This is false if one of the example's boxes could not be read."""
 
     @property
     def area(self) -> int:
@@ -154,6 +156,7 @@ def _load_one(
         np.concatenate([example.ignore, others > 0]),
         number,
         decoded.shrink,
+        is_complete=example.complete,
     )
     height, width = pixels.shape[:2]
     if width * height <= most_pixels:
@@ -173,6 +176,7 @@ def _load_one(
             number,
             decoded.shrink * factor,
             (left * decoded.shrink, top * decoded.shrink),
+            example.complete,
         )
 
     rng = np.random.default_rng(number)
