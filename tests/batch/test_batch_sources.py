@@ -201,6 +201,12 @@ def test_an_archive_that_is_cut_anywhere_is_reported(detector, name):
         assert name in str(list(detector.batch(name))[-1].error)
 
 
+def test_a_zip_from_macos_keeps_its_names(detector):
+    write_archive("a.zip", {"XX.jpg": encoded(scene())})  # macOS writes UTF-8 without setting the flag for it.
+    Path("a.zip").write_bytes(Path("a.zip").read_bytes().replace(b"XX.jpg", "é.jpg".encode()))
+    assert names(detector.batch("a.zip")) == ["a.zip/é.jpg"]
+
+
 def test_a_member_above_the_limit_is_refused(detector, monkeypatch):
     monkeypatch.setattr("haarvest.batch.archives.MAX_MEMBER_BYTES", 1 << 20)
     write_archive("a.zip", {"large.jpg": bytes(2 << 20), "b.jpg": encoded(scene())})

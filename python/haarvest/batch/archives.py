@@ -2,13 +2,13 @@
 
 import os
 import tarfile
-import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Any, Self
 
 from haarvest.batch.folders import is_media
 from haarvest.batch.inputs import Input, failure, seekable, suffix_of
+from haarvest.datasets import zip_members
 from haarvest.files import is_hidden
 
 MAX_MEMBER_BYTES = 1 << 30
@@ -42,15 +42,7 @@ def members(archive: Input) -> Iterator[Input]:
 
 
 def _zip_members(file: IO[bytes]) -> Iterator[_Member]:
-    def read(member: zipfile.ZipInfo) -> bytes:
-        if member.flag_bits & 1:
-            raise ValueError("it is encrypted")
-        with archive.open(member) as content:
-            return content.read(member.file_size + 1)  # Not all, as the stated size may be a lie.
-
-    with zipfile.ZipFile(file) as archive:
-        for member in archive.infolist():
-            yield member.filename, member.file_size, partial(read, member)
+    return ((member.path, member.size, member.unpack) for member in zip_members(file, "the zip"))
 
 
 class _StrictHeader(tarfile.TarInfo):
