@@ -217,7 +217,10 @@ def test_a_box_of_no_known_class_is_ignored_and_not_background(read, files):
 def test_keypoints_are_told_from_polygons_without_a_config(read):
     boxes, problems = read({"a.txt": "0 .75 .5 .1 .4 .72 .4 .78 .4 -1 -1", **NAMES})
     assert boxes == {"a.png": [("cat", 140, 30, 160, 70)]}
-    assert "a.txt, line 1: it is taken as a box with keypoints" in problems
+    assert "taken as boxes with keypoints" in problems
+    # Among polygons, the same row is one too.
+    boxes, problems = read({"a.txt": "0 .75 .5 .1 .4 .72 .4 .78 .4\n0 .05 .2 .25 .2 .25 .6 .05 .6"})
+    assert (boxes, problems) == ({"a.png": [("cat", 20, 40, 156, 50), CAT]}, "")
 
 
 def test_class_names_may_start_with_a_hash_or_be_in_a_declared_encoding(read):

@@ -2,13 +2,14 @@
 
 import posixpath
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from haarvest.datasets._entries import Entry, Rank, failure
 from haarvest.datasets._files import DatasetFiles
 from haarvest.datasets._formats import NotLabelsError
 from haarvest.datasets._formats.yolo_config import CONFIGS, Config, is_name_list, read_config, read_names
-from haarvest.datasets._formats.yolo_rows import has_label_rows, read_rows
+from haarvest.datasets._formats.yolo_rows import has_keypoint_rows, has_label_rows, read_rows
 from haarvest.datasets._storage import folder_of, is_image_file, name_of_file, stem_of, suffix_of
 from haarvest.errors import DataError
 
@@ -32,6 +33,7 @@ class YoloReader:
         self.unrecognised: dict[str, str] = {}
         self.used: set[str] = set()
         self.splits: dict[str, str] = {}
+        self._keypoint_folders: dict[str, bool] = {}
         self._near: dict[str, Config] = {}
         self._labelled: dict[str, tuple[Config, str | None]] = {}
         self._failures: list[Entry] = []
@@ -89,10 +91,28 @@ class YoloReader:
     def _entry(self, image: str, file: str, config: Config) -> Entry:
         entry = Entry(image, file, file, normalised=True, class_order=config.names, format="YOLO")
         try:
-            read_rows(entry, self._storage.lines(file), config)
+            lines = self._storage.lines(file)
+            may_have_keypoints = not config.has_keypoints and any(text.count(" ") >= 8 for _, text in lines)
+            if may_have_keypoints and self._has_keypoints(folder_of(file)):
+                config = config._replace(has_keypoints=True)
+            read_rows(entry, lines, config)
         except DataError as error:
             entry.problems, entry.incomplete = [str(error)], True
         return entry
+
+    def _has_keypoints(self, folder: str) -> bool:
+        """Judge from a sample of a folder's rows whether they have keypoints, where no config says so."""
+        if folder not in self._keypoint_folders:
+            names = sorted(name for name in self._storage.listing(folder) if suffix_of(name) == ".txt")
+            lines = []
+            for name in names[:: max(1, len(names) // _FILES_SAMPLED)]:
+                with suppress(DataError):  # Reading it as labels reports the cause.
+                    lines += self._storage.lines(f"{folder}/{name}")[:_FILES_SAMPLED]
+            self._keypoint_folders[folder] = has_keypoint_rows(lines)
+            if self._keypoint_folders[folder]:
+                cause = "its rows are taken as boxes with keypoints, not polygons; kpt_shape in data.yaml would say so"
+                self.problems.append(f"{folder}: {cause}")
+        return self._keypoint_folders[folder]
 
     def _are_labels(self, paths: list[str]) -> bool:
         """Text beside images is taken as labels unless none of a sample has a row of labels, or is empty."""

@@ -24,6 +24,13 @@ def has_label_rows(lines: Lines) -> bool:
     )
 
 
+def has_keypoint_rows(lines: Lines) -> bool:
+    """Return whether most long rows are boxes with keypoints. One row cannot show it, as a few polygons fit too."""
+    rows = [fields[1:] for _, text in lines if len(fields := _fields(text)) > 8 and all(map(is_number, fields[1:]))]
+    votes = [len(row) % 2 == 0 and _are_keypoints([parse_number(field) for field in row], 2) for row in rows]
+    return 2 * sum(votes) > len(votes)
+
+
 def read_rows(entry: Entry, lines: Lines, config: Config) -> None:
     """Add the box of each line to the entry, or else a problem."""
     rows = [(f"{entry.file}, line {number}", _fields(text)) for number, text in lines]
@@ -34,7 +41,7 @@ def read_rows(entry: Entry, lines: Lines, config: Config) -> None:
             if entry.format == "KITTI":
                 entry.boxes.append(_kitti_box(fields, where, config.names))
                 continue
-            xyxy = _yolo_corners([parse_number(field) for field in fields[1:]], config, entry, where)
+            xyxy = _yolo_corners([parse_number(field) for field in fields[1:]], config.has_keypoints)
             try:
                 entry.boxes.append(Box(xyxy, _class_name(fields[0], config.names), where))
             except ValueError as error:
@@ -72,16 +79,11 @@ def _kitti_box(fields: list[str], where: str, names: Sequence[str]) -> Box:
     return Box([parse_number(value) for value in numbers[3:7]], name, where, ignore=is_region, crowd=is_region)
 
 
-def _yolo_corners(values: list[float], config: Config, entry: Entry, where: str) -> tuple[float, ...]:
+def _yolo_corners(values: list[float], has_keypoints: bool) -> tuple[float, ...]:
     if len(values) < 4:
         raise ValueError("a line is a class and then centre x, centre y, width and height, or a polygon")
     # A fifth number is a confidence or a track. Each keypoint is x and y, and perhaps a visibility.
-    is_box = len(values) <= 5 or config.has_keypoints or _has_visibilities(values)
-    if not is_box and len(values) >= 8 and len(values) % 2 == 0 and _are_keypoints(values, 2):
-        is_box = True
-        entry.problems.append(
-            f"{where}: it is taken as a box with keypoints, not a polygon; kpt_shape in data.yaml says so"
-        )
+    is_box = len(values) <= 5 or has_keypoints or _has_visibilities(values)
     if max(values[:4] if is_box else values[: len(values) // 2 * 2]) > _LARGEST_FRACTION:
         raise ValueError("it is neither YOLO's class and fractions of the picture's size, nor KITTI's 15 fields")
     return from_centre(values[:4]) if is_box else around(values)
