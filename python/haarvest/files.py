@@ -56,7 +56,7 @@ class OutputFile:
 def refusal(path: FilePath, kind: str) -> SettingError:
     """Return the error for a file that a command may not replace."""
     return SettingError(
-        f"{path} is not overwritten, as it is no {kind} that haarvest wrote, or has changed since; "
+        f"{path} is not overwritten, as nothing shows that it is an unchanged {kind} that haarvest wrote; "
         "choose another name, or add --force to replace it"
     )
 
