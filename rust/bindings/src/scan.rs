@@ -16,6 +16,7 @@ use crate::image::Pyramid;
 use crate::refine::Review;
 
 type Outcome<T> = haarvest_core::Result<T>;
+type Detections = Outcome<Vec<Detection>>;
 
 /// A class's pipeline, read from the sequence of numbers that Python calls its `decision`.
 #[derive(FromPyObject, Clone, Copy)]
@@ -35,23 +36,16 @@ impl PipelineParameters {
     }
 }
 
-/// What a scan of one image returns.
+/// A scan of one image returns either detections, or every accepted window with a confidence.
 #[derive(Clone, Copy)]
-enum Output {
-    Detections,
-    Windows,
+struct Request {
+    every_window: bool,
+    sizes: Sizes,
 }
 
 /// The core's generic scans, behind a trait object that hides the type of the scorer.
 trait AnyScorer: Send + Sync {
-    fn run(
-        &self,
-        output: Output,
-        pipelines: &[Pipeline],
-        pyramid: &image::Pyramid,
-        sizes: Sizes,
-        workers: Workers,
-    ) -> Outcome<Vec<Detection>>;
+    fn run(&self, pipelines: &[Pipeline], image: &image::Pyramid, request: Request, workers: Workers) -> Detections;
     fn mine(
         &self,
         images: &[MiningImage],
@@ -62,18 +56,9 @@ trait AnyScorer: Send + Sync {
 }
 
 impl<S: Scorer + Send> AnyScorer for S {
-    fn run(
-        &self,
-        output: Output,
-        pipelines: &[Pipeline],
-        pyramid: &image::Pyramid,
-        sizes: Sizes,
-        workers: Workers,
-    ) -> Outcome<Vec<Detection>> {
-        match output {
-            Output::Detections => scan::detect(self, pipelines, pyramid, sizes, workers),
-            Output::Windows => scan::window_confidences(self, pipelines, pyramid, sizes, workers),
-        }
+    fn run(&self, pipelines: &[Pipeline], image: &image::Pyramid, request: Request, workers: Workers) -> Detections {
+        let run = if request.every_window { scan::window_confidences } else { scan::detect };
+        run(self, pipelines, image, request.sizes, workers)
     }
 
     fn mine(
@@ -118,14 +103,12 @@ impl Scanner {
     fn run<'py>(
         &self,
         py: Python<'py>,
-        output: Output,
         image: Image,
-        sizes: Sizes,
+        request: Request,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        let work = |pyramid: &image::Pyramid, workers: Workers| {
-            self.scorer.run(output, &self.pipelines, pyramid, sizes, workers)
-        };
+        let work =
+            |pyramid: &image::Pyramid, workers: Workers| self.scorer.run(&self.pipelines, pyramid, request, workers);
         let found = match &image {
             Image::Pixels(pixels) => {
                 let (view, with_colour) = (view(pixels)?, self.uses_colour);
@@ -161,7 +144,7 @@ impl Scanner {
         max: Option<f32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.run(py, Output::Detections, picture, Sizes { min, max }, threads)
+        self.run(py, picture, Request { every_window: false, sizes: Sizes { min, max } }, threads)
     }
 
     /// Returns a row of x1, y1, x2, y2, confidence and class for each window that the model accepts.
@@ -173,7 +156,7 @@ impl Scanner {
         max: Option<f32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.run(py, Output::Windows, picture, Sizes { min, max }, threads)
+        self.run(py, picture, Request { every_window: true, sizes: Sizes { min, max } }, threads)
     }
 
     /// Samples hard negatives into the rows of `out`. Each item is an image, the smallest and largest size, and rows

@@ -77,12 +77,8 @@ pub struct Workspace {
 impl Default for Workspace {
     fn default() -> Self {
         let rows = Rows { pixels: [[0; _]; _], raw: [[[0; _]; _]; _], columns: [[0; _]; _] };
-        Self {
-            rows: Box::new(rows),
-            integrals: Aligned::default(),
-            grey: Resizer::default(),
-            colour: Resizer::default(),
-        }
+        let (grey, colour, integrals) = Default::default();
+        Self { rows: Box::new(rows), integrals, grey, colour }
     }
 }
 

@@ -12,11 +12,8 @@ pub struct SpatialIndex {
 
 impl SpatialIndex {
     pub fn covering(boxes: &[ScoredBox]) -> Self {
-        let all = boxes
-            .iter()
-            .map(|one| one.bbox)
-            .reduce(|a, b| [a.x1.min(b.x1), a.y1.min(b.y1), a.x2.max(b.x2), a.y2.max(b.y2)].into());
-        let all = all.unwrap_or_default();
+        let hull = |a: BBox, b: BBox| [a.x1.min(b.x1), a.y1.min(b.y1), a.x2.max(b.x2), a.y2.max(b.y2)].into();
+        let all = boxes.iter().map(|one| one.bbox).reduce(hull).unwrap_or_default();
         let mean_area = boxes.iter().map(|one| one.bbox.area()).sum::<f32>() / boxes.len() as f32;
         let side = ((all.area() / mean_area) as usize).min(boxes.len() / 16).isqrt().max(1);
         let per_pixel = (side as f32 / all.width(), side as f32 / all.height());

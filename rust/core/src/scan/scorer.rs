@@ -20,6 +20,15 @@ pub struct Job<'a> {
     pub tile: &'a Tile,
 }
 
+impl Job<'_> {
+    /// Returns the window of a class whose top left cell in this level is (`x`, `y`).
+    #[inline(always)]
+    pub fn window(&self, class: usize, x: i32, y: i32, score: f32) -> Window {
+        let position = Position { image: self.image, class: class as u16, level: self.tile.level, y, x };
+        Window { position, scale: self.tile.scale as f32, score, box_delta: [0.0; 4] }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
     pub position: Position,

@@ -82,13 +82,8 @@ impl Geometry {
             require!(min_size.is_finite() && min_size >= shape.native_size() / 8.0, "the smallest size is {min_size}");
         }
         let widest = shapes.iter().map(|shape| shape.width).max().unwrap_or(0);
-        Ok(Self {
-            shapes,
-            cell,
-            levels_per_octave,
-            tile_columns: (max_columns - widest) / MAX_LANES * MAX_LANES,
-            is_centred: false,
-        })
+        let tile_columns = (max_columns - widest) / MAX_LANES * MAX_LANES;
+        Ok(Self { shapes, cell, levels_per_octave, tile_columns, is_centred: false })
     }
 
     /// Centres the levels, for a model that finds objects half a step smaller than a level's own size as well as those

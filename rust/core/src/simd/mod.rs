@@ -145,6 +145,15 @@ pub trait I16Vector: Copy + Sealed {
     }
 }
 
+/// Marks each method `#[inline(always)]`, as everything that a kernel calls must be.
+macro_rules! inlined {
+    ($(fn $name:ident $parameters:tt $(-> $result:ty)? { $($body:tt)* })+) => {$(
+        #[inline(always)]
+        fn $name $parameters $(-> $result)? { $($body)* }
+    )+};
+}
+use inlined;
+
 /// Implements methods whose only unsafe operations are intrinsics on registers. Their bodies must use no pointers.
 macro_rules! register_only {
     ($(fn $name:ident $parameters:tt -> $result:ty { $($body:tt)* })+) => {$(

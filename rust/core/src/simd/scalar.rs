@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::I16Vector;
+use super::{I16Vector, inlined};
 
 #[derive(Clone, Copy)]
 pub struct Scalar([u16; 8]);
@@ -18,20 +18,17 @@ macro_rules! lanewise {
 }
 
 impl Scalar {
-    #[inline(always)]
-    fn bytes(self) -> [u8; 16] {
-        from_fn(|i| self.0[i / 2].to_le_bytes()[i % 2])
-    }
+    inlined! {
+        fn bytes(self) -> [u8; 16] { from_fn(|i| self.0[i / 2].to_le_bytes()[i % 2]) }
 
-    #[inline(always)]
-    fn from_bytes(bytes: [u8; 16]) -> Self {
-        Self(from_fn(|i| u16::from_le_bytes([bytes[2 * i], bytes[2 * i + 1]])))
-    }
+        fn from_bytes(bytes: [u8; 16]) -> Self {
+            Self(from_fn(|i| u16::from_le_bytes([bytes[2 * i], bytes[2 * i + 1]])))
+        }
 
-    #[inline(always)]
-    fn bytewise(self, other: Self, operation: impl Fn(u8, u8) -> u8) -> Self {
-        let (a, b) = (self.bytes(), other.bytes());
-        Self::from_bytes(from_fn(|i| operation(a[i], b[i])))
+        fn bytewise(self, other: Self, operation: impl Fn(u8, u8) -> u8) -> Self {
+            let (a, b) = (self.bytes(), other.bytes());
+            Self::from_bytes(from_fn(|i| operation(a[i], b[i])))
+        }
     }
 }
 
@@ -55,21 +52,6 @@ impl I16Vector for Scalar {
     }
 
     #[inline(always)]
-    fn splat(value: u16) -> Self {
-        Self([value; 8])
-    }
-
-    #[inline(always)]
-    fn splat_pair(pair: u32) -> Self {
-        Self(from_fn(|i| (pair >> (i % 2 * 16)) as u16))
-    }
-
-    #[inline(always)]
-    fn zero_or(bits: u32, otherwise: u16) -> Self {
-        Self(from_fn(|i| if bits >> i & 1 == 1 { 0 } else { otherwise }))
-    }
-
-    #[inline(always)]
     unsafe fn read(from: *const u8) -> Self {
         // SAFETY: the caller makes a vector readable.
         Self(unsafe { from.cast::<[u16; 8]>().read_unaligned() })
@@ -81,84 +63,49 @@ impl I16Vector for Scalar {
         unsafe { Self::read(from.add(offsets[0])) }
     }
 
-    #[inline(always)]
-    fn store(self, to: &mut [u16]) {
-        to[..8].copy_from_slice(&self.0);
-    }
+    inlined! {
+        fn splat(value: u16) -> Self { Self([value; 8]) }
+        fn splat_pair(pair: u32) -> Self { Self(from_fn(|i| (pair >> (i % 2 * 16)) as u16)) }
 
-    #[inline(always)]
-    fn store_narrow(self, to: &mut [u8]) {
-        to[..8].copy_from_slice(&self.0.map(|lane| lane as u8));
-    }
-
-    #[inline(always)]
-    fn shift_left(self, bits: u32) -> Self {
-        Self(self.0.map(|lane| lane << bits))
-    }
-
-    #[inline(always)]
-    fn shift_right(self, bits: u32) -> Self {
-        Self(self.0.map(|lane| lane >> bits))
-    }
-
-    #[inline(always)]
-    fn divide_into(self, numerator: f32) -> Self {
-        Self(self.0.map(|lane| (numerator / f32::from(lane)) as u16))
-    }
-
-    #[inline(always)]
-    fn reject_below(self, reject_threshold: Self) -> (Self, bool) {
-        let kept: [bool; 8] = from_fn(|i| self.0[i] as i16 >= reject_threshold.0[i] as i16);
-        (Self(from_fn(|i| if kept[i] { self.0[i] } else { i16::MIN as u16 })), kept != [false; 8])
-    }
-
-    #[inline(always)]
-    fn look_up_16(self, table: &[i8; 64]) -> Self {
-        self.look_up_64(table)
-    }
-
-    #[inline(always)]
-    fn look_up_64(self, table: &[i8; 64]) -> Self {
-        Self(self.0.map(|lane| table[usize::from(lane) % 64] as u16))
-    }
-
-    #[inline(always)]
-    fn running_sum(mut self) -> Self {
-        for i in 1..8 {
-            self.0[i] = self.0[i].wrapping_add(self.0[i - 1]);
+        fn zero_or(bits: u32, otherwise: u16) -> Self {
+            Self(from_fn(|i| if bits >> i & 1 == 1 { 0 } else { otherwise }))
         }
-        self
-    }
 
-    #[inline(always)]
-    fn splat_last(self) -> Self {
-        Self::splat(self.0[7])
-    }
+        fn store(self, to: &mut [u16]) { to[..8].copy_from_slice(&self.0); }
+        fn store_narrow(self, to: &mut [u8]) { to[..8].copy_from_slice(&self.0.map(|lane| lane as u8)); }
+        fn shift_left(self, bits: u32) -> Self { Self(self.0.map(|lane| lane << bits)) }
+        fn shift_right(self, bits: u32) -> Self { Self(self.0.map(|lane| lane >> bits)) }
+        fn divide_into(self, numerator: f32) -> Self { Self(self.0.map(|lane| (numerator / f32::from(lane)) as u16)) }
 
-    #[inline(always)]
-    fn zip(self, other: Self) -> (Self, Self) {
-        let both = [self.0, other.0];
-        (Self(from_fn(|i| both[i % 2][i / 2])), Self(from_fn(|i| both[i % 2][4 + i / 2])))
-    }
+        fn reject_below(self, reject_threshold: Self) -> (Self, bool) {
+            let kept: [bool; 8] = from_fn(|i| self.0[i] as i16 >= reject_threshold.0[i] as i16);
+            (Self(from_fn(|i| if kept[i] { self.0[i] } else { i16::MIN as u16 })), kept != [false; 8])
+        }
 
-    #[inline(always)]
-    fn bytes_sub_saturating(self, other: Self) -> Self {
-        self.bytewise(other, u8::saturating_sub)
-    }
+        fn look_up_16(self, table: &[i8; 64]) -> Self { self.look_up_64(table) }
+        fn look_up_64(self, table: &[i8; 64]) -> Self { Self(self.0.map(|lane| table[usize::from(lane) % 64] as u16)) }
 
-    #[inline(always)]
-    fn bytes_min(self, other: Self) -> Self {
-        self.bytewise(other, u8::min)
-    }
+        fn running_sum(mut self) -> Self {
+            for i in 1..8 {
+                self.0[i] = self.0[i].wrapping_add(self.0[i - 1]);
+            }
+            self
+        }
 
-    #[inline(always)]
-    fn bytes_max(self, other: Self) -> Self {
-        self.bytewise(other, u8::max)
-    }
+        fn splat_last(self) -> Self { Self::splat(self.0[7]) }
 
-    #[inline(always)]
-    fn bytes_shuffle(self, indexes: Self) -> Self {
-        let bytes = self.bytes();
-        Self::from_bytes(indexes.bytes().map(|index| bytes[usize::from(index) % 16]))
+        fn zip(self, other: Self) -> (Self, Self) {
+            let both = [self.0, other.0];
+            (Self(from_fn(|i| both[i % 2][i / 2])), Self(from_fn(|i| both[i % 2][4 + i / 2])))
+        }
+
+        fn bytes_sub_saturating(self, other: Self) -> Self { self.bytewise(other, u8::saturating_sub) }
+        fn bytes_min(self, other: Self) -> Self { self.bytewise(other, u8::min) }
+        fn bytes_max(self, other: Self) -> Self { self.bytewise(other, u8::max) }
+
+        fn bytes_shuffle(self, indexes: Self) -> Self {
+            let bytes = self.bytes();
+            Self::from_bytes(indexes.bytes().map(|index| bytes[usize::from(index) % 16]))
+        }
     }
 }

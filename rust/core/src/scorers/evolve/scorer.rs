@@ -88,7 +88,7 @@ impl<S: Sink> Kernel for EarlyRounds<'_, S> {
 
     #[inline(always)]
     fn run<V: I16Vector>(self) {
-        let Job { image, pyramid, tile } = self.job;
+        let Job { pyramid, tile, .. } = self.job;
         let specs = || tile.classes.iter().map(|(class, ..)| self.scorer.cascades[*class].spec);
         let width = specs().map(|spec| spec.width()).max().unwrap_or(0);
         let height = specs().map(|spec| spec.height()).max().unwrap_or(0);
@@ -107,14 +107,13 @@ impl<S: Sink> Kernel for EarlyRounds<'_, S> {
             let (first_row, last_row) = (top.max(y - 1), even_rows.clone().next_back().unwrap_or(y));
             strip.advance_to::<V>((first_row - top) as usize..=(last_row - top) as usize + height);
             for ((class, columns, rows), odd_masks) in tile.classes.iter().zip(&mut odd_masks) {
-                let position = Position { image, class: *class as u16, level: tile.level, y: first_row, x: left };
                 let mut band = Band {
                     cascade: &self.scorer.cascades[*class],
                     active: &mut *self.active,
                     batch: &mut self.batches[*class],
                     sink: &mut *self.sink,
                     strip: strip.rows_from((first_row - top) as usize),
-                    first: Window { position, scale: scale as f32, score: 0.0, box_delta: [0.0; 4] },
+                    first: self.job.window(*class, left, first_row, 0.0),
                     end: tile.rows.end,
                 };
                 let own = (columns.start - left).max(0)..columns.end.min(tile.columns.end) - left;

@@ -23,12 +23,8 @@ impl Planes {
         kinds.sort_unstable();
         kinds.dedup();
         let is_side = |side: usize| side.is_power_of_two() && side <= MAX_POOL;
-        require!(
-            kinds
-                .iter()
-                .all(|&[channel, width, height]| channel < channels.count() && is_side(width) && is_side(height)),
-            "a feature has a channel or a size that does not exist"
-        );
+        let exists = |&[channel, x, y]: &[usize; 3]| channel < channels.count() && is_side(x) && is_side(y);
+        require!(kinds.iter().all(exists), "a feature has a channel or a size that does not exist");
         Ok(Self { channels, kinds })
     }
 

@@ -120,13 +120,8 @@ impl<S: Sink> Kernel for TileScan<'_, S> {
 
     #[inline(always)]
     fn run<V: I16Vector>(self) {
-        let Self {
-            scorer: ForestScorer { forests, planes, geometry },
-            job: Job { image, pyramid, tile },
-            space,
-            band,
-            sink,
-        } = self;
+        let Self { scorer: ForestScorer { forests, planes, geometry }, job, space, band, sink } = self;
+        let Job { pyramid, tile, .. } = job;
         let shapes = || tile.classes.iter().map(|(class, ..)| geometry.shapes()[*class]);
         let cells = tile.columns.len() - 1 + shapes().map(|shape| shape.width).max().unwrap_or(0);
         let height = shapes().map(|shape| shape.height).max().unwrap_or(0);
@@ -149,9 +144,8 @@ impl<S: Sink> Kernel for TileScan<'_, S> {
                 for x in (own_columns.start.max(left)..end).step_by(RUN) {
                     for (row, y) in (top + first as i32..).take(rows).enumerate().filter(|(_, y)| own_rows.contains(y))
                     {
-                        let position = Position { image, class: *class as u16, level: tile.level, y, x };
                         runs.push(Run {
-                            first: Window { position, scale: scale as f32, score: 0.0, box_delta: [0.0; 4] },
+                            first: job.window(*class, x, y, 0.0),
                             start: row * row_len + (x - left) as usize,
                             scores: std::array::from_fn(|lane| if x + (lane as i32) < end { 0.0 } else { REJECTED }),
                         });

@@ -55,11 +55,8 @@ impl Midpoints {
         per_classifier: usize,
         workers: Workers,
     ) -> Result<Vec<MidpointFit>> {
-        require!(
-            self.means[0].len() == bank.spec.corners()
-                && self.weights.len() == bank.norms().len().next_multiple_of(BLOCK),
-            "the weights belong to another bank"
-        );
+        let (corners, windows) = (bank.spec.corners(), bank.norms().len().next_multiple_of(BLOCK));
+        require!((self.means[0].len(), self.weights.len()) == (corners, windows), "the weights belong to another bank");
         require!(per_classifier > 0, "a detector has no features");
         let (placed, blocks) = (bank.place(population), self.weights.len() / BLOCK);
         let unscored = population.chunks(per_classifier).map(|features| {

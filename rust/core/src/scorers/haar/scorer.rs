@@ -6,7 +6,7 @@
 
 use super::feature::{HaarFeature, HaarWindow, Placed, respond};
 use crate::image::Resizer;
-use crate::scan::{Geometry, Job, Position, Scorer, Sink, Window, WindowShape};
+use crate::scan::{Geometry, Job, Scorer, Sink, WindowShape};
 use crate::simd::{Aligned, I16Vector, I32Vector, Kernel, MAX_LANES, dispatch};
 use crate::{Result, require};
 
@@ -181,14 +181,8 @@ impl<S: Sink> Kernel for Scan<'_, S> {
                         if score == REJECTED {
                             continue;
                         }
-                        let position = Position {
-                            image: job.image,
-                            class: *class as u16,
-                            level: tile.level,
-                            y: tile.rows.start + (y / STEP) as i32,
-                            x: tile.columns.start + x as i32,
-                        };
-                        let window = Window { position, scale: tile.scale as f32, score, box_delta: [0.0; 4] };
+                        let (left, top) = (tile.columns.start + x as i32, tile.rows.start + (y / STEP) as i32);
+                        let window = job.window(*class, left, top, score);
                         if sink.wants(&window) {
                             descriptor.clear();
                             let rows = if S::READS_DESCRIPTORS { ensemble.spec.height } else { 0 };

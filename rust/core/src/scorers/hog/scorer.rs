@@ -3,7 +3,7 @@
 use super::blocks::{BlockRows, HogGrid};
 use super::template::{Template, WINDOWS_AT_ONCE};
 use crate::boxes::BBox;
-use crate::scan::{Geometry, Job, Position, Scorer, Sink, Window, WindowShape};
+use crate::scan::{Geometry, Job, Scorer, Sink, WindowShape};
 use crate::simd::{Aligned, I16Vector, Kernel, dispatch};
 use crate::{Result, require};
 
@@ -18,10 +18,7 @@ pub struct HogScorer {
 impl HogScorer {
     /// Each class has a template, its object's box within the window, and its default smallest size.
     pub fn new(grid: HogGrid, classes: Vec<(Template, BBox, f32)>, levels_per_octave: u32) -> Result<Self> {
-        require!(
-            classes.iter().all(|(template, ..)| template.signed == grid.signed),
-            "a template belongs to another grid"
-        );
+        require!(classes.iter().all(|one| one.0.signed == grid.signed), "a template belongs to another grid");
         let shapes = classes.iter().map(|&(Template { width, height, .. }, object, min_size)| WindowShape {
             width: width + 1,
             height: height + 1,
@@ -67,8 +64,8 @@ impl<S: Sink> Kernel for Scan<'_, S> {
 
     #[inline(always)]
     fn run<V: I16Vector>(self) {
-        let Self { scorer: HogScorer { grid, templates, .. }, job: Job { image, pyramid, tile }, rows, ring, sink } =
-            self;
+        let Self { scorer: HogScorer { grid, templates, .. }, job, rows, ring, sink } = self;
+        let Job { pyramid, tile, .. } = job;
         let wanted = || tile.classes.iter().map(|(class, ..)| &templates[*class]);
         let width = wanted().map(|template| template.width).max().unwrap_or(0);
         let height = wanted().map(|template| template.height).max().unwrap_or(0);
@@ -88,8 +85,7 @@ impl<S: Sink> Kernel for Scan<'_, S> {
                 for first in (columns.start.max(left)..end).step_by(WINDOWS_AT_ONCE) {
                     for (x, score) in (first..end).zip(template.scores::<V>(ring, (first - left) as usize)) {
                         let Some(score) = score else { continue };
-                        let position = Position { image, class: *class as u16, level: tile.level, y, x };
-                        let window = Window { position, scale: tile.scale as f32, score, box_delta: [0.0; 4] };
+                        let window = job.window(*class, x, y, score);
                         if sink.wants(&window) {
                             descriptor.clear();
                             for row in ring.iter().take(if S::READS_DESCRIPTORS { template.height } else { 0 }) {
