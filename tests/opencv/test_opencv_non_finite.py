@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+import haarvest as hv
 from haarvest import opencv
 
 STOCK = Path("/usr/share/opencv4")
@@ -52,3 +53,13 @@ def test_any_real_number_may_be_non_finite(kind, backend, tmp_path):
         assert sorted(map(list, ours)) == sorted(map(list, theirs))
         counts.add(len(expected))
     assert len(counts) > 5
+
+
+@pytest.mark.parametrize("word", [".Nan", ".Inf"])
+def test_the_detector_has_finite_confidences_and_survives_saving(word):
+    before, _, after = first_stages("stumps").rpartition("<leafValues>")
+    detector = hv.load(f"{before}<leafValues>{word} {word}{after[after.index('<') :]}".encode())
+    found = detector(IMAGE, threshold=0)
+    assert len(found)
+    assert ((found.confidence > 0) & (found.confidence < 1)).all()
+    assert hv.load(detector.to_bytes())(IMAGE, threshold=0) == found
