@@ -70,7 +70,7 @@ def write_video(name, pictures, codec="libx264", pixels="yuv420p", turn=None, as
 
 
 def _set_display_matrix(path, degrees, mirrored=False):
-    """Writes the matrix into an MP4's track header, which older versions of PyAV cannot do."""
+    """Writes the matrix straight into the track header, so that the reader is not tested against its own library."""
     cos, sin, flip = np.cos(np.radians(degrees)), np.sin(np.radians(degrees)), -1 if mirrored else 1
     content = bytearray(path.read_bytes())
     start = content.rindex(b"tkhd") + 44
