@@ -30,6 +30,7 @@ from face_sets import Faces, hit_rate, in_photos, landmark_errors, orl, yale
 SHARED = Path(__file__).parents[2] / "shared"
 RANK1 = {"auto": (0.98, 0.95), "eigen": (0.92, 0.85), "fisher": (0.95, 0.85), "ftc": (0.90, 0.85)}
 PEERS = {"eigen": cv2.face.EigenFaceRecognizer_create, "fisher": cv2.face.FisherFaceRecognizer_create}
+SET_FILES = {"ORL": "orl", "Yale B": "yale_b"}
 Sets = dict[str, tuple[Faces, Faces]]
 
 
@@ -49,17 +50,32 @@ def open_set(sets: Sets) -> None:
         report("    strangers named", result.strangers_named, most=0.03)
 
 
-def thresholds(sets: Sets) -> None:
+def verification(sets: Sets) -> None:
+    """Enrol random people with four images each, and verify every pair of the others."""
+    for name, file in SET_FILES.items():
+        faces, count, rng = face_set(SHARED, file), len(set(sets[name][0].names)), np.random.default_rng(0)
+        faces = faces.where(faces.person < count)
+        for people in (n for n in (1, 4, 20) if n < count - 1):
+            galleries = [random_gallery(faces, people, rng)[0] for _ in range(6)]
+            rates = [verify_rates(who, faces.where(~np.isin(faces.person, who.names))) for who in galleries]
+            report_verified(f"{name}, {people} other people enrolled", rates)
+
+
+def report_verified(title: str, rates: list[Any]) -> None:
+    true_pairs, strangers = (np.mean(part, axis=0) for part in zip(*rates, strict=True))
+    report(f"{title}: true pairs verified", true_pairs, 0.8)
+    report("    strangers verified, in the worst light", strangers.max(), most=0.02)
+
+
+def halves(sets: Sets) -> None:
     """Measure each half of the people by itself. Each rate is the mean over random galleries, with four images each."""
-    for (name, file), half in product((("ORL", "orl"), ("Yale B", "yale_b")), (0, 1)):
+    for (name, file), half in product(SET_FILES.items(), (0, 1)):
         every, count = face_set(SHARED, file), len(set(sets[name][0].names))
         every = every.where(every.person < count)
         faces, rng = every.half(half), np.random.default_rng(0)
         for people in (n for n in (1, 4, 15) if n <= count // 2):
             rates = [verify_rates(random_gallery(every.half(1 - half), people, rng)[0], faces) for _ in range(4)]
-            true_pairs, strangers = (np.mean(part, axis=0) for part in zip(*rates, strict=True))
-            report(f"{name}, half {half}, {people} other people enrolled: true pairs verified", true_pairs, 0.8)
-            report("    strangers verified, in the worst light", strangers.max(), most=0.02)
+            report_verified(f"{name}, half {half}, {people} other people enrolled", rates)
         for people in (n for n in (1, 2, 5, 9, 12) if n < count // 2):
             known, strangers = identify_rates(faces, people, galleries=8)
             report(f"{name}, half {half}, galleries of {people}: known named rightly", known, 0.85)
@@ -120,7 +136,7 @@ def scale(sets: Sets) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, open_set, thresholds, photos, speed, scale)}
+    parts = {part.__name__: part for part in (accuracy, open_set, verification, halves, photos, speed, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--people", type=int, help="use only so many of each set's people")
