@@ -16,7 +16,7 @@ LAYERS = [
     {"_core"},
     {"a leaf", "_util"},
     {"_detection", "datasets"},
-    {"_training", "_methods", "evaluation", "batch", "recognition"},
+    {"_training", "_methods", "_refiner", "evaluation", "batch", "recognition"},
     {"__init__"},
     {"parts", "opencv", "studio"},
     {"cli"},
@@ -75,7 +75,14 @@ def imports_between_files():
 
 
 def test_the_core_packages_import_in_no_circle():
-    core = ("haarvest._detection", "haarvest._methods", "haarvest._training", "haarvest._util", "haarvest.errors")
+    core = (
+        "haarvest._detection",
+        "haarvest._methods",
+        "haarvest._refiner",
+        "haarvest._training",
+        "haarvest._util",
+        "haarvest.errors",
+    )
     graph = {module: names for module, names in imports_between_files().items() if module.startswith(core)}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 50
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from haarvest._methods.evolve.reviewed import ReviewedDetector
 from numpy.typing import NDArray
 
 from haarvest._detection.scanning import Postprocessing
 from haarvest._methods.evolve.model import EvolvedDetector
-from haarvest._methods.evolve.reviewed import ReviewedDetector
 from haarvest._training.calibration import calibrate, positive_weight_for_crops
 from haarvest._training.data.balancing import GroupBalancer
 from haarvest._training.data.layout import WindowLayout

@@ -4,9 +4,9 @@ import ctypes
 import sys
 
 import torch
+from haarvest._methods.evolve.reviewed import Review
 
 from haarvest import _core
-from haarvest._methods.evolve.reviewed import Review
 from haarvest._training.data.balancing import GroupBalancer
 from review.network import CAREFUL, QUICK, Network, loss, standardised
 from review.patches import SIDE, Supply

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import torch
+from haarvest._methods.evolve.reviewed import Layer
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from haarvest import _core
-from haarvest._methods.evolve.reviewed import Layer
 
 QUICK = ((6, 4, 16), (3, 2, 32), (3, 1, 96))
 CAREFUL = ((4, 2, 16), (3, 2, 32), (3, 1, 32), (3, 1, 64), (3, 1, 96))

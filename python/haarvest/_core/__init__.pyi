@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 from .forest import *  # noqa: F403
 from .hog import *  # noqa: F403
 from .opencv import *  # noqa: F403
-from .review import *  # noqa: F403
-from .review import Review
+from .refine import *  # noqa: F403
 from .textbook import *  # noqa: F403
 
 __version__: str
@@ -39,7 +38,9 @@ def draw(pictures: Sequence[Pyramid], fields: NDArray[np.float32], width: int, h
 
 # Scanning
 class Scanner:
-    def reviewed_by(self, review: Review) -> Scanner: ...
+    def refined_by(self, stages: Sequence[Any], parameters: Sequence[Any]) -> Scanner: ...
+    def judge(self, image: NDArray[np.uint8] | Pyramid, xyxy: Sequence[float], score: float) -> NDArray[np.float32]: ...
+    def proposals(self, image: NDArray[np.uint8] | Pyramid, min: float | None) -> NDArray[np.float32]: ...
     def detect(
         self, picture: NDArray[np.uint8] | Pyramid, min: float | None, max: float | None, threads: int
     ) -> NDArray[np.float32]: ...

@@ -56,13 +56,14 @@ METHODS = {
 }
 
 DETECTORS = {
-    "cascade": ("opencv_cascade.model", "CascadeDetector"),
-    "evolved": ("evolve.model", "EvolvedDetector"),
-    "forest": ("trees.model", "ForestDetector"),
-    "hog": ("hog.model", "HogDetector"),
-    "reviewed": ("evolve.reviewed", "ReviewedDetector"),
-    "viola-jones": ("viola_jones.model", "ViolaJonesDetector"),
-    "vote": ("haar.model", "HaarDetector"),
+    "cascade": ("_methods.opencv_cascade.model", "CascadeDetector"),
+    "evolved": ("_methods.evolve.model", "EvolvedDetector"),
+    "forest": ("_methods.trees.model", "ForestDetector"),
+    "hog": ("_methods.hog.model", "HogDetector"),
+    "refined": ("_refiner.model", "RefinedDetector"),
+    "reviewed": ("_refiner.migration", "from_reviewed"),
+    "viola-jones": ("_methods.viola_jones.model", "ViolaJonesDetector"),
+    "vote": ("_methods.haar.model", "HaarDetector"),
 }
 """The keys are the values of `kind` in model files, so they never change."""
 
@@ -73,6 +74,6 @@ def method_named(name: Any) -> Method:
 
 
 def detector_class(kind: str) -> Any:
-    """Import the subclass of `Detector` for a kind of model file."""
+    """Import what builds a detector from the header and arrays of a kind of model file: its class, or a migration."""
     module, name = DETECTORS[kind]
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    return getattr(import_module(f"haarvest.{module}"), name)

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use haarvest_core::boxes::ScoredBox;
 use haarvest_core::image;
 use haarvest_core::postprocess::{BoxAdjustment, BoxVoting, Calibration, Detection, Nms};
-use haarvest_core::scan::{self, HardNegatives, IgnoreRegion, MiningImage, MiningOptions, Pipeline, Scorer, Sizes};
+use haarvest_core::scan::{
+    self, HardNegatives, IgnoreRegion, MiningImage, MiningOptions, Pipeline, Refinement, Scorer, Sizes,
+};
 use haarvest_core::workers::Workers;
 use numpy::{PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
@@ -13,10 +16,9 @@ use pyo3::prelude::*;
 use crate::arrays::{rows, table, values_mut, view};
 use crate::gil::{to_python, without_gil};
 use crate::image::Pyramid;
-use crate::refine::Review;
+use crate::refine::StageFields;
 
 type Outcome<T> = haarvest_core::Result<T>;
-type Detections = Outcome<Vec<Detection>>;
 
 /// A class's pipeline, read from the sequence of numbers that Python calls its `decision`.
 #[derive(FromPyObject, Clone, Copy)]
@@ -27,7 +29,6 @@ impl PipelineParameters {
         let [base_score, voting_iou, iou, of_smaller, midpoint, slope, support, soft_penalty, zoom, pad] = self.0;
         let pipeline = Pipeline {
             voting: BoxVoting { base_score, iou: voting_iou, support },
-            refiner: None,
             nms: Nms { iou, of_smaller, soft_penalty },
             calibration: Calibration { midpoint, slope },
             adjustment: BoxAdjustment { zoom, pad },
@@ -36,16 +37,25 @@ impl PipelineParameters {
     }
 }
 
-/// A scan of one image returns either detections, or every accepted window with a confidence.
+/// What a scan of one image returns.
 #[derive(Clone, Copy)]
-struct Request {
-    every_window: bool,
-    sizes: Sizes,
+enum Output<'a> {
+    Detections(Option<&'a Refinement>),
+    /// Each has its raw box score in the place of a confidence.
+    Proposals,
+    Windows,
 }
 
 /// The core's generic scans, behind a trait object that hides the type of the scorer.
 trait AnyScorer: Send + Sync {
-    fn run(&self, pipelines: &[Pipeline], image: &image::Pyramid, request: Request, workers: Workers) -> Detections;
+    fn run(
+        &self,
+        output: Output,
+        pipelines: &[Pipeline],
+        pyramid: &image::Pyramid,
+        sizes: Sizes,
+        workers: Workers,
+    ) -> Outcome<Vec<Detection>>;
     fn mine(
         &self,
         images: &[MiningImage],
@@ -56,9 +66,24 @@ trait AnyScorer: Send + Sync {
 }
 
 impl<S: Scorer + Send> AnyScorer for S {
-    fn run(&self, pipelines: &[Pipeline], image: &image::Pyramid, request: Request, workers: Workers) -> Detections {
-        let run = if request.every_window { scan::window_confidences } else { scan::detect };
-        run(self, pipelines, image, request.sizes, workers)
+    fn run(
+        &self,
+        output: Output,
+        pipelines: &[Pipeline],
+        pyramid: &image::Pyramid,
+        sizes: Sizes,
+        workers: Workers,
+    ) -> Outcome<Vec<Detection>> {
+        match output {
+            Output::Detections(refinement) => scan::detect(self, pipelines, refinement, pyramid, sizes, workers),
+            Output::Proposals => {
+                let of_class = |(class, boxes): (usize, Vec<ScoredBox>)| {
+                    boxes.into_iter().map(move |one| Detection { bbox: one.bbox, confidence: one.score, class })
+                };
+                Ok(scan::propose(self, pipelines, pyramid, sizes, workers)?.into_iter().flat_map(of_class).collect())
+            }
+            Output::Windows => scan::window_confidences(self, pipelines, pyramid, sizes, workers),
+        }
     }
 
     fn mine(
@@ -84,6 +109,7 @@ pub struct Scanner {
     scorer: Arc<dyn AnyScorer>,
     uses_colour: bool,
     pipelines: Vec<Pipeline>,
+    refinement: Option<Refinement>,
 }
 
 impl Scanner {
@@ -97,18 +123,29 @@ impl Scanner {
         }
         let pipelines =
             parameters.into_iter().map(PipelineParameters::pipeline).collect::<Outcome<_>>().map_err(to_python)?;
-        Ok(Self { scorer: Arc::new(scorer), uses_colour, pipelines })
+        Ok(Self { scorer: Arc::new(scorer), uses_colour, pipelines, refinement: None })
     }
 
     fn run<'py>(
         &self,
         py: Python<'py>,
+        output: Output,
         image: Image,
-        request: Request,
+        sizes: Sizes,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        let work =
-            |pyramid: &image::Pyramid, workers: Workers| self.scorer.run(&self.pipelines, pyramid, request, workers);
+        self.on_pyramid(py, image, threads, |pyramid, workers| {
+            self.scorer.run(output, &self.pipelines, pyramid, sizes, workers)
+        })
+    }
+
+    fn on_pyramid<'py>(
+        &self,
+        py: Python<'py>,
+        image: Image,
+        threads: usize,
+        work: impl Fn(&image::Pyramid, Workers) -> Outcome<Vec<Detection>> + Sync,
+    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         let found = match &image {
             Image::Pixels(pixels) => {
                 let (view, with_colour) = (view(pixels)?, self.uses_colour);
@@ -128,11 +165,30 @@ impl Scanner {
 
 #[pymethods]
 impl Scanner {
-    /// Returns a copy of this one-class scanner that refines its proposals.
-    fn reviewed_by(&self, review: &Review) -> PyResult<Self> {
-        let [pipeline] = &self.pipelines[..] else { return Err(PyValueError::new_err("a review judges one class")) };
-        let pipelines = vec![Pipeline { refiner: Some(review.0.clone()), ..*pipeline }];
-        Ok(Self { scorer: self.scorer.clone(), pipelines, ..*self })
+    /// Returns a copy whose proposals go through these stages. `parameters` has those of each of the stages' classes.
+    fn refined_by(&self, stages: Vec<StageFields>, parameters: Vec<PipelineParameters>) -> PyResult<Self> {
+        let stages = stages.iter().map(StageFields::stage).collect::<PyResult<_>>()?;
+        let pipelines: Outcome<_> = parameters.into_iter().map(PipelineParameters::pipeline).collect();
+        let refinement = Some(pipelines.and_then(|pipelines| Refinement::new(stages, pipelines)).map_err(to_python)?);
+        Ok(Self { scorer: self.scorer.clone(), pipelines: self.pipelines.clone(), refinement, ..*self })
+    }
+
+    /// Returns what `detect` would if the scan had proposed only this box, with this score.
+    fn judge<'py>(
+        &self,
+        py: Python<'py>,
+        image: Image,
+        xyxy: [f32; 4],
+        score: f32,
+    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
+        let refinement = self.refinement.as_ref().ok_or_else(|| PyValueError::new_err("there is no refiner"))?;
+        let proposal = [ScoredBox { bbox: xyxy.into(), score }];
+        self.on_pyramid(py, image, 1, |pyramid, workers| refinement.detections(&proposal, pyramid, workers))
+    }
+
+    /// Returns a row of x1, y1, x2, y2, raw box score and the scorer's class for each proposal.
+    fn proposals<'py>(&self, py: Python<'py>, image: Image, min: Option<f32>) -> PyResult<Bound<'py, PyArray2<f32>>> {
+        self.run(py, Output::Proposals, image, Sizes { min, max: None }, 1)
     }
 
     /// Returns a row of x1, y1, x2, y2, confidence and class for each object, best first.
@@ -144,7 +200,7 @@ impl Scanner {
         max: Option<f32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.run(py, picture, Request { every_window: false, sizes: Sizes { min, max } }, threads)
+        self.run(py, Output::Detections(self.refinement.as_ref()), picture, Sizes { min, max }, threads)
     }
 
     /// Returns a row of x1, y1, x2, y2, confidence and class for each window that the model accepts.
@@ -156,7 +212,7 @@ impl Scanner {
         max: Option<f32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.run(py, picture, Request { every_window: true, sizes: Sizes { min, max } }, threads)
+        self.run(py, Output::Windows, picture, Sizes { min, max }, threads)
     }
 
     /// Samples hard negatives into the rows of `out`. Each item is an image, the smallest and largest size, and rows

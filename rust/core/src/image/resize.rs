@@ -23,17 +23,26 @@ impl Resizer {
     /// Prepares `columns` columns from the corner (`left`, `top`) of the image shrunk by `scale`.
     /// Returns the plane that [`Self::row`] must be given.
     #[inline(always)]
-    pub fn prepare<'a>(
+    pub fn prepare<'a>(&mut self, from: &'a Octaves, scale: f64, corner: (i64, i64), columns: usize) -> &'a Plane<'a> {
+        self.prepare_stretched(from, [scale, scale], corner, columns)
+    }
+
+    /// Does the same as [`Self::prepare`] with one scale across and another down.
+    #[inline(always)]
+    pub fn prepare_stretched<'a>(
         &mut self,
         from: &'a Octaves,
-        scale: f64,
+        [across, down]: [f64; 2],
         (left, top): (i64, i64),
         columns: usize,
     ) -> &'a Plane<'a> {
-        let (plane, shrunk) = from.for_scale(scale);
-        let step = ((scale / shrunk * ONE as f64) as i64).min(2 * ONE);
+        // A step across may not exceed two pixels. A step down may, so a tall strip keeps some of its detail across.
+        let (plane, shrunk) = from.for_scale(if down > across { (across * down).sqrt() } else { across });
+        let (step, row_step) =
+            (((across / shrunk * ONE as f64) as i64).min(2 * ONE), (down / shrunk * ONE as f64) as i64);
+        let row_step = row_step.min(if down == across { step } else { 4096 * ONE });
         let centre = |index: i64| index * step + (step - ONE) / 2;
-        (self.source_width, self.top, self.step) = (plane.width(), centre(top), step);
+        (self.source_width, self.top, self.step) = (plane.width(), top * row_step + (row_step - ONE) / 2, row_step);
 
         let columns = columns.next_multiple_of(MAX_LANES);
         self.offsets.resize(columns / GROUP, 0);

@@ -1,119 +1,142 @@
-//! The refiner rescores a scan's proposals with two small networks, and corrects their position and size.
+//! The refiner is the second stage of detection. It rescores the scan's proposals, names their classes and fits their edges.
 //!
-//! The first runs on every box. The second runs on those that pass a threshold, and once more on those that
-//! are still uncertain. Each stage starts from the last one's correction.
+//! Its own stages grow in cost. Each takes the best boxes of the one before, where that one has moved them.
 
-mod stage;
+mod patch;
+mod predictor;
 
-pub use stage::{CONTRAST_FLOOR, CORRECTION_GAIN, Prediction, SIDE};
+pub use patch::{Input, PatchSpec};
+pub use predictor::{OFFSET_GAIN, Prediction, Predictor};
 
 use crate::boxes::{BBox, ScoredBox};
-use crate::image::Octaves;
-use crate::nn::{BATCH, Layer, Network};
+use crate::image::Pyramid;
 use crate::postprocess::box_voting;
 use crate::workers::Workers;
 use crate::{Result, require};
-use stage::Stage;
 
-/// A thread is worth waking for this many boxes, in the first stage and in the second.
-const BOXES_PER_THREAD: [usize; 2] = [60, 10];
-/// A prediction of the second network with at least this logit is final if it hardly moves its box.
-const SURE_LOGIT: f32 = 5.0;
-const SETTLED_IOU: f32 = 0.75;
-/// The first stage gives this share of a box's logit.
-const FIRST_STAGE_SHARE: f32 = 0.2;
-/// Promising boxes that overlap by more are refined as one.
-const SAME_VIEW: f32 = 0.55;
+/// A box is reported for its likeliest class, and for the others whose logits are within this of that one's.
+const CLASS_MARGIN: f32 = 4.0;
+/// A box is reported for at most this many classes.
+const MAX_CLASSES_PER_BOX: usize = 3;
+/// A thread is worth waking for this many boxes.
+const BOXES_PER_THREAD: usize = 6;
+
+/// Which boxes a stage takes, and how much its logits count.
+///
+/// Each box has a prior, which starts as its proposal's score.
+/// A stage gives it the box score `prior ^ prior_power × exp(logit_weight × logit)`.
+#[derive(Clone, Copy)]
+pub struct StageSpec {
+    /// The stage takes every box whose box score reaches this.
+    pub threshold: f32,
+    /// The stage takes at least this many of the best boxes, so that it still works on images with fainter objects.
+    pub min_boxes: usize,
+    /// Boxes that overlap by more than this IoU are merged before the stage sees them.
+    pub voting_iou: f32,
+    pub prior_power: f32,
+    pub logit_weight: f32,
+    /// For the next stage, the prior is multiplied by `exp(carried_weight × logit)`.
+    pub carried_weight: f32,
+}
+
+#[derive(Clone)]
+pub struct Stage {
+    pub predictor: Predictor,
+    pub spec: StageSpec,
+}
+
+impl Stage {
+    fn box_score(&self, prior: f32, logit: f32) -> f32 {
+        let log = f64::from(prior).ln() * f64::from(self.spec.prior_power) + f64::from(logit * self.spec.logit_weight);
+        (log.exp() as f32).clamp(1e-20, 1e20)
+    }
+}
 
 #[derive(Clone)]
 pub struct Refiner {
-    first: Network,
-    second: Network,
-    /// Where a box lies in its patch.
-    box_in_patch: BBox,
-    /// A box needs these new scores for each run of the second network.
-    stage_thresholds: [f32; 2],
-    /// The new box score is `box_score ^ score_power × exp(logit_weight × log logit)`.
-    score_power: f32,
-    logit_weight: f32,
+    stages: Vec<Stage>,
+    classes: usize,
+}
+
+/// A box on its way through the stages.
+struct Candidate {
+    prediction: Prediction,
+    /// The prior from which the last stage scored it.
+    prior: f32,
+    score: f32,
 }
 
 impl Refiner {
-    pub fn new([first, second]: [Vec<Layer>; 2], box_in_patch: BBox, scoring: [f32; 4]) -> Result<Self> {
-        let is_near = |edge: f32| edge.abs() <= 2.0 * SIDE as f32;
-        require!(
-            <[f32; 4]>::from(box_in_patch).into_iter().all(is_near)
-                && box_in_patch.width().min(box_in_patch.height()) >= 4.0,
-            "an object's box does not fit its patch"
-        );
-        let [stage_thresholds @ .., score_power, logit_weight] = scoring;
-        require!(
-            stage_thresholds.iter().all(|&threshold| threshold >= 0.0)
-                && (0.2..=0.5).contains(&score_power)
-                && (0.0..=0.5).contains(&logit_weight),
-            "the numbers that weigh a review are out of range"
-        );
-        let (first, second) = (Network::new(first, SIDE)?, Network::new(second, SIDE)?);
-        Ok(Self { first, second, box_in_patch, stage_thresholds, score_power, logit_weight })
-    }
-
-    /// Returns the corrected boxes, with new box scores.
-    pub fn refine(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<ScoredBox>> {
-        let first_stage = Stage { network: &self.first, box_in_patch: self.box_in_patch, mirrors: false };
-        let first_predictions = in_parts(boxes, BOXES_PER_THREAD[0], workers, |boxes| {
-            first_stage.predict(grey, boxes.iter().map(|one| one.bbox))
-        })?;
-        let (mut refined, mut promising) = (Vec::new(), Vec::new());
-        for (prediction, &ScoredBox { score, .. }) in first_predictions.iter().zip(boxes) {
-            let first_score = self.box_score(score, prediction.logit);
-            if first_score >= self.stage_thresholds[0] {
-                // The score stays in the scan's units, so that box voting adds up margins.
-                let gain = f64::from(FIRST_STAGE_SHARE * prediction.logit * self.logit_weight / self.score_power).exp();
-                promising.push(ScoredBox { bbox: prediction.view, score: score * gain as f32 });
-            } else {
-                refined.push(ScoredBox { bbox: prediction.object(), score: first_score });
-            }
+    pub fn new(stages: Vec<Stage>, classes: usize) -> Result<Self> {
+        require!((1..=8).contains(&stages.len()) && classes > 0, "a refiner has {} stages", stages.len());
+        for Stage { predictor, spec } in &stages {
+            let weights = [spec.prior_power, spec.logit_weight, spec.carried_weight];
+            require!(
+                spec.threshold >= 0.0
+                    && spec.voting_iou > 0.0
+                    && weights.iter().all(|weight| (0.0..=2.0).contains(weight)),
+                "the numbers that weigh a refiner's stage are out of range"
+            );
+            require!(classes <= predictor.outputs() - 4, "a head has too few outputs for {classes} classes");
         }
-        let promising = box_voting(&promising, SAME_VIEW);
-        let predictions = self.predict(grey, &promising, workers)?.into_iter().zip(&promising);
-        refined.extend(predictions.map(|(prediction, one)| ScoredBox {
-            bbox: prediction.object(),
-            score: self.box_score(one.score, (1.0 - FIRST_STAGE_SHARE) * prediction.logit),
-        }));
-        Ok(refined)
+        Ok(Self { stages, classes })
     }
 
-    /// Returns the second network's last prediction for each box, with the mean logit. Its first run is mirrored.
-    pub fn predict(&self, grey: &Octaves, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<Prediction>> {
-        let stage = |mirrors| Stage { network: &self.second, box_in_patch: self.box_in_patch, mirrors };
-        in_parts(boxes, BOXES_PER_THREAD[1], workers, |boxes| {
-            let mut predictions = stage(true).predict(grey, boxes.iter().map(|one| one.bbox));
-            let is_in_doubt = |(prediction, one): &(&mut Prediction, &ScoredBox)| {
-                let is_settled = prediction.logit >= SURE_LOGIT && prediction.view.iou(&one.bbox) > SETTLED_IOU;
-                !is_settled && self.box_score(one.score, prediction.logit) >= self.stage_thresholds[1]
+    /// Returns each class's boxes with their box scores. A box that a stage passes over keeps its last prediction.
+    pub fn refine(&self, image: &Pyramid, proposals: &[ScoredBox], workers: Workers) -> Result<Vec<Vec<ScoredBox>>> {
+        let as_candidate = |&ScoredBox { bbox, score }: &ScoredBox| Candidate {
+            prediction: Prediction { bbox, logits: Vec::new() },
+            prior: score,
+            score,
+        };
+        let mut candidates: Vec<_> = proposals.iter().map(as_candidate).collect();
+        let (mut by_class, mut previous) = (vec![Vec::new(); self.classes], None);
+        for stage in &self.stages {
+            candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
+            let count = candidates.partition_point(|one| one.score >= stage.spec.threshold).max(stage.spec.min_boxes);
+            let (taken, passed_over) = candidates.split_at(count.min(candidates.len()));
+            report(previous, passed_over, &mut by_class);
+            let carried = |one: &Candidate| {
+                let gain =
+                    previous.map_or(0.0, |stage: &Stage| stage.spec.carried_weight * best_logit(&one.prediction));
+                ScoredBox {
+                    bbox: one.prediction.bbox,
+                    score: (one.prior * f64::from(gain).exp() as f32).clamp(1e-20, 1e20),
+                }
             };
-            let promising: Vec<_> =
-                predictions.iter_mut().zip(boxes).filter(is_in_doubt).map(|(prediction, _)| prediction).collect();
-            let again = stage(false).predict(grey, promising.iter().map(|prediction| prediction.view));
-            for (prediction, mut again) in promising.into_iter().zip(again) {
-                again.logit = (prediction.logit + again.logit) / 2.0;
-                *prediction = again;
-            }
-            predictions
-        })
+            let merged = box_voting(&taken.iter().map(carried).collect::<Vec<_>>(), stage.spec.voting_iou);
+            (candidates, previous) = (self.judge(stage, image, &merged, workers)?, Some(stage));
+        }
+        report(previous, &candidates, &mut by_class);
+        Ok(by_class)
     }
 
-    pub fn box_score(&self, box_score: f32, logit: f32) -> f32 {
-        let log = f64::from(box_score).ln() * f64::from(self.score_power) + f64::from(logit * self.logit_weight);
-        log.exp() as f32
+    fn judge(&self, stage: &Stage, image: &Pyramid, boxes: &[ScoredBox], workers: Workers) -> Result<Vec<Candidate>> {
+        let (places, workers): (Vec<BBox>, _) =
+            (boxes.iter().map(|one| one.bbox).collect(), workers.at_most(boxes.len() / BOXES_PER_THREAD));
+        let predictions = stage.predictor.predict(image, &places, self.classes, workers)?;
+        let scored = |(prediction, one): (Prediction, &ScoredBox)| Candidate {
+            score: stage.box_score(one.score, best_logit(&prediction)),
+            prior: one.score,
+            prediction,
+        };
+        Ok(predictions.into_iter().zip(boxes).map(scored).collect())
     }
 }
 
-fn in_parts(
-    boxes: &[ScoredBox],
-    per_thread: usize,
-    workers: Workers,
-    predict: impl Fn(&[ScoredBox]) -> Vec<Prediction> + Sync,
-) -> Result<Vec<Prediction>> {
-    Ok(workers.at_most(boxes.len() / per_thread).map(boxes.chunks(2 * BATCH), predict)?.concat())
+fn best_logit(prediction: &Prediction) -> f32 {
+    prediction.logits.iter().copied().fold(f32::NEG_INFINITY, f32::max)
+}
+
+/// Adds the candidates to the lists of their likely classes. Those that no stage has seen have no class.
+fn report(stage: Option<&Stage>, candidates: &[Candidate], by_class: &mut [Vec<ScoredBox>]) {
+    let Some(stage) = stage else { return };
+    for Candidate { prediction, prior, .. } in candidates {
+        let least = best_logit(prediction) - CLASS_MARGIN;
+        let mut likely: Vec<_> = prediction.logits.iter().copied().enumerate().filter(|one| one.1 >= least).collect();
+        likely.sort_by(|a, b| b.1.total_cmp(&a.1));
+        for (class, logit) in likely.into_iter().take(MAX_CLASSES_PER_BOX) {
+            by_class[class].push(ScoredBox { bbox: prediction.bbox, score: stage.box_score(*prior, logit) });
+        }
+    }
 }

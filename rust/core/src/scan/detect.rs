@@ -15,12 +15,16 @@ const TILE_ROWS: usize = 256;
 const WINDOWS_PER_THREAD: usize = 30_000;
 /// A refined box may be this many times smaller or larger than the sizes that were asked for.
 const SIZE_SLACK: f32 = 1.3;
+/// A proposal on a long, thin object has a shorter side up to about this many times the object's own.
+const SHAPE_SLACK: f32 = 2.0;
+
+/// Each class that has any boxes, with those boxes.
+pub type ByClass = Vec<(usize, Vec<ScoredBox>)>;
 
 /// The steps that turn one class's windows into detections, in their order.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Pipeline {
     pub voting: BoxVoting,
-    pub refiner: Option<Refiner>,
     pub nms: Nms,
     pub calibration: Calibration,
     pub adjustment: BoxAdjustment,
@@ -29,10 +33,11 @@ pub struct Pipeline {
 impl Pipeline {
     /// Refuses parameters, such as a damaged file's, that would give meaningless boxes or confidences.
     pub fn checked(self) -> Result<Self> {
-        let Self { voting, nms, calibration, adjustment, .. } = self;
-        let positive = [voting.iou, voting.support, nms.iou, nms.of_smaller, calibration.midpoint, calibration.slope];
+        let Self { voting, nms, calibration, adjustment } = self;
+        let positive = [voting.iou, voting.support, nms.iou, nms.of_smaller, calibration.slope];
         require!(
             positive.iter().all(|&number| number > 0.0 && number < 1e9)
+                && (1e-30..1e30).contains(&calibration.midpoint)
                 && voting.base_score.abs() < 1e9
                 && (0.0..1e9).contains(&nms.soft_penalty)
                 && (0.5..=2.0).contains(&adjustment.zoom)
@@ -41,21 +46,29 @@ impl Pipeline {
         );
         Ok(self)
     }
+}
 
-    /// Rescores and moves the proposals, if there is a refiner. Those that land on one object vote again.
-    pub fn refine(&self, proposals: Vec<ScoredBox>, pyramid: &Pyramid, workers: Workers) -> Result<Vec<ScoredBox>> {
-        let Some(refiner) = &self.refiner else { return Ok(proposals) };
-        Ok(box_voting(&refiner.refine(&pyramid.grey, &proposals, workers)?, self.voting.iou))
+/// A refiner, and a pipeline for each of its classes. Those need not be the scorer's classes.
+pub struct Refinement {
+    refiner: Refiner,
+    pipelines: Vec<Pipeline>,
+}
+
+impl Refinement {
+    pub fn new(stages: Vec<crate::refine::Stage>, pipelines: Vec<Pipeline>) -> Result<Self> {
+        Ok(Self { refiner: Refiner::new(stages, pipelines.len())?, pipelines })
+    }
+
+    /// Refines the proposals, and lets those that land on one object vote again. Returns the detections, best first.
+    pub fn detections(&self, proposals: &[ScoredBox], pyramid: &Pyramid, workers: Workers) -> Result<Vec<Detection>> {
+        let refined = self.refiner.refine(pyramid, proposals, workers)?;
+        let voted = refined.iter().zip(&self.pipelines).map(|(boxes, own)| box_voting(boxes, own.voting.iou));
+        Ok(postprocess(&self.pipelines, voted.enumerate().collect(), pyramid))
     }
 }
 
-/// Returns each class that has any windows that the scorer accepts, with their boxes and raw window scores.
-pub fn scan(
-    scorer: &impl Scorer,
-    pyramid: &Pyramid,
-    sizes: Sizes,
-    workers: Workers,
-) -> Result<Vec<(usize, Vec<ScoredBox>)>> {
+/// Returns the windows that the scorer accepts, with their boxes and raw window scores.
+pub fn scan(scorer: &impl Scorer, pyramid: &Pyramid, sizes: Sizes, workers: Workers) -> Result<ByClass> {
     let tiles = scorer.geometry().tiles(pyramid.width(), pyramid.height(), sizes, TILE_ROWS);
     let workers = workers.at_most(tiles.iter().map(Tile::window_count).sum::<usize>() / WINDOWS_PER_THREAD);
     let parts = workers.share(tiles.len(), |items| {
@@ -70,29 +83,26 @@ pub fn scan(
     Ok(by_class.map(|windows| (windows[0].position.class.into(), windows.iter().map(scored).collect())).collect())
 }
 
-/// Returns one detection for each object, best first. There must be one pipeline for each class.
-pub fn detect(
+/// Returns the boxes that the windows vote for, with raw box scores. There must be one pipeline for each class.
+pub fn propose(
     scorer: &impl Scorer,
     pipelines: &[Pipeline],
     pyramid: &Pyramid,
     sizes: Sizes,
     workers: Workers,
-) -> Result<Vec<Detection>> {
+) -> Result<ByClass> {
+    let windows = scan(scorer, pyramid, sizes, workers)?.into_iter();
+    Ok(windows.map(|(class, windows)| (class, pipelines[class].voting.proposals(windows))).collect())
+}
+
+/// Applies NMS, calibration and box adjustment. Returns one detection for each object, best first.
+pub fn postprocess(pipelines: &[Pipeline], boxes: ByClass, pyramid: &Pyramid) -> Vec<Detection> {
     let mut detections = Vec::new();
-    for (class, windows) in scan(scorer, pyramid, sizes, workers)? {
-        let pipeline = &pipelines[class];
-        let proposals = pipeline.voting.proposals(windows);
-        let refined = pipeline.refine(proposals, pyramid, workers)?;
-        let mut kept = pipeline.nms.apply(&refined);
-        if pipeline.refiner.is_some() {
-            // A refiner can follow an object well beyond the sizes that were asked for.
-            let [smallest, largest] = sizes.limits_for(&scorer.geometry().shapes()[class]);
-            let wanted = smallest / SIZE_SLACK..=largest * SIZE_SLACK;
-            kept.retain(|one| wanted.contains(&one.bbox.width().min(one.bbox.height())));
-        }
-        detections.extend(kept.iter().map(|one| Detection {
-            confidence: pipeline.calibration.confidence(one.score),
-            bbox: pipeline.adjustment.apply(one.bbox),
+    for (class, boxes) in boxes {
+        let Pipeline { nms, calibration, adjustment, .. } = &pipelines[class];
+        detections.extend(nms.apply(&boxes).iter().map(|one| Detection {
+            confidence: calibration.confidence(one.score),
+            bbox: adjustment.apply(one.bbox),
             class,
         }));
     }
@@ -104,6 +114,32 @@ pub fn detect(
         cross_class_soft_nms(&mut detections);
         detections.sort_by(best_first);
     }
+    detections
+}
+
+/// Returns one detection for each object, best first. There must be one pipeline for each of the scorer's classes.
+pub fn detect(
+    scorer: &impl Scorer,
+    pipelines: &[Pipeline],
+    refinement: Option<&Refinement>,
+    pyramid: &Pyramid,
+    sizes: Sizes,
+    workers: Workers,
+) -> Result<Vec<Detection>> {
+    let Some(refinement) = refinement else {
+        return Ok(postprocess(pipelines, propose(scorer, pipelines, pyramid, sizes, workers)?, pyramid));
+    };
+    let smallest = scorer.geometry().shapes().iter().map(|shape| shape.min_size).fold(f32::INFINITY, f32::min);
+    let scanned = Sizes {
+        min: sizes.min.or(sizes.max.filter(|&max| max < smallest)),
+        max: sizes.max.map(|max| max * SHAPE_SLACK),
+    };
+    let proposals: Vec<_> =
+        propose(scorer, pipelines, pyramid, scanned, workers)?.into_iter().flat_map(|one| one.1).collect();
+    let mut detections = refinement.detections(&proposals, pyramid, workers)?;
+    // A refiner can follow an object well beyond the sizes that were asked for.
+    let wanted = sizes.min.unwrap_or(0.0) / SIZE_SLACK..=sizes.max.unwrap_or(f32::INFINITY) * SIZE_SLACK;
+    detections.retain(|one| wanted.contains(&one.bbox.width().min(one.bbox.height())));
     Ok(detections)
 }
 
@@ -116,17 +152,13 @@ pub fn window_confidences(
     workers: Workers,
 ) -> Result<Vec<Detection>> {
     let mut detections = Vec::new();
-    for (class, mut windows) in scan(scorer, pyramid, sizes, workers)? {
-        let Pipeline { voting, refiner, calibration, .. } = &pipelines[class];
-        windows.iter_mut().for_each(|window| window.score = voting.margin(window.score) * voting.support);
-        if let Some(refiner) = refiner {
-            for (prediction, window) in refiner.predict(&pyramid.grey, &windows, workers)?.iter().zip(&mut windows) {
-                window.score = refiner.box_score(window.score, prediction.logit);
-            }
-        }
-        let calibrated =
-            |ScoredBox { bbox, score }| Detection { bbox, confidence: calibration.confidence(score), class };
-        detections.extend(windows.into_iter().map(calibrated));
+    for (class, windows) in scan(scorer, pyramid, sizes, workers)? {
+        let Pipeline { voting, calibration, .. } = &pipelines[class];
+        detections.extend(windows.into_iter().map(|ScoredBox { bbox, score }| Detection {
+            bbox,
+            confidence: calibration.confidence(voting.margin(score) * voting.support),
+            class,
+        }));
     }
     Ok(detections)
 }

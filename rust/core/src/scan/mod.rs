@@ -5,7 +5,7 @@ mod mining;
 mod scorer;
 mod tiles;
 
-pub use detect::{Pipeline, detect, scan, window_confidences};
+pub use detect::{ByClass, Pipeline, Refinement, detect, postprocess, propose, scan, window_confidences};
 pub use mining::{HardNegatives, IgnoreRegion, MiningImage, MiningOptions, mine};
 pub use scorer::{Position, Scorer, Window};
 pub use tiles::{Geometry, Sizes, WindowShape};

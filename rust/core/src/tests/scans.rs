@@ -5,9 +5,9 @@ use std::array::from_fn;
 use crate::boxes::ScoredBox;
 use crate::channels::Channels;
 use crate::image::{Pyramid, View};
-use crate::nn::Layer;
+use crate::nn::{HeadShape, HeadTraining, Layer, LayerSpec, Target};
 use crate::opencv::{self, Model, Search};
-use crate::refine::Refiner;
+use crate::refine::{Input, PatchSpec, Predictor, Refiner, Stage, StageSpec};
 use crate::scan::{self, Sizes};
 use crate::scorers::evolve::{self, EvolveScorer, Regression, WeakLearner, WindowSpec};
 use crate::workers::Workers;
@@ -68,22 +68,53 @@ fn evolved_scans() {
 
 #[test]
 fn refiners() {
-    let (pixels, mut random, mut inputs) = (image(), Random(8), 1);
-    let layers = [(4, 2, 16), (3, 2, 32), (7, 1, 16)].map(|(kernel, stride, outputs)| {
-        let shape = [kernel, kernel, std::mem::replace(&mut inputs, outputs), outputs];
+    let (pixels, mut random) = (image(), Random(8));
+    let dense =
+        LayerSpec { stride: 2, padding: 1, is_depthwise: false, weight_bits: 12, has_relu: true, source: 1, skip: 0 };
+    let layers = [
+        ([3, 3, 4, 16], dense),
+        ([3, 3, 16, 48], dense),
+        ([5, 5, 1, 48], LayerSpec { stride: 1, padding: 2, is_depthwise: true, skip: 1, ..dense }),
+        ([6, 6, 48, 16], LayerSpec { padding: 0, has_relu: false, ..dense }),
+    ];
+    let layers = layers.map(|(shape, spec)| {
         let weights: Vec<_> = (0..shape.iter().product::<usize>()).map(|_| (random.below(801) - 400) as i16).collect();
-        Layer::new(shape, &weights, &vec![1 << 16; outputs], stride).unwrap()
+        Layer::new(shape, &weights, &vec![1 << 16; shape[3]], spec).unwrap()
     });
-    let refiner = Refiner::new([layers.to_vec(), layers.to_vec()], [2.0, 0.0, 30.0, 32.0].into(), [1.0, 1.0, 0.3, 0.5]);
-    let mut corner = |_| [-20, -20, 20].map(|least| (least + random.below(150)) as f32);
+    let patch = PatchSpec::new(24, [2.0, 3.0, 22.0, 21.0].into(), Input::Planes).unwrap();
+    let spec = StageSpec {
+        threshold: 1.0,
+        min_boxes: 20,
+        voting_iou: 0.5,
+        prior_power: 0.3,
+        logit_weight: 1.0,
+        carried_weight: 0.5,
+    };
+    let stage = Stage { predictor: Predictor::new(patch, vec![layers.to_vec()]).unwrap(), spec };
+    let refiner = Refiner::new(vec![stage.clone(), stage], 3).unwrap();
+    let mut corner = |_| [-20, -20, 20, 20].map(|least| (least + random.below(150)) as f32);
     let boxes: Vec<_> = (0..50)
         .map(&mut corner)
-        .map(|[x, y, side]| ScoredBox { bbox: [x, y, x + side, y + side].into(), score: 1.0 })
+        .map(|[x, y, width, height]| ScoredBox { bbox: [x, y, x + width, y + height].into(), score: 1.0 })
         .collect();
-    let (refiner, pyramid) =
-        (refiner.unwrap(), Pyramid::new(view(&pixels), false, Workers::single_threaded()).unwrap());
-    let refined = || refiner.refine(&pyramid.grey, &boxes, Workers::single_threaded()).unwrap();
-    assert_back_ends_agree(|| vec![some_of("the review".into(), refined())]);
+    let pyramid = Pyramid::new(view(&pixels), true, Workers::single_threaded()).unwrap();
+    let refined = || refiner.refine(&pyramid, &boxes, Workers::single_threaded()).unwrap().concat();
+    assert_back_ends_agree(|| vec![some_of("the refiner".into(), refined())]);
+}
+
+#[test]
+fn head_training() {
+    let mut random = Random(9);
+    let features: Vec<_> = (0..64 * 48).map(|_| random.below(200) as i16).collect();
+    let target = |sample: usize| Target { class: sample % 2, probability: 1.0, offsets: [0.5; 4], box_weight: 0.25 };
+    let (targets, samples): (Vec<_>, Vec<_>) = ((0..64).map(target).collect(), (0..64).collect());
+    let trained = || {
+        let mut head =
+            HeadTraining::new(HeadShape::new(48, 48, 2), [vec![100.0; 48], vec![0.02; 48]], 0.1, 0.1, 0).unwrap();
+        head.train(&features, &targets, &samples, &[0.01; 4]).unwrap();
+        head.weights().iter().flat_map(|layer| layer.0.to_vec()).collect()
+    };
+    assert_back_ends_agree(|| vec![some_of("the head".into(), trained())]);
 }
 
 fn opencv_cascade(kind: &str) -> opencv::Cascade {
