@@ -34,7 +34,7 @@ def batch(*arguments: Any) -> list[Any]:
     return list(FACE.batch(*arguments))
 
 
-def bare_picture(file: Any, threads: int = 1) -> hv.Detections:
+def bare_image(file: Any, threads: int = 1) -> hv.Detections:
     with Image.open(file) as picture:
         picture.draft("L", picture.size)
         return FACE(np.asarray(picture if picture.mode == "L" else picture.convert("L")), threads=threads)
@@ -64,7 +64,7 @@ def write_pan(name: str, width: int, height: int, frames: int, times: int) -> No
 
 def folder(scale: float) -> None:
     photos = folder_of(PHOTOS, count := round(1800 * scale))
-    (ours, bare), _ = race([partial(detect, photos), lambda: list(map(bare_picture, photos.iterdir()))], 1)
+    (ours, bare), _ = race([partial(detect, photos), lambda: list(map(bare_image, photos.iterdir()))], 1)
     label = f"JPEGs at {count / ours:.0f}/s, over bare decoding and scanning on {CORES} cores"
     report(label, ours / (bare / CORES), most=1.2)
 
@@ -103,7 +103,7 @@ def opencv(scale: float) -> None:
 def cluster(scale: float) -> None:
     from distributed import Client, LocalCluster
 
-    from haarvest.batch.cluster import LONGEST_CHUNK_SECONDS
+    from haarvest._batch.executors.cluster import LONGEST_CHUNK_SECONDS
 
     photos = folder_of(PHOTOS, round(1800 * scale))
     with patch.dict(os.environ):  # Dask sets its workers' variables here, and they would slow the local command.
@@ -117,7 +117,7 @@ def cluster(scale: float) -> None:
         report("the same for the command, with its start-up", here / there, 0.85)
 
         chunks, start = round(500 * scale), process_time()
-        with patch("haarvest.batch.chunks._MAX_ITEMS", 1):
+        with patch("haarvest._batch.executors.chunks._MAX_ITEMS", 1):
             (elapsed,), _ = race([partial(batch, [np.zeros((1, 1), np.uint8)] * chunks, client)], 1)
         cost = max(elapsed, process_time() - start) / chunks  # The scheduler runs in this process.
         workers = LONGEST_CHUNK_SECONDS / cost
@@ -126,7 +126,7 @@ def cluster(scale: float) -> None:
 
 def peak_bytes(*arguments: Any) -> int:
     report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
-    status = python("-c", f"{report}; from haarvest.cli import main; main()", "detect", *arguments, "--out", "o.csv")
+    status = python("-c", f"{report}; from haarvest._cli import main; main()", "detect", *arguments, "--out", "o.csv")
     return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 

@@ -17,9 +17,9 @@ import numpy as np
 from PIL import Image
 
 import haarvest as hv
-from batch import CORES, FACE, bare_picture, bare_video, batch, detect, import_basics, small_face, write_pan
+from batch import CORES, FACE, bare_image, bare_video, batch, detect, import_basics, small_face, write_pan
 from harness import DATA, folder_of, python, race, report, seconds
-from samples import crowd, odd_pictures, photo
+from samples import crowd, odd_images, photo
 from studio import SIGN, SIGNS, Page, Server, chromium, open_once, painted
 
 _numbers = count()
@@ -56,7 +56,7 @@ def both(label: str, source: Any, floor: float, most: float = 1.5) -> tuple[floa
 
 def files(scale: float) -> None:
     """Each kind of file, over decoding and scanning it."""
-    colour, odd = photo(1000, 750), odd_pictures(1000)
+    colour, odd = photo(1000, 750), odd_images(1000)
     folders = {
         "colour JPEGs": (saved(colour, "jpg"), 200),
         "grey JPEGs": (saved(photo(1000, 750, "L"), "jpg"), 200),
@@ -70,7 +70,7 @@ def files(scale: float) -> None:
     for name, (path, copies) in folders.items():
         copies = max(CORES, round(copies * scale))
         # Pillow would clip 16 bits to white, which is no work to scan.
-        bare = (lambda path: FACE(np.asarray(Image.open(path)), threads=1)) if "16" in name else bare_picture
+        bare = (lambda path: FACE(np.asarray(Image.open(path)), threads=1)) if "16" in name else bare_image
         both(f"{copies} {name}", folder := folder_of([path], copies), floor := copies * seconds(bare, path) / CORES)
         if name == "colour JPEGs":
             both("a zip of them", shutil.make_archive("photos", "zip", folder), floor)
@@ -81,14 +81,14 @@ def files(scale: float) -> None:
         "TIFF": ((side / 2, side / 2), "tif", {}),
     }.items():
         path = saved(photo(*sides), suffix, **options)
-        floor = best(bare_picture, path, CORES) + start_up()
+        floor = best(bare_image, path, CORES) + start_up()
         beside(f"detect, a {name} of {np.prod(sides) / 1e6:.0f} megapixels", best(detect, path), floor, 1.5)
 
 
 def many(scale: float) -> None:
     """Small pictures, where the Python around each is most of the work."""
     path, few = saved(small_face(), "jpg"), max(CORES, round(1500 * scale))
-    each = seconds(lambda: [bare_picture(path) for _ in range(100)]) / 100 / CORES
+    each = seconds(lambda: [bare_image(path) for _ in range(100)]) / 100 / CORES
     tenth, whole = (both(f"{n:,} JPEGs of 64×64", folder_of([path], n), n * each, 3) for n in (few, 10 * few))
     beside("detect, ten times the pictures, over a tenth", whole[1], tenth[1], 12)
     arrays = [photo(640, 480)] * max(CORES, round(600 * scale))
@@ -100,14 +100,14 @@ def outputs(scale: float) -> None:
     """Each output, over decoding and scanning, and encoding and writing the pictures that it asks for."""
 
     def bare_copies(path: Path, crops: bool) -> None:
-        found = bare_picture(path)
+        found = bare_image(path)
         with Image.open(path) as whole:
             for part in map(whole.crop, found.xyxy.tolist()) if crops else [whole.convert("RGB")]:
                 part.save(f"{next(_numbers)}{path.suffix}", quality=92, compress_level=1)
 
     packed = saved(crowd(max(400, round(4000 * scale**0.5))), "jpg")
-    boxes = f"crowds of {len(bare_picture(packed)):,}"
-    floor = 6 * seconds(bare_picture, packed) / CORES + start_up()
+    boxes = f"crowds of {len(bare_image(packed)):,}"
+    floor = 6 * seconds(bare_image, packed) / CORES + start_up()
     for name, out in {"CSV": "o.csv", "JSON Lines": "o.jsonl", "COCO": "o.json", "YOLO": "labels"}.items():
         command = partial(detect, folder_of([packed], 6), "--counts", "c.csv", out=out)
         beside(f"detect, 6 {boxes} as {name}", best(command), floor, 1.5)

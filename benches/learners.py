@@ -21,9 +21,9 @@ from sklearn.ensemble import RandomForestClassifier
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._image.reading import read_image
 from haarvest._methods.hog.model import HogDetector
 from haarvest.datasets import read_dataset
-from haarvest.images import read_picture
 from harness import DATA, race, report
 from methods import SMALLEST_FACE, apart, backgrounds, ms_per_megapixel, parser_of, photos, some, train_on_faces
 
@@ -82,7 +82,7 @@ def people(share: float, threads: int | None) -> None:
 
     empty = [inside(path) for path in scenery[::5]]
     threshold = np.quantile(np.concatenate(empty), 1 - 1e-4)
-    crops = [read_picture(one.image, "rgb", grey=True).pixels for one in examples if photo_of.get(one.name) in held]
+    crops = [read_image(one.image, "rgb", grey=True).pixels for one in examples if photo_of.get(one.name) in held]
     windows = np.vstack([every_window(crop, 64, 64, 1) for crop in crops])
     whole = windows[np.abs(windows[:, :4] - (0, 0, 64, 128)).max(axis=1) < 1, 4]
     assert len(whole) == len(crops)

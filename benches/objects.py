@@ -34,7 +34,7 @@ SETS = {  # What to train on, and the targets for AP.
 
 
 @cache
-def pictures_of(name: str) -> dict[str, np.ndarray]:
+def images_of(name: str) -> dict[str, np.ndarray]:
     """A set's test pictures."""
     sources = {row["source"] for row in read_truth(OBJECTS / name / "truth.csv")}
     paths = [path for path in sorted((OBJECTS / name).rglob("*")) if path.suffix in (".jpg", ".png")]
@@ -47,7 +47,7 @@ def pictures_of(name: str) -> dict[str, np.ndarray]:
 def tested(name: str, detector: hv.Detector) -> Iterator[tuple[str, float, float, int]]:
     """Each class's AP, how far its F1 at the default threshold is from the best, and its count there."""
     truth = read_truth(OBJECTS / name / "truth.csv")
-    everything = {source: detector(pixels, threshold=0) for source, pixels in pictures_of(name).items()}
+    everything = {source: detector(pixels, threshold=0) for source, pixels in images_of(name).items()}
     for label in detector.classes:
         own = [row for row in truth if row["class_name"] == label] or truth
         found = {source: boxes[boxes.class_name == label] for source, boxes in everything.items()}
@@ -113,7 +113,7 @@ def labels() -> None:
 
 
 def speed() -> None:
-    signs, photos = trained("stop_signs", 0)[1], list(pictures_of("stop_signs").values())
+    signs, photos = trained("stop_signs", 0)[1], list(images_of("stop_signs").values())
     options = dlib.simple_object_detector_training_options()
     options.C = 5
     with tempfile.NamedTemporaryFile() as file:
@@ -124,7 +124,7 @@ def speed() -> None:
         jobs = partial(peer, upsample_num_times=doublings), partial(signs, min_size=smallest, threads=1)
         (theirs, own), _ = race([lambda job=job: list(map(job, photos)) for job in jobs], 3)
         report(f"signs from {smallest:g} px: times as fast as dlib", theirs / own, 10)
-    ten, photos = trained("road_signs", 0)[1], list(pictures_of("road_signs").values())
+    ten, photos = trained("road_signs", 0)[1], list(images_of("road_signs").values())
     models = [ten, *(hv.train(OBJECTS / "road_signs/data.yaml", classes=label) for label in ten.classes)]
     seconds, _ = race([lambda m=model: [m(photo, min_size=24, threads=1) for photo in photos] for model in models], 5)
     report("ten classes, times the mean single class", seconds[0] / np.mean(seconds[1:]), most=4)

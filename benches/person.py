@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 import haarvest as hv
-from haarvest.boxes import iou
+from haarvest._detection.boxes import iou
 from harness import race, report, score, script
 
 RECIPE = script("train_person")

@@ -31,7 +31,7 @@ def crowd(side: int) -> np.ndarray:
     return np.tile(face, (side // 80, side // 80))
 
 
-def odd_pictures(side: int) -> dict[str, np.ndarray]:
+def odd_images(side: int) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(0)
     return {
         "noise": rng.integers(0, 256, (side, side), np.uint8),

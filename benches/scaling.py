@@ -21,7 +21,7 @@ import haarvest as hv
 from haarvest import opencv
 from haarvest._methods.evolve.model import EvolvedDetector
 from harness import DATA, ROOT, race, report, run_parts, seconds
-from samples import crowd, odd_pictures, photo
+from samples import crowd, odd_images, photo
 
 sys.path += [str(ROOT / "tests"), str(ROOT / "tests/recognition")]
 from face_sets import orl
@@ -37,7 +37,7 @@ def pictures(scale: float) -> None:
     copying = seconds(np.copyto, np.ones_like(GREY), GREY) / GREY.size
     report(f"an ordinary photo ({1e9 * ordinary:.2f} ms a megapixel): time over copying it", ordinary / copying)
     sizes = {f"{w:,.0f}×{h:,.0f}": photo(w, h, "L") for w, h in ((640, 480), (side, side), (20_000, 200))}
-    for name, grey in (sizes | odd_pictures(round(0.4 * side))).items():
+    for name, grey in (sizes | odd_images(round(0.4 * side))).items():
         ratio = seconds(FACE, grey) / grey.size / ordinary
         report(f"{name}: time a pixel, over an ordinary photo's", ratio, most=2 + (name == "crowd"))
     turned = seconds(partial(FACE, angles=range(0, 360, 30)), GREY[:1500, :2000]) / 12 / 3e6
@@ -73,7 +73,7 @@ def cascades(scale: float) -> None:
     opencv.setNumThreads(1)
     cv2.setNumThreads(1)
     small = {"64×64": GREY[200:264, 300:364], "BGR photo": MOSAIC[:750, :1000]}
-    for name, picture in (small | odd_pictures(max(80, round(960 * scale**0.5)))).items():
+    for name, picture in (small | odd_images(max(80, round(960 * scale**0.5)))).items():
         own, peer = race([partial(one.detectMultiScale, picture) for one in (ours, theirs)], 2)[0]
         report(f"drop-in, {name}: times as fast as OpenCV", peer / own, 1)
 

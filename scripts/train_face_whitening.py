@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from haarvest._detection import container, landmarks
-from haarvest.files import write_atomically
+from haarvest._util.files import write_atomically
 from haarvest.recognition._algebra import pca
 from haarvest.recognition._verifier import INNER_FACE, WHITENING_PATH, symmetric_gradients
 from train_landmarks import CREDIT, fairface

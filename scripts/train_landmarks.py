@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from haarvest import _core
 from haarvest._detection import container, landmarks
 from haarvest._detection.landmarks import Points, Similarity, Window
-from haarvest.files import write_atomically
-from haarvest.images import read_picture
+from haarvest._image.reading import read_image
+from haarvest._util.files import write_atomically
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "faces" / "fairface"
 CREDIT = "Trained on FairFace (Kärkkäinen and Joo, CC BY 4.0), with landmarks model-labelled by YuNet."
@@ -52,7 +52,7 @@ def fairface(split: str) -> tuple[list[_core.Pyramid], Points, NDArray[np.bool_]
     """Pictures, their landmarks, and which are frontal."""
     with zipfile.ZipFile(FOLDER / f"{split}.zip") as archive, (FOLDER / f"{split}.csv").open(newline="") as labels:
         rows = list(csv.DictReader(labels))
-        pictures = [_core.Pyramid(read_picture(archive.read(row["file"]), grey=True).pixels, False) for row in rows]
+        pictures = [_core.Pyramid(read_image(archive.read(row["file"]), grey=True).pixels, False) for row in rows]
     shapes = np.array([[complex(float(row[f"{p}_x"]), float(row[f"{p}_y"])) for p in PARTS] for row in rows])
     return pictures, shapes, np.array([row["frontal"] == "1" for row in rows])
 

@@ -15,10 +15,11 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
-from haarvest import cli, progress
-from haarvest.cli import recognize, train
-from haarvest.encoding import encoded
-from haarvest.files import OutputFile, is_signed, locked
+from haarvest import _cli as cli
+from haarvest._cli import recognize, train
+from haarvest._image.encoding import encoded
+from haarvest._util import progress
+from haarvest._util.files import OutputFile, is_signed, locked
 
 ASTRONAUT = Path(__file__).parents[1] / "examples/astronaut.jpg"
 

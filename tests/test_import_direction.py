@@ -91,7 +91,7 @@ def test_a_model_imports_no_training_code():
     graph = imports_between_files()
     reached = {module for module in graph if module.startswith("haarvest._methods") and module.endswith(".model")}
     assert len(reached) >= 6
-    while more := {name for module in reached for name in graph[module]} - reached - {"haarvest.batch"}:
+    while more := {name for module in reached for name in graph[module]} - reached - {"haarvest._batch"}:
         reached |= more
     assert [module for module in reached if "_training" in module or module.endswith(".trainer")] == []
 

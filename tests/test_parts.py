@@ -95,6 +95,8 @@ def test_evolution_climbs_and_stops_at_a_perfect_individual():
 def test_the_notebook_builds_a_detector_that_finds_the_face(tmp_path):
     shutil.copy(EXAMPLES / "astronaut.jpg", tmp_path)
     notebook = nbformat.read(EXAMPLES / "face_detector_from_parts.ipynb", 4)
-    check = "x, y, side = best\nassert hv.boxes.iou([x, y, x + side, y + side], hv.detect(photo).xyxy).max() > 0.3"
-    notebook.cells.append(nbformat.v4.new_code_cell(f"import haarvest as hv, haarvest.boxes\n{check}"))
+    check = "x, y, side = best\nassert iou([x, y, x + side, y + side], hv.detect(photo).xyxy).max() > 0.3"
+    notebook.cells.append(
+        nbformat.v4.new_code_cell(f"import haarvest as hv\nfrom haarvest._detection.boxes import iou\n{check}")
+    )
     nbclient.NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()

@@ -11,10 +11,10 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 from haarvest._core import __version__
+from haarvest._detection.detections import Detections
 from haarvest._detection.detector import Classification, Detector
 from haarvest._detection.loading import detect, load
 from haarvest._util.simd import apply_backend_variable as _apply_backend_variable
-from haarvest.detections import Detections
 from haarvest.errors import (
     DataError,
     HaarvestError,
@@ -27,9 +27,9 @@ from haarvest.errors import (
 )
 
 if TYPE_CHECKING:
+    from haarvest._batch.job import Result
     from haarvest._training.run import Round
     from haarvest._training.train import train
-    from haarvest.batch import Result
     from haarvest.datasets import Dataset, Example
     from haarvest.evaluation import Report, evaluate
     from haarvest.recognition import Recognizer
@@ -40,7 +40,7 @@ _LAZY = {
     "Example": "haarvest.datasets",
     "Recognizer": "haarvest.recognition",
     "Report": "haarvest.evaluation",
-    "Result": "haarvest.batch",
+    "Result": "haarvest._batch.job",
     "Round": "haarvest._training.run",
     "evaluate": "haarvest.evaluation",
     "train": "haarvest._training.train",

@@ -1,4 +1,4 @@
-from haarvest.cli import main
+from haarvest._cli import main
 
 if __name__ == "__main__":
     main()

@@ -8,12 +8,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
+from haarvest._detection.boxes import iou
 from haarvest._training.data.augmentation import FIELDS, Augmentation, Positives, systematic_resample
 from haarvest._training.data.images import AnnotatedImage, Boxes
 from haarvest._training.data.splits import Split
 from haarvest._training.matching import Proposer
 from haarvest._util.threads import map_on_threads
-from haarvest.boxes import iou
 
 SIDE = _core.REVIEW_SIDE
 Patches = NDArray[np.uint8]

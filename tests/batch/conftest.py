@@ -30,7 +30,7 @@ def photos(tmp_path):
 @pytest.fixture
 def run(monkeypatch, capfd):
     """Runs `haarvest detect` in this process, and gives its exit status, output and messages."""
-    from haarvest.cli import main
+    from haarvest._cli import main
 
     def run(*arguments, stdin=b""):
         monkeypatch.setattr("sys.argv", ["haarvest", "detect", *map(str, arguments)])

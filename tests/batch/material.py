@@ -100,7 +100,7 @@ def files_in(folder):
 
 def detect_after(code, *arguments, **options):
     """Runs the command in a new process, after some code."""
-    program = f"{code}\nfrom haarvest.cli import main\nmain()"
+    program = f"{code}\nfrom haarvest._cli import main\nmain()"
     command = [sys.executable, "-c", program, "detect", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 

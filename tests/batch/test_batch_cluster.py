@@ -42,7 +42,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
     assert status == 1 and "gone.jpg" in messages and Path("o.csv").read_text() == expected
 
     with monkeypatch.context() as patch:
-        patch.setattr("haarvest.batch.cluster.__version__", "0.0.0")
+        patch.setattr("haarvest._batch.executors.cluster.__version__", "0.0.0")
         with pytest.raises(hv.HaarvestError, match=f"has haarvest {hv.__version__}.* need haarvest"):
             list(detector.batch(photos, client))
 
@@ -52,7 +52,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
     for result in detector.batch(sources, client):
         results.append(result)
         if len(results) == 20:  # The workers are now as if they had restarted.
-            client.run(lambda: sys.modules["haarvest.batch.executors"].JOBS.clear())
+            client.run(lambda: sys.modules["haarvest._batch.executors.futures"].JOBS.clear())
         if len(results) == 100:
             workers[0].kill()
             plugins = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
@@ -61,7 +61,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
     assert len(client.nthreads()) == 1
     assert len(sent) < len(sources) / 2, "work goes in chunks"
     assert max(sent) < len(detector.to_bytes()) / 2, "no chunk carries the model"
-    assert list(client.run(lambda: len(sys.modules["haarvest.batch.executors"].JOBS)).values()) == [0]
+    assert list(client.run(lambda: len(sys.modules["haarvest._batch.executors.futures"].JOBS)).values()) == [0]
 
     with pytest.raises(hv.HaarvestError, match="lost the Dask scheduler"):
         for _ in detector.batch(sources, client):

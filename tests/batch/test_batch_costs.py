@@ -10,8 +10,8 @@ from PIL import Image
 
 import haarvest as hv
 from batch.material import detect_after, encoded, rows, scene, write_video
-from haarvest.images import read_picture
-from haarvest.metrics import average_precision, match
+from haarvest._detection.metrics import average_precision, match
+from haarvest._image.reading import read_image
 
 # Not getrusage, whose figure starts from the parent's.
 PEAK = "import atexit, sys; atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read()))"
@@ -46,7 +46,7 @@ def ap(found, truths, smallest):
 @pytest.mark.parametrize("shrink", [1, 2, 4])
 def test_a_jpegs_luma_at_reduced_size_costs_little_ap(detector, faces, shrink):
     size = shrink * detector._detail + 0.01
-    assert read_picture(next(iter(faces)), grey=True, max_shrink=shrink).shrink == shrink
+    assert read_image(next(iter(faces)), grey=True, max_shrink=shrink).shrink == shrink
     quick = [result.detections for result in detector.batch(faces, min_size=size, threshold=0)]
     whole = [detector(Image.open(path).convert("RGB"), min_size=size, threshold=0) for path in faces]
     quick_ap, whole_ap = (ap(found, faces.values(), size) for found in (quick, whole))

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 import haarvest as hv
 from batch.material import damaged, encoded, scene
-from haarvest.images import for_reuse, read_picture, to_pillow
+from haarvest._image.reading import for_reuse, read_image, to_pillow
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
@@ -18,11 +18,11 @@ def test_a_jpeg_that_lacks_only_its_end_marker_is_read(options, tmp_path):
     for source in (path, content[:-2], content[:-1]):
         np.testing.assert_array_equal(to_pillow(source), to_pillow(content))
         for shrink in (1, 2):
-            found, expected = (read_picture(one, grey=True, max_shrink=shrink) for one in (source, content))
+            found, expected = (read_image(one, grey=True, max_shrink=shrink) for one in (source, content))
             np.testing.assert_array_equal(found.pixels, expected.pixels)
     for cut in (40, 200, 1200):
         with pytest.raises(hv.HaarvestError, match="truncated"):
-            read_picture(content[:-cut])
+            read_image(content[:-cut])
 
 
 def test_a_damaged_progressive_jpeg_is_read_or_named():
@@ -30,7 +30,7 @@ def test_a_damaged_progressive_jpeg_is_read_or_named():
     content = encoded(scene().resize((48, 32)), progressive=True, restart_marker_rows=1)
     for _ in range(400):
         try:
-            outcomes.add(read_picture(damaged(content, rng), grey=True, max_shrink=8).pixels.ndim)
+            outcomes.add(read_image(damaged(content, rng), grey=True, max_shrink=8).pixels.ndim)
         except hv.HaarvestError:
             outcomes.add("named")
     assert outcomes == {2, "named"}
@@ -44,4 +44,4 @@ def test_a_file_as_a_pillow_image_is_upright_once(kind, orientation):
     content = encoded(scene(), kind, exif=exif)
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
     for picture in (to_pillow(content), for_reuse(content)):
-        np.testing.assert_array_equal(read_picture(picture).pixels, expected)
+        np.testing.assert_array_equal(read_image(picture).pixels, expected)

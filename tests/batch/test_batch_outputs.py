@@ -10,7 +10,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from batch.material import detect_after, encoded, files_in, relabelled, rows, rows_of, scene
-from haarvest.batch.journal import Journal
+from haarvest._cli.outputs.journal import Journal
 
 
 def test_csv_goes_to_standard_output(run, detector, photos):
@@ -180,7 +180,7 @@ def test_a_tilde_is_the_home_folder(run, photos, monkeypatch, tmp_path):
 def test_a_terminal_shows_the_rate_and_the_time_left(photos):
     screen, terminal = pty.openpty()
     code = f"""
-import os, threading, haarvest.progress as progress
+import os, threading, haarvest._util.progress as progress
 os.dup2({terminal}, 2)
 progress._FIRST_SECONDS = 0
 def counted(bar, leave=progress.ProgressBar.__exit__):

@@ -12,11 +12,11 @@ import pytest
 from PIL import Image
 
 from batch.material import damaged, detect_after, files_in, relabelled, rows_of, scene, write_video
-from haarvest.batch.inputs import Input, stamp_of
-from haarvest.batch.journal import Journal
-from haarvest.files import locked
+from haarvest._batch.sources.inputs import Input, stamp_of
+from haarvest._cli.outputs.journal import Journal
+from haarvest._util.files import locked
 
-OFTEN = "import haarvest.batch.file_outputs as outputs; outputs.CHECKPOINT_SECONDS = 0"
+OFTEN = "import haarvest._cli.outputs.file_outputs as outputs; outputs.CHECKPOINT_SECONDS = 0"
 
 
 def killed_at(picture, step="FileOutputs._commit", number=9):
@@ -257,7 +257,7 @@ def test_a_damaged_journal_is_named_and_a_new_run_replaces_it(run, photos):
 
 def test_rows_are_on_disk_before_the_journal_counts_them(run, photos, monkeypatch):
     synced, counted, commit = [], [], Journal.commit
-    monkeypatch.setattr("haarvest.batch.file_outputs.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("haarvest._cli.outputs.file_outputs.CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr("os.fsync", lambda file: synced.append(os.fstat(file).st_size))
     monkeypatch.setattr(Journal, "commit", lambda *given: counted.append(given[1].tables[0].size) or commit(*given))
     assert run("photos", "--out", "o.csv")[0] == 0 and counted == [0, *synced] and len(set(synced)) > 6

@@ -17,7 +17,7 @@ from PIL import Image
 
 import haarvest as hv
 from batch.material import assert_finds_face, encoded, files_in, scene, write_video
-from haarvest.batch.threads import ThreadWorkers
+from haarvest._batch.executors.threads import ThreadWorkers
 
 
 def names(results):
@@ -52,7 +52,7 @@ def test_folders_leave_out_clutter_and_take_brackets_literally(detector):
 
 
 def test_a_large_folder_is_sorted(detector, monkeypatch):
-    monkeypatch.setattr("haarvest.batch.folders._RUN", 7)
+    monkeypatch.setattr("haarvest._batch.sources.folders._RUN", 7)
     expected = sorted(f"./{number}{tail}.png" for number in range(20) for tail in ("", " a", "-b"))
     for name in expected:
         Path(name).touch()
@@ -130,7 +130,7 @@ def test_pictures_in_memory(detector):
 
 def test_a_slow_sources_pictures_do_not_wait_for_a_chunk_to_fill(detector, photos, monkeypatch):
     sizes, submit = [], ThreadWorkers.submit
-    monkeypatch.setattr("haarvest.batch.chunks.monotonic", count().__next__)  # A second passes at each look.
+    monkeypatch.setattr("haarvest._batch.executors.chunks.monotonic", count().__next__)  # A second passes at each look.
     monkeypatch.setattr(
         ThreadWorkers, "submit", lambda workers, chunk: sizes.append(len(chunk)) or submit(workers, chunk)
     )
@@ -208,7 +208,7 @@ def test_a_zip_from_macos_keeps_its_names(detector):
 
 
 def test_a_member_above_the_limit_is_refused(detector, monkeypatch):
-    monkeypatch.setattr("haarvest.batch.archives.MAX_MEMBER_BYTES", 1 << 20)
+    monkeypatch.setattr("haarvest._batch.sources.archives.MAX_MEMBER_BYTES", 1 << 20)
     write_archive("a.zip", {"large.jpg": bytes(2 << 20), "b.jpg": encoded(scene())})
     large, small = detector.batch("a.zip")
     assert "larger than 1 MB" in str(large.error) and small.error is None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from haarvest.cli import main
+from haarvest._cli import main
 
 TABLE = "file,x1,y1,x2,y2,class,split\na.png,40,40,120,80,cat,train\nb.png,,,,,,train\nc.png,0,0,9,9,{},val\n"
 

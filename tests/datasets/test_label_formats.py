@@ -18,9 +18,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import haarvest as hv
+from haarvest._image.reading import read_image
 from haarvest.datasets import read_backgrounds, read_dataset
 from haarvest.errors import DataError
-from haarvest.images import read_picture
 
 EXPECTED = {"a.png": [("cat", 10, 20, 50, 60), ("dog", 100, 10, 150, 90)], "b.png": []}
 
@@ -184,8 +184,8 @@ def test_every_format_gives_the_same_boxes(tmp_path, name, zipped):
     assert boxes_of(dataset) == EXPECTED
     assert len(dataset.problems) == (name in ("yolo with yaml", "cvat", "via", "via's csv"))  # b.png is background.
     with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(lambda e: read_picture(e.image).pixels.mean(), dataset.examples * 8)) == {77}
-    assert read_picture(pickle.loads(pickle.dumps(dataset)).examples[0].image).width == 200
+        assert set(pool.map(lambda e: read_image(e.image).pixels.mean(), dataset.examples * 8)) == {77}
+    assert read_image(pickle.loads(pickle.dumps(dataset)).examples[0].image).width == 200
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -288,7 +288,7 @@ def test_labels_follow_a_resized_or_turned_picture(tmp_path):
     resized, turned = read_dataset(tmp_path).examples
     assert resized.xyxy.tolist() == [[5, 10, 25, 30]]
     x1, y1, x2, y2 = turned.xyxy[0].astype(int)
-    assert read_picture(turned.image).pixels[y1:y2, x1:x2].min() > 200
+    assert read_image(turned.image).pixels[y1:y2, x1:x2].min() > 200
 
 
 def test_labelme_may_hold_its_own_picture(tmp_path):
@@ -397,7 +397,7 @@ def test_a_yolo_val_part_is_never_made_of_trained_pictures(tmp_path, val, traine
     files = {"labels/a.txt": YOLO, "labels/more/b.txt": YOLO, "data.yaml": f"train: images\nval: {val}\nnames: [a, b]"}
     write(tmp_path, files, ["images/a.png", "images/more/b.png"])
     assert list(boxes_of(read_dataset(tmp_path))) == trained
-    assert read_dataset(tmp_path / "data.yaml", split="test").part == part
+    assert read_dataset(tmp_path / "data.yaml", split="test").split == part
 
 
 def test_the_studios_labels_come_before_older_ones(tmp_path):

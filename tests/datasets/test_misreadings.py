@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from haarvest.datasets import read_dataset, zip_members
+from haarvest._util.zips import zip_members
+from haarvest.datasets import read_dataset
 from haarvest.errors import DataError
 
 BOX = (10, 20, 50, 60)

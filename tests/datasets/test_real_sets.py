@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from pycocotools.coco import COCO
 
+from haarvest._image.reading import read_image
 from haarvest.datasets import read_dataset
 from haarvest.datasets._sizes import upright_size
-from haarvest.images import read_picture
 
 
 @pytest.mark.parametrize(
@@ -50,4 +50,4 @@ def test_a_vec_file_that_claims_too_much(shared):
 def test_sizes_from_headers_are_those_of_the_decoded_pictures(shared):
     paths = [path for path in (shared / "data/formats").glob("*/*") if path.suffix in (".jpg", ".png")]
     assert len(paths) > 40
-    assert [upright_size(path) for path in paths] == [read_picture(path)[1:3] for path in paths]
+    assert [upright_size(path) for path in paths] == [read_image(path)[1:3] for path in paths]

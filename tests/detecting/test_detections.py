@@ -7,8 +7,8 @@ from IPython.core.formatters import DisplayFormatter
 from PIL import Image
 
 import haarvest as hv
+from haarvest._image.drawing import label_image
 from haarvest.datasets import read_dataset
-from haarvest.drawing import label_image
 
 BOXES = [[10.4, 20, 50.6, 60], [0, 0, 0.2, 5], [70, 30, 100, 80]]
 
@@ -93,8 +93,8 @@ def test_a_notebook_shows_detections_and_detectors(found, face):
 @pytest.mark.parametrize("names", [("café", "cafè"), ("кот", "пёс"), ("猫", "犬"), ("a\udcff", "a\udcfe")])
 def test_names_in_any_script_are_drawn_distinctly(monkeypatch, names, fonts):
     if fonts == "none":
-        monkeypatch.setattr("haarvest.drawing._font_file_for", lambda text: None)
-    monkeypatch.setattr("haarvest.drawing.label_image", label_image.__wrapped__)
+        monkeypatch.setattr("haarvest._image.drawing._font_file_for", lambda text: None)
+    monkeypatch.setattr("haarvest._image.drawing.label_image", label_image.__wrapped__)
     black = np.zeros((60, 200), np.uint8)
     first, second = (hv.Detections([5, 30, 50, 50], classes=[name]).draw(black) for name in names)
     assert (first != second).any()

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 import haarvest as hv
-from haarvest.boxes import iou
+from haarvest._detection.boxes import iou
+from haarvest._image.reading import read_image, read_pages
 from haarvest.errors import PictureError
-from haarvest.images import read_pages, read_picture
 
 
 def encoded(image, kind="png", **options):
@@ -102,7 +102,7 @@ def test_every_png_type_is_read_as_opencv_reads_it(shared):
     paths = sorted((shared / "data/formats/png").glob("*.png"))
     assert len(paths) >= 15
     for path in paths:
-        ours, theirs = np.atleast_3d(read_picture(path).pixels), cv2.imread(str(path))[..., ::-1]
+        ours, theirs = np.atleast_3d(read_image(path).pixels), cv2.imread(str(path))[..., ::-1]
         with Image.open(path) as image:
             alpha = np.asarray(image.convert("RGBA"))[..., 3:] / 255
         assert np.abs(ours - (theirs * alpha + 255 * (1 - alpha))).max() <= 2, path
@@ -113,7 +113,7 @@ def test_every_png_type_is_read_as_opencv_reads_it(shared):
 def test_an_empty_frame_stays_empty(face, level, noise, form):
     frame = form(np.random.default_rng(0).normal(level, noise, (240, 320)).clip(0))
     assert not len(face(frame))
-    assert read_picture(frame).pixels.std() < 9
+    assert read_image(frame).pixels.std() < 9
 
 
 TONES = {
@@ -147,13 +147,13 @@ def test_any_range_of_values_shows_the_picture(face, grey, face_box, tone, flaw)
     elif flaw == "no data":
         frame[-40:], frame[:, :10] = (np.nan, np.finfo(frame.dtype).min) if is_float else (0, 0)
     assert iou(face(frame).xyxy[0], face_box) > 0.5
-    assert read_picture(frame).pixels[:-60].std() > 15
+    assert read_image(frame).pixels[:-60].std() > 15
 
 
 def test_sparse_bright_objects_keep_their_detail():
     frame = np.random.default_rng(0).normal(100, 10, (300, 300))
     frame[100:120, 100:120] = np.linspace(1000, 4000, 400).reshape(20, 20)
-    pixels = read_picture(frame.astype(np.uint16)).pixels
+    pixels = read_image(frame.astype(np.uint16)).pixels
     assert len(np.unique(pixels[100:120, 100:120])) > 128 and pixels[:100].max() < pixels[100:120, 100:120].min()
 
 
@@ -166,13 +166,13 @@ def test_a_small_warm_object_is_found_in_a_large_cold_scene(face, grey):
 
 def test_unsigned_32_bit_tiffs_do_not_wrap(grey, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", array := grey.astype(np.uint32) << 24)
-    np.testing.assert_array_equal(read_picture(tmp_path / "a.tif").pixels, read_picture(array).pixels)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").pixels, read_image(array).pixels)
 
 
 @pytest.mark.parametrize("widen", [lambda p: p / 255, np.float32, np.int32, lambda p: p.astype(np.uint16) * 257])
 def test_a_widened_picture_comes_back_exactly_however_dull(grey, widen):
     for pixels in (grey // 40, grey // 16 + 200, np.where(grey > 250, grey, 0), grey[:1], grey[:9, :1]):
-        np.testing.assert_array_equal(read_picture(widen(pixels)).pixels, pixels)
+        np.testing.assert_array_equal(read_image(widen(pixels)).pixels, pixels)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tiff", ".ppm"])
@@ -182,7 +182,7 @@ def test_deep_colour_files_equal_their_arrays(photo, suffix, tone):
     arrays = [deep] if suffix == ".ppm" else [deep, with_alpha(deep, np.arange(120) * 550)]
     for array in arrays:
         content = cv2.imencode(suffix, array[..., [2, 1, 0, 3][: array.shape[2]]])[1].tobytes()
-        np.testing.assert_array_equal(read_picture(content).pixels, read_picture(array).pixels)
+        np.testing.assert_array_equal(read_image(content).pixels, read_image(array).pixels)
 
 
 @pytest.mark.parametrize("planar", [False, True])
@@ -191,13 +191,13 @@ def test_scientific_tiffs_equal_their_arrays(photo, tmp_path, tone, planar):
     array, path = TONES[tone](photo[:99, :120]), tmp_path / "a.tif"
     stored = np.moveaxis(array, 2, 0) if planar else array
     tifffile.imwrite(path, stored, photometric="rgb", planarconfig="separate" if planar else "contig")
-    np.testing.assert_array_equal(read_picture(path).pixels, read_picture(array).pixels)
+    np.testing.assert_array_equal(read_image(path).pixels, read_image(array).pixels)
 
 
 def test_every_page_of_a_deep_colour_tiff_is_read(photo, tmp_path):
     pages = np.stack([photo[:50, :60], photo[100:150, 200:260], photo[50:100, :60]]).astype(np.uint16) << 2
     tifffile.imwrite(tmp_path / "a.tif", pages, photometric="rgb", compression="zlib")
-    np.testing.assert_array_equal(list(read_pages(tmp_path / "a.tif")), [read_picture(page).pixels for page in pages])
+    np.testing.assert_array_equal(list(read_pages(tmp_path / "a.tif")), [read_image(page).pixels for page in pages])
 
 
 @pytest.mark.parametrize("ink", [0, 255])
@@ -205,7 +205,7 @@ def test_ink_on_a_transparent_ground_is_seen(face, grey, ink):
     rgba = with_alpha(np.full((*grey.shape, 3), ink, np.uint8), grey if ink else 255 - grey)
     image = Image.fromarray(rgba)
     for form in (rgba, rgba / 255, rgba.astype(np.uint16) * 257, image, encoded(image), encoded(image.convert("LA"))):
-        np.testing.assert_array_equal(read_picture(form).pixels.reshape(*grey.shape, -1)[..., 0], grey)
+        np.testing.assert_array_equal(read_image(form).pixels.reshape(*grey.shape, -1)[..., 0], grey)
 
 
 def test_what_was_erased_is_neither_found_nor_drawn(face, photo, face_box):
@@ -221,7 +221,7 @@ def test_what_was_erased_is_neither_found_nor_drawn(face, photo, face_box):
 def test_an_error_calls_the_picture_what_it_is_told():
     for image in (b"<html>", np.zeros(3), Image.new("L", (0, 0))):
         with pytest.raises(PictureError, match="row 7"):
-            read_picture(image, name="row 7")
+            read_image(image, name="row 7")
 
 
 def test_a_jpeg_gives_one_answer_and_nearly_that_of_its_pixels(face, photo):

@@ -9,7 +9,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import _core
-from haarvest.boxes import iou
+from haarvest._detection.boxes import iou
 from haarvest.errors import PictureError, SettingError
 
 

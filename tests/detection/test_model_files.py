@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
-from haarvest import cli
+from haarvest import _cli as cli
 from haarvest._detection import container
 from haarvest.errors import ModelError, OutputError
 

@@ -13,8 +13,8 @@ import pytest
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._detection.boxes import iou
 from haarvest._util.threads import thread_count
-from haarvest.boxes import iou
 
 CALLS = [{}, {"min_size": 17, "region": (3, 500, 700, 680)}, {"angles": (20,), "min_size": 50}]
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest._detection import container
+from haarvest._detection.boxes import iou
 from haarvest._methods import DETECTORS
-from haarvest.boxes import iou
 from stand_ins import FIXTURES
 
 RECORDED = json.loads((FIXTURES / "boxes.json").read_text())

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
-from haarvest import cli
-from haarvest.cli import evaluate as evaluate_command
+from haarvest import _cli as cli
+from haarvest._cli import evaluate as evaluate_command
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,8 +10,8 @@ from pycocotools import mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from haarvest import metrics
-from haarvest.boxes import iou
+from haarvest._detection import metrics
+from haarvest._detection.boxes import iou
 
 
 def random_boxes(rng, count, extent=200):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import haarvest as hv
-from haarvest import cli
+from haarvest import _cli as cli
 from haarvest._training import train as api
 from haarvest._training.run import Run
 from haarvest.evaluation import sweep
@@ -63,7 +63,7 @@ def test_what_cannot_work_is_refused_before_any_training(model, signs, monkeypat
 def test_a_sweep_spares_the_test_part(model, signs, tmp_path):
     for part, source in {"train": "train", "val": "test", "test": "test"}.items():
         shutil.copytree(signs / source, tmp_path / part)
-    assert sweep(model, tmp_path, {"rounds": [2]}).sweeps["rounds"][0].report.part == "val"
+    assert sweep(model, tmp_path, {"rounds": [2]}).sweeps["rounds"][0].report.split == "val"
 
 
 def test_a_model_that_had_negatives_is_not_swept_without_them(signs):

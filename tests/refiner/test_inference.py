@@ -6,9 +6,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._detection.boxes import iou
 from haarvest._refiner.model import Patch
 from haarvest._refiner.network import Layer
-from haarvest.boxes import iou
 from stand_ins import FIXTURES
 
 SIDE = 32

@@ -19,12 +19,12 @@ from pycocotools.coco import COCO
 
 from batch.material import damaged
 from haarvest import HaarvestError
+from haarvest._studio import label_file
+from haarvest._studio.crops import export_crops
+from haarvest._studio.folder import Folder
+from haarvest._studio.label import Box, Label
+from haarvest._studio.store import Store
 from haarvest.datasets import read_dataset
-from haarvest.studio import label_file
-from haarvest.studio.crops import export_crops
-from haarvest.studio.folder import Folder
-from haarvest.studio.label import Box, Label
-from haarvest.studio.store import Store
 from studio.driving import until
 
 FIXTURE = Path(__file__).with_name("labels-version-1.json")

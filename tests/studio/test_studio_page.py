@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from selenium.webdriver import Keys
 
-from haarvest.boxes import iou
+from haarvest._detection.boxes import iou
 from haarvest.datasets import read_dataset
 from studio.driving import until
 

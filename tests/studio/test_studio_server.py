@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
+from haarvest._detection.boxes import iou
 from haarvest._methods import METHODS
-from haarvest.boxes import iou
-from haarvest.studio.learner import doubt
+from haarvest._studio.learner import doubt
 from studio.driving import until
 
 

@@ -12,12 +12,12 @@ from PIL import Image
 import haarvest as hv
 from haarvest import _core
 from haarvest._detection import container
+from haarvest._detection.boxes import iou
+from haarvest._image.reading import to_pillow
 from haarvest._methods.evolve.soft_cascade import NEVER_REJECTS
 from haarvest._training.data import images as scenes
 from haarvest._training.mining import NegativeMiner
-from haarvest.boxes import iou
 from haarvest.datasets import Dataset, Example, read_dataset
-from haarvest.images import to_pillow
 from stand_ins import FIXTURES, clutter, draw_sign, make_crops, make_signs
 
 QUICK = {"rounds": 24, "classes": "stop"}

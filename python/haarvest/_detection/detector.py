@@ -14,19 +14,19 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from haarvest._detection import container, options
+from haarvest._detection.detections import Detections
 from haarvest._detection.history import History, read_history
 from haarvest._detection.privacy import redacted
 from haarvest._detection.rotation import Rows, find_at_angles
+from haarvest._image.arrays import Pixels, is_one_image
+from haarvest._image.reading import UPRIGHT, ImageLike, read_image
+from haarvest._util.files import FilePath, write_atomically
 from haarvest._util.threads import thread_count
 from haarvest._util.validation import number
-from haarvest.arrays import Pixels, is_one_picture
-from haarvest.detections import Detections
 from haarvest.errors import PictureError, warn
-from haarvest.files import FilePath, write_atomically
-from haarvest.images import UPRIGHT, ImageLike, read_picture
 
 if TYPE_CHECKING:
-    from haarvest.batch import Result
+    from haarvest._batch.job import Result
 
 _NO_ROWS: Rows = np.empty((0, 6), np.float32)
 _ONE_IMAGE = (str, bytes, bytearray, memoryview, io.IOBase)
@@ -201,7 +201,7 @@ class Detector(ABC):
             min_size, max_size = options.size_limits(min_size, max_size, max(map(min, self.object_sizes)))
             if min_size and region is None and not self.uses_colour:
                 max_shrink = min_size / self._detail
-        decoded = read_picture(image, order, grey=not self.uses_colour, max_shrink=max_shrink)
+        decoded = read_image(image, order, grey=not self.uses_colour, max_shrink=max_shrink)
         pixels, shrink = decoded.pixels, decoded.shrink
         left, top, right, bottom = 0, 0, decoded.width, decoded.height
         if region is not None:
@@ -254,7 +254,7 @@ class Detector(ABC):
             >>> for result in detector.batch("photos/", threshold=0.7):
             ...     print(result.source, result.error or len(result.detections))
         """
-        from haarvest.batch import detect_all
+        from haarvest._batch.running import detect_all
 
         return detect_all(self, sources, executor, **options)
 
@@ -275,10 +275,10 @@ class Detector(ABC):
             >>> detector.classify(["a.png", "b.png"]).is_object
             array([ True, False])
         """
-        is_one_array = isinstance(crops, np.ndarray) and is_one_picture(crops)
+        is_one_array = isinstance(crops, np.ndarray) and is_one_image(crops)
         if is_one_array or isinstance(crops, _ONE_IMAGE) or not isinstance(crops, Iterable):
             raise PictureError("classify takes a list of crops; for one crop, pass [crop]")
-        decoded_crops = (read_picture(crop, order, grey=not self.uses_colour) for crop in crops)
+        decoded_crops = (read_image(crop, order, grey=not self.uses_colour) for crop in crops)
         rows = [self._crop_confidences(decoded.pixels) for decoded in decoded_crops]
         scores = np.array(rows, np.float32).reshape(-1, len(self.classes))
         best = scores.max(axis=1)
@@ -302,7 +302,7 @@ class Detector(ABC):
         Example:
             >>> best_confidence = detector.score_map("photo.jpg").max()
         """
-        decoded = read_picture(image, order, grey=not self.uses_colour)
+        decoded = read_image(image, order, grey=not self.uses_colour)
         rows = self._windows(decoded.pixels, None, None, thread_count(threads))
         rows = rows[np.argsort(rows[:, 4])]
         centres, reach = (rows[:, :2] + rows[:, 2:4]) / 2, np.maximum((rows[:, 2:4] - rows[:, :2]) * _WINDOW_REACH, 1)
@@ -372,7 +372,7 @@ class Detector(ABC):
         return f"<Detector of {', '.join(self.classes)} ({self.method})>"
 
     def _repr_html_(self) -> str:
-        from haarvest.markup import embedded, table
+        from haarvest._report.markup import embedded, table
 
         features = self.draw_features()
         return table(self.facts().items()) + (embedded(features, "png", "the model's features") if features else "")

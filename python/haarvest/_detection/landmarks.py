@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from haarvest import _core
 from haarvest._detection import container
-from haarvest.images import Picture
+from haarvest._image.reading import DecodedImage
 
 Points = NDArray[np.complexfloating[Any, Any]]
 
@@ -115,13 +115,13 @@ def refine(pyramids: Sequence[_core.Pyramid], shapes: Points, stages: int | None
     return shapes
 
 
-def find_landmarks(decoded: Picture, xyxy: ArrayLike) -> NDArray[np.float32]:
+def find_landmarks(decoded: DecodedImage, xyxy: ArrayLike) -> NDArray[np.float32]:
     """Find five landmarks for each face's box in the upright image."""
     guesses = shapes_in(xyxy) / decoded.shrink
     return as_xy(refine([_core.Pyramid(decoded.pixels, False)] * len(guesses), guesses) * decoded.shrink, decoded)
 
 
-def as_xy(shapes: Points, decoded: Picture) -> NDArray[np.float32]:
+def as_xy(shapes: Points, decoded: DecodedImage) -> NDArray[np.float32]:
     """Return the points with shape (faces, 5, 2), in the pixels that the image's boxes refer to."""
     as_boxes = np.stack([shapes.real, shapes.imag] * 2, axis=-1, dtype=np.float32).reshape(-1, 4)
     return decoded.own_orientation.undo(as_boxes, decoded.width, decoded.height)[:, :2].reshape(-1, 5, 2)

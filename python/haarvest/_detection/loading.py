@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path
 
 from haarvest._detection import container
+from haarvest._detection.detections import Detections
 from haarvest._detection.detector import Detector
+from haarvest._image.reading import ImageLike
 from haarvest._methods import DETECTORS, detector_class
-from haarvest.detections import Detections
+from haarvest._util.files import FilePath
 from haarvest.errors import ModelError, cause_of
-from haarvest.files import FilePath
-from haarvest.images import ImageLike
 
 BUNDLED = ("face", "person")
 MAX_MODEL_BYTES = 256 << 20

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from haarvest._detection.boxes import made_upright
+from haarvest._image.reading import DecodedImage
 from haarvest._util.validation import number
-from haarvest.boxes import made_upright
 from haarvest.errors import SettingError
-from haarvest.images import Picture
 
 MAX_ENLARGEMENT = 8
 _MAX_ANGLES, _MAX_LISTED_ANGLES = 360, 3600  # A list may repeat angles, but not without end.
@@ -35,7 +35,7 @@ def distinct_angles(angles: Any) -> list[float]:
     return distinct
 
 
-def upright_region(region: Sequence[float], decoded: Picture) -> tuple[int, int, int, int]:
+def upright_region(region: Sequence[float], decoded: DecodedImage) -> tuple[int, int, int, int]:
     """Return the part of the upright image that `region`, in the caller's pixels, covers. It may be empty."""
     if not np.iterable(region) or len(edges := [number("each edge of region", v) for v in region]) != 4:
         raise SettingError(f"region must be (x1, y1, x2, y2), not {region!r}")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest.arrays import Pixels
+from haarvest._image.arrays import Pixels
 
 Rows = NDArray[np.float32]
 """Each row is a box: x1, y1, x2, y2, confidence and class."""

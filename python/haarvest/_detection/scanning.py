@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from haarvest import _core
 from haarvest._detection.detector import Detector
 from haarvest._detection.rotation import Rows
-from haarvest.arrays import Pixels
+from haarvest._image.arrays import Pixels
 
 
 class Postprocessing(NamedTuple):

@@ -11,10 +11,10 @@ from haarvest._detection.container import Arrays
 from haarvest._detection.detector import Detector
 from haarvest._detection.rotation import Rows
 from haarvest._detection.scanning import Postprocessing, ScanningDetector
+from haarvest._image.arrays import Pixels
 from haarvest._methods import detector_class
 from haarvest._refiner.network import Network, restored_network, stored_network
 from haarvest._util.words import counted
-from haarvest.arrays import Pixels
 
 
 class Patch(NamedTuple):

@@ -6,12 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from haarvest import _core, metrics
+from haarvest import _core
+from haarvest._detection import metrics
+from haarvest._detection.boxes import area
 from haarvest._detection.scanning import Postprocessing
 from haarvest._training.data.images import AnnotatedImage, Boxes
 from haarvest._training.data.layout import WindowLayout
 from haarvest._util.threads import map_on_threads
-from haarvest.boxes import area
 
 Proposer = Callable[[_core.Pyramid, float], NDArray[np.float32]]
 """Given an image and a smallest size, it returns a row of x1, y1, x2, y2 and a positive score for each box."""

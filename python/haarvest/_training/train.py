@@ -7,12 +7,12 @@ from haarvest._detection.detector import Detector
 from haarvest._methods import method_named
 from haarvest._training.driver import train_detector
 from haarvest._training.run import Round, Run
+from haarvest._util.files import FilePath
+from haarvest._util.progress import ProgressBar
 from haarvest._util.threads import thread_count
 from haarvest._util.validation import whole_number
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
 from haarvest.errors import DataError, InterruptedWarning, SettingError, warn
-from haarvest.files import FilePath
-from haarvest.progress import ProgressBar
 
 
 class MethodSettings(TypedDict, total=False):

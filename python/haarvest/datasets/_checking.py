@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from haarvest.boxes import made_upright
+from haarvest._detection.boxes import made_upright
+from haarvest._image.reading import stored_orientation
 from haarvest.datasets._dataset import Dataset, Example
 from haarvest.datasets._entries import UNNAMED, Box, Entry
 from haarvest.datasets._merging import merge
 from haarvest.datasets._names import name_key, name_problems, normalise_name
 from haarvest.datasets._sizes import upright_size
 from haarvest.errors import DataError, PictureError, SettingError
-from haarvest.images import stored_orientation
 
 _ANY_CLASS = ("", "ignore", "ignored", "__ignore__", "dontcare")
 _ONE_PIXEL = 0.99  # This allows for rounding.
@@ -31,7 +31,7 @@ def assemble(entries: list[Entry], split: str | None = None, order: str = "rgb",
         size = _check(entry, cut)
         problems += entry.problems
         if size is not None:
-            by_image.setdefault(entry.picture if entry.file else id(entry), ([], size))[0].append(entry)
+            by_image.setdefault(entry.image_name if entry.file else id(entry), ([], size))[0].append(entry)
     kept = []
     for sources, size in by_image.values():
         entry, conflicts = merge(sources)
@@ -49,7 +49,7 @@ def assemble(entries: list[Entry], split: str | None = None, order: str = "rgb",
     examples = tuple(_example(entry, size, numbers, order) for entry, size in kept)
     crops = any(entry.crop for entry, _ in kept)
     unread = len(
-        {entry.picture if entry.file else id(entry) for entry in entries if entry.picture and entry.image is None}
+        {entry.image_name if entry.file else id(entry) for entry in entries if entry.image_name and entry.image is None}
     )
     formats = tuple(dict.fromkeys(entry.format for entry, _ in kept if entry.format))
     return Dataset(classes, examples, crops, tuple(dict.fromkeys(problems)), split, unread, formats)
@@ -88,7 +88,7 @@ def _check(entry: Entry, cut: bool) -> tuple[int, int] | None:
     if entry.image is None:
         return None
     try:
-        width, height = upright_size(entry.image, entry.picture)
+        width, height = upright_size(entry.image, entry.image_name)
     except PictureError as error:
         entry.problems.append(f"{error}; it is skipped")
         entry.image = None
@@ -154,7 +154,7 @@ def _example(entry: Entry, size: tuple[int, int], numbers: dict[str, int], order
             class_id.append(number)
     assert entry.image is not None
     return Example(
-        entry.picture,
+        entry.image_name,
         entry.image,
         np.array([box.xyxy for box in boxes], np.float32).reshape(-1, 4),
         np.array(class_id, np.intp),

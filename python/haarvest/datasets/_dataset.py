@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from haarvest.images import ImageLike
+from haarvest._image.reading import ImageLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Dataset:
         examples: The images and their boxes.
         crops: Whether each object is a whole image, with one box around all of it and none of its surroundings.
         problems: What was skipped or mended while reading. Each problem names its file, and its line or item.
-        part: The split that was read: "train", "val" or "test". It is None for images that are in no split.
+        split: The split that was read: "train", "val" or "test". It is None for images that are in no split.
         unread: How many labelled images were missing or could not be opened.
         formats: The names of the label formats that the examples came from, such as "COCO".
 
@@ -69,7 +69,7 @@ class Dataset:
     examples: tuple[Example, ...]
     crops: bool = False
     problems: tuple[str, ...] = ()
-    part: str | None = None
+    split: str | None = None
     unread: int = 0
     formats: tuple[str, ...] = ()
 

@@ -37,7 +37,7 @@ def discover(files: DatasetFiles, split: str, unlabelled_is_background: bool = F
         if any(entry.image is not None for entry in entries):
             # A broken file of no split may belong to any.
             unplaced = [entry for entry in sources.entries(None) if entry.image is None] if chosen else []
-            notes = [note(*entry.problems) if entry.picture else entry for entry in failures + unplaced]
+            notes = [note(*entry.problems) if entry.image_name else entry for entry in failures + unplaced]
             notes += _unlabelled(sources, entries, chosen)
             if split == "train":
                 entries = _for_training(sources, entries, chosen)
@@ -45,14 +45,16 @@ def discover(files: DatasetFiles, split: str, unlabelled_is_background: bool = F
             return [*entries, note(*files.problems, *sources.yolo.problems)], chosen
         failures += entries
         # A split whose labels are broken is never replaced by another. Training may still use images of no split.
-        broken = [entry for entry in failures if entry.picture or (entry.incomplete and not _is_stray(sources, entry))]
+        broken = [
+            entry for entry in failures if entry.image_name or (entry.incomplete and not _is_stray(sources, entry))
+        ]
         if any(entry.split for entry in broken) and not (split == chosen == "train"):
             break
-        if split == "train" and chosen is None and any(entry.picture for entry in broken):
+        if split == "train" and chosen is None and any(entry.image_name for entry in broken):
             break
     if not failures and (crops := _bare_crops(sources)):
         return crops, None
-    if any(entry.picture for entry in failures):
+    if any(entry.image_name for entry in failures):
         return failures, chosen  # The caller explains that their images are missing.
     raise DataError(_why_no_labels(sources, [problem for entry in failures for problem in entry.problems]))
 
@@ -70,21 +72,21 @@ def _for_training(sources: LabelSources, entries: list[Entry], split: str | None
     if split in ("val", "test"):
         cause = f"{files.path}: it has no train part, so its {split} part is used"
         return entries if files.is_one_file else [*entries, note(cause)]
-    images = dict.fromkeys(entry.picture for entry in entries if entry.image is not None)
-    unassigned = [entry for entry in sources.entries(None) if entry.picture not in images] if split else []
+    images = dict.fromkeys(entry.image_name for entry in entries if entry.image is not None)
+    unassigned = [entry for entry in sources.entries(None) if entry.image_name not in images] if split else []
     # Reading the other splits takes time, and images in a train folder cannot be in them.
     if unassigned or any(files.split_of_folder(image) != "train" for image in images):
-        held = {e.picture: e for name in ("val", "test") for e in sources.entries(name) if e.image is not None}
+        held = {e.image_name: e for name in ("val", "test") for e in sources.entries(name) if e.image is not None}
         shared = [image for image in images if image in held]
         if split and len(shared) == len(images):
             notes.append(f"{held[shared[0]].file}: it repeats the train part, so its figures will be too high")
         else:
-            entries = [entry for entry in entries if entry.picture not in held]
+            entries = [entry for entry in entries if entry.image_name not in held]
             notes += problem_for_each(shared if split else [], "it is in the val or test part too, so it is held out")
         for file in dict.fromkeys(entry.file for entry in held.values()) if split is None else ():
             if split_named(stem := stem_of(file)) and not is_plain_split_name(stem) and not files.has_image(file):
                 notes.append(f"{file}: it is named like a {split_named(stem)} part, so its pictures are held out")
-        left_out = dict.fromkeys(e.picture for e in unassigned if e.image is not None and e.picture not in held)
+        left_out = dict.fromkeys(e.image_name for e in unassigned if e.image is not None and e.image_name not in held)
         notes += problem_for_each(
             list(left_out), "it is in none of the train, val and test parts, so it is left out", 1
         )
@@ -93,11 +95,11 @@ def _for_training(sources: LabelSources, entries: list[Entry], split: str | None
 
 def _unlabelled(sources: LabelSources, entries: list[Entry], split: str | None) -> list[Entry]:
     """Return an entry, with no image yet, for each image of the split that no label file mentions."""
-    files, known = sources.files, {entry.picture for entry in entries}
+    files, known = sources.files, {entry.image_name for entry in entries}
     folders = set(map(folder_of, known))
     images = [image for image in files.image_files if image not in known]
     if any(folder_of(image) in folders for image in images):
-        known = {entry.picture for other in (*SPLITS, None) for entry in sources.entries(other)}
+        known = {entry.image_name for other in (*SPLITS, None) for entry in sources.entries(other)}
     unlabelled = [image for image in images if image not in known and files.listed_splits.get(image, split) == split]
     # Other folders often hold masks or drawn copies, so their images matter only if a label file may be lost.
     elsewhere = [i for i in unlabelled if folder_of(i) not in folders and files.split_of_folder(i) in (split, None)]
@@ -113,13 +115,13 @@ def _with_backgrounds_checked(
 ) -> list[Entry]:
     """Let an image be background only if no file that was not understood may hold its boxes."""
     files = sources.files
-    failed = [entry for entry in entries if entry.incomplete and not entry.picture]
+    failed = [entry for entry in entries if entry.incomplete and not entry.image_name]
     failed_stems = {stem_of(entry.file) for entry in failed}
     unplaced = next((entry.file for entry in failed if not files.has_image(entry.file)), None)
-    labelled = {entry.picture for entry in entries if entry.boxes or entry.incomplete}
+    labelled = {entry.image_name for entry in entries if entry.boxes or entry.incomplete}
     kept, causes = [], {}
     for entry in entries:
-        image = entry.picture
+        image = entry.image_name
         if not image or entry.boxes or entry.incomplete or not (entry.implied or stem_of(image) in failed_stems):
             kept.append(entry)
         elif image in labelled or stem_of(image) in failed_stems:
@@ -179,6 +181,6 @@ def _bare_crops(sources: LabelSources) -> list[Entry]:
         return []
     entries = [crop_entry(image, None) for image in images]
     for entry in entries:
-        entry.image = files.storage.image(entry.picture)
+        entry.image = files.storage.image(entry.image_name)
     entries[0].problems.append(f"{files.path}: it has no labels, so each picture is taken as a crop of the object")
     return entries

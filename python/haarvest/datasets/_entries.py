@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
-from haarvest.images import ImageLike
+from haarvest._image.reading import ImageLike
 
 UNNAMED = "object"
 """The class of boxes that have no name."""
@@ -47,7 +47,7 @@ class Entry:
     """What one label file says about one image. An entry with no image only carries problems.
 
     Attributes:
-        picture: The image as the labels name it, or its full path once it is found.
+        image_name: The image as the labels name it, or its full path once it is found.
         file: The label file.
         where: The file and the line or item, for messages.
         image: The image itself, once it is found.
@@ -60,7 +60,7 @@ class Entry:
         original: For an image that was edited in the studio, the boxes that the other label files had at the time.
     """
 
-    picture: str = ""
+    image_name: str = ""
     file: str = ""
     where: str = ""
     boxes: list[Box] = field(default_factory=list)
@@ -192,7 +192,7 @@ def empty_as_background(entries: list[Entry]) -> list[Entry]:
     if empty := [entry for entry in entries if not entry.boxes and not entry.incomplete]:
         more = f" and {len(empty) - 1:,} more pictures have" if len(empty) > 1 else " has"
         empty[0].problems.append(
-            f"{empty[0].where}: {empty[0].picture}{more} no boxes, which means background; "
+            f"{empty[0].where}: {empty[0].image_name}{more} no boxes, which means background; "
             "remove any that is only not labelled yet"
         )
     return entries

@@ -8,17 +8,17 @@ from collections.abc import Callable
 from functools import cached_property
 from urllib.parse import unquote
 
+from haarvest._image.reading import IMAGE_SUFFIXES
+from haarvest._util.files import FilePath
 from haarvest.datasets._entries import problem_for_each
 from haarvest.datasets._splits import SPLIT_WORDS, split_among, split_named
 from haarvest.datasets._storage import Storage, folder_of, is_image_file, name_of_file, stem_of, suffix_of
 from haarvest.errors import DataError
-from haarvest.files import FilePath
-from haarvest.images import PICTURE_SUFFIXES
 
 _IMAGE_FOLDERS = ("images", "jpegimages", "img", "imgs", "pictures", "photos", "image_2")
 _LABEL_FOLDERS = ("labels", "annotations", "annotation", "ann", "xml", "xmls", "label_2")
 # Labels may name the file that an image was converted from.
-_SOURCE_SUFFIXES = PICTURE_SUFFIXES | {".dcm", ".xml", ".json", ".txt", ".npy", ".exr", ".dng", ".cr2", ".nef", ".pdf"}
+_SOURCE_SUFFIXES = IMAGE_SUFFIXES | {".dcm", ".xml", ".json", ".txt", ".npy", ".exr", ".dng", ".cr2", ".nef", ".pdf"}
 _LIST_FLAG = re.compile(r"\s+-?[01]$")  # VOC's lists for one class say whether each image shows it.
 _LEVELS_TO_IMAGE_SETS = 4
 # Label Studio puts eight random digits before the names in all its exports. A date is split of the name.
@@ -60,7 +60,7 @@ class DatasetFiles:
 
     @cached_property
     def _suffixes(self) -> list[tuple[str, str]]:
-        return [(file, suffix) for file in self.files if (suffix := suffix_of(file)) not in PICTURE_SUFFIXES]
+        return [(file, suffix) for file in self.files if (suffix := suffix_of(file)) not in IMAGE_SUFFIXES]
 
     def split_of_folder(self, file: str) -> str | None:
         """Return the split that the deepest of a file's folders names. Folders above the user's path do not count."""

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from haarvest.boxes import made_upright
+from haarvest._detection.boxes import made_upright
+from haarvest._detection.detections import Detections
+from haarvest._image.reading import UPRIGHT, name_of, orientation_of
 from haarvest.datasets._entries import Box, Entry
-from haarvest.detections import Detections
 from haarvest.errors import DataError, SettingError
-from haarvest.images import UPRIGHT, name_of, orientation_of
 
 
 def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
@@ -26,18 +26,18 @@ def read_pairs(pairs: Iterable[Any], images: str | None = None) -> list[Entry]:
         entries.append(entry)
         if boxes is None:
             entry.image = None
-            entry.problems = [f"{entry.picture}: its boxes are None, so it is left out; [] is background"]
+            entry.problems = [f"{entry.image_name}: its boxes are None, so it is left out; [] is background"]
             continue
         try:
             found = boxes if isinstance(boxes, Detections) else _detections(boxes)
             names = found.class_name.tolist()
         except (SettingError, IndexError) as error:
-            raise DataError(f"{entry.picture}: {error}") from None
+            raise DataError(f"{entry.image_name}: {error}") from None
         corners = found.xyxy.tolist()
         if isinstance(image, Image.Image) and (orientation := orientation_of(image)) != UPRIGHT:
             width, height = image.size[::-1] if orientation.swap else image.size
             corners = [made_upright(xyxy, orientation, width, height) for xyxy in corners]
-        entry.boxes = [Box(corners[n], name, f"{entry.picture}, box {n + 1}") for n, name in enumerate(names)]
+        entry.boxes = [Box(corners[n], name, f"{entry.image_name}, box {n + 1}") for n, name in enumerate(names)]
     return entries
 
 
@@ -45,7 +45,7 @@ def image_entry(image: Any, place: int, lasting: bool) -> Entry:
     """Return an entry that keeps its image whatever the caller does next: generators reuse buffers and close files."""
     entry = Entry(name_of(image, f"picture {place}"))
     if image is None:
-        entry.problems.append(f"{entry.picture}: it is None, as cv2.imread gives for a file that it cannot read")
+        entry.problems.append(f"{entry.image_name}: it is None, as cv2.imread gives for a file that it cannot read")
     elif hasattr(image, "read"):
         if getattr(image, "seekable", bool)():
             image.seek(0)
@@ -56,7 +56,7 @@ def image_entry(image: Any, place: int, lasting: bool) -> Entry:
         try:
             image = image.copy()
         except (OSError, ValueError) as error:
-            image, entry.problems = None, [f"cannot read {entry.picture}: {error}; it is skipped"]
+            image, entry.problems = None, [f"cannot read {entry.image_name}: {error}; it is skipped"]
     entry.image = image
     return entry
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from haarvest.arrays import colour_step, is_one_picture
+from haarvest._image.arrays import colour_step, is_one_image
+from haarvest._util.files import FilePath
 from haarvest.datasets._checking import assemble, select_classes
 from haarvest.datasets._dataset import Dataset, Example
 from haarvest.datasets._discovery import SPLITS, discover
@@ -18,7 +19,6 @@ from haarvest.datasets._pairs import image_entry, read_pairs
 from haarvest.datasets._sources import locate_images
 from haarvest.datasets._storage import is_image_file, suffix_of
 from haarvest.errors import DataError, SettingError, warn
-from haarvest.files import FilePath
 
 _PROBLEMS_SHOWN = 5
 
@@ -102,7 +102,7 @@ def read_backgrounds(source: Any, order: str = "rgb") -> tuple[Example, ...]:
     Example:
         >>> backgrounds = read_backgrounds(["backgrounds", "street.jpg"])
     """
-    is_array = isinstance(source, np.ndarray) and is_one_picture(source)
+    is_array = isinstance(source, np.ndarray) and is_one_image(source)
     is_one = is_array or hasattr(source, "read") or not isinstance(source, Iterable)
     is_one = is_one or isinstance(source, str | bytes | bytearray | memoryview | Image.Image)
     entries = []

@@ -3,9 +3,9 @@
 import os
 import struct
 
-from haarvest.datasets._zips import ZipMember
+from haarvest._image.reading import ImageLike, image_size, name_of
+from haarvest._util.zips import ZipMember
 from haarvest.errors import PictureError, cause_of
-from haarvest.images import ImageLike, name_of, picture_size
 
 _HEAD_BYTES = 4096
 _JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
@@ -14,7 +14,7 @@ _PNG_METADATA = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
 
 
 def upright_size(image: ImageLike, name: str | None = None) -> tuple[int, int]:
-    """Return what `picture_size` would, but call it only for images that may carry an orientation."""
+    """Return what `image_size` would, but call it only for images that may carry an orientation."""
     name = name or name_of(image)
     try:
         if isinstance(image, ZipMember):
@@ -23,7 +23,7 @@ def upright_size(image: ImageLike, name: str | None = None) -> tuple[int, int]:
             with open(image, "rb", buffering=0) as file:  # noqa: PTH123
                 head = file.read(_HEAD_BYTES)
         else:
-            return picture_size(image, name)
+            return image_size(image, name)
     except (OSError, ValueError) as error:
         raise PictureError(f"cannot read {name}: {cause_of(error)}") from error
     try:
@@ -32,7 +32,7 @@ def upright_size(image: ImageLike, name: str | None = None) -> tuple[int, int]:
         size = None
     if size and all(size):
         return size
-    return picture_size(head if isinstance(image, ZipMember) else image, name)
+    return image_size(head if isinstance(image, ZipMember) else image, name)
 
 
 def _plain_jpeg_size(head: bytes) -> tuple[int, int] | None:

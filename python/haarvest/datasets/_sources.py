@@ -69,7 +69,7 @@ class LabelSources:
         for split in ("train", "val", "test", None):
             self.entries(split)
         files, found = self.files, dict[str, str]()
-        used = {file for (file, _), entries in self._by_file.items() if any(entry.picture for entry in entries)}
+        used = {file for (file, _), entries in self._by_file.items() if any(entry.image_name for entry in entries)}
         used |= self.yolo.used | files.split_lists.keys()
         broken = {
             file: entries[0].problems[0] for (file, _), entries in self._by_file.items() if entries and file not in used
@@ -104,8 +104,8 @@ class LabelSources:
 
     def _unsplit(self) -> list[Entry]:
         entries = [entry for entry in self.entries(None) if not entry.crop]
-        held = {entry.picture for split in ("val", "test") for entry in self.entries(split) if entry.picture}
-        return [entry for entry in entries if entry.picture not in held]
+        held = {entry.image_name for split in ("val", "test") for entry in self.entries(split) if entry.image_name}
+        return [entry for entry in entries if entry.image_name not in held]
 
     def _read_split(self, read: _Reader, paths: list[str], rank: Rank, split: str | None) -> list[Entry]:
         files = self.files
@@ -139,7 +139,7 @@ class LabelSources:
 
     def _split_of(self, entry: Entry, file: str) -> str | None:
         """A config or list that names the image comes first, then the label file's own word, then the folders."""
-        files, image = self.files, entry.picture
+        files, image = self.files, entry.image_name
         if file == self._studio_file:
             return "train"
         if not image:
@@ -157,10 +157,10 @@ class LabelSources:
         firsts: dict[str, Entry] = {}
         for entry in entries:
             if entry.image is not None and not entry.crop:
-                first = firsts.setdefault(name_of_file(entry.picture), entry)
-                is_other = first.format != entry.format and first.picture != entry.picture
-                if is_other and self.files.storage.is_same(first.picture, entry.picture):
-                    entry.picture, entry.image = first.picture, first.image
+                first = firsts.setdefault(name_of_file(entry.image_name), entry)
+                is_other = first.format != entry.format and first.image_name != entry.image_name
+                if is_other and self.files.storage.is_same(first.image_name, entry.image_name):
+                    entry.image_name, entry.image = first.image_name, first.image
         return entries
 
 
@@ -168,20 +168,20 @@ def locate_images(files: DatasetFiles, entries: list[Entry]) -> list[Entry]:
     """Find the image of each entry of one label file, or else note why not."""
     claims: dict[str, list[tuple[Entry, str]]] = {}
     for entry in entries:
-        if (named := entry.picture) and entry.image is None:
+        if (named := entry.image_name) and entry.image is None:
             try:
-                entry.picture = files.find(named, entry.file)
+                entry.image_name = files.find(named, entry.file)
             except DataError as error:
                 entry.problems.append(f"{entry.where}: {error}, so it is skipped")
             else:
-                entry.image = files.storage.image(entry.picture)
-                claims.setdefault(entry.picture, []).append((entry, named.replace("\\", "/")))
+                entry.image = files.storage.image(entry.image_name)
+                claims.setdefault(entry.image_name, []).append((entry, named.replace("\\", "/")))
     # If day1/a.jpg is missing, its boxes must not land on day2/a.jpg.
     for image, claimants in claims.items():
         if len(claimants) > 1 and len({_parent(named) for _, named in claimants} - {"", "."}) > 1:
             for entry, named in claimants:
                 if _parent(named) != _parent(image):
-                    entry.picture, entry.image = named, None
+                    entry.image_name, entry.image = named, None
                     entry.problems.append(f"{entry.where}: its picture {named} was not found, so it is skipped")
     return entries
 

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import IO, cast
 
-from haarvest.datasets._zips import ZipMember, zip_members
+from haarvest._image.reading import IMAGE_SUFFIXES, ImageLike
+from haarvest._util.files import FilePath, is_hidden
+from haarvest._util.zips import ZipMember, zip_members
 from haarvest.errors import DataError, cause_of
-from haarvest.files import FilePath, is_hidden
-from haarvest.images import PICTURE_SUFFIXES, ImageLike
 
 MAX_DEPTH = 12
 
@@ -30,7 +30,7 @@ def folder_of(path: str) -> str:
 
 
 def is_image_file(path: str) -> bool:
-    return suffix_of(path) in PICTURE_SUFFIXES
+    return suffix_of(path) in IMAGE_SUFFIXES
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

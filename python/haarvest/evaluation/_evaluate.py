@@ -10,17 +10,21 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from PIL import Image
 
+from haarvest._detection.detections import Detections
 from haarvest._detection.detector import Detector
 from haarvest._detection.loading import load
+from haarvest._image.reading import image_size, read_image
+from haarvest._util.files import FilePath
+from haarvest._util.progress import ProgressBar
 from haarvest._util.validation import number
-from haarvest.datasets import UNNAMED, Dataset, Example, name_key, read_dataset, select_classes, summarise_problems
-from haarvest.detections import Detections
+from haarvest.datasets import Dataset, Example, read_dataset
+from haarvest.datasets._checking import select_classes
+from haarvest.datasets._entries import UNNAMED
+from haarvest.datasets._names import name_key
+from haarvest.datasets._reading import summarise_problems
 from haarvest.errors import DataError, PictureError, SettingError, warn
 from haarvest.evaluation._report import Report
 from haarvest.evaluation._scoring import score_boxes, score_crops
-from haarvest.files import FilePath
-from haarvest.images import picture_size, read_picture
-from haarvest.progress import ProgressBar
 
 Result = TypeVar("Result")
 
@@ -94,7 +98,7 @@ def evaluate(
     with ProgressBar("pictures", wanted=progress is not False) as bar:
         dataset = read_dataset(data, images, classes, split, order, unlabelled_is_background)
         problems, bar.total = list(dataset.problems), len(dataset.examples)
-        if dataset.part == "train" != split:
+        if dataset.split == "train" != split:
             problems.append("the data has only a train part; figures from pictures that were trained on are too high")
         if dataset.crops:
             if unused := [name for name, value in detect_options.items() if value is not None and name != "threads"]:
@@ -115,13 +119,12 @@ def evaluate(
         threshold=threshold,
         pictures=len(predictions.examples),
         unread=dataset.unread + len(dataset.examples) - len(predictions.examples),
-        megapixels=sum(math.prod(example.size or picture_size(example.image)) for example in predictions.examples)
-        / 1e6,
+        megapixels=sum(math.prod(example.size or image_size(example.image)) for example in predictions.examples) / 1e6,
         seconds=predictions.seconds,
         problems=tuple(problems),
         detector=detector,
-        part=dataset.part,
-        data_name=f"{name} ({dataset.part} part)" if dataset.part else name,
+        split=dataset.split,
+        data_name=f"{name} ({dataset.split} part)" if dataset.split else name,
     )
 
 
@@ -154,7 +157,7 @@ def _predict(
 def _detect(detector: Detector, example: Example, options: dict[str, Any]) -> Detections:
     # A Pillow image's detections are in its own pixels, but an example's boxes are upright.
     if isinstance(example.image, Image.Image):
-        return detector(read_picture(example.image, grey=not detector.uses_colour).pixels, threshold=0, **options)
+        return detector(read_image(example.image, grey=not detector.uses_colour).pixels, threshold=0, **options)
     return detector(example.image, threshold=0, order=example.order, **options)
 
 

@@ -5,10 +5,10 @@ from html import escape
 
 from PIL import Image, ImageDraw
 
+from haarvest._image.reading import DecodedImage, read_image
+from haarvest._report.markup import embedded
 from haarvest.errors import PictureError
 from haarvest.evaluation._report import Mistake
-from haarvest.images import Picture, read_picture
-from haarvest.markup import embedded
 
 _SIDE = 200
 _CONTEXT = 1.8  # A thumbnail's side is this many times that of its box.
@@ -20,12 +20,12 @@ def gallery(mistakes: Sequence[Mistake], colour: str, crops: bool) -> str:
     thumbnails = {}
     for example in dict.fromkeys(mistake.example for mistake in mistakes):
         try:
-            picture = read_picture(example.image, example.order)
+            decoded = read_image(example.image, example.order)
         except PictureError:  # The file has gone since it was scored.
             continue
         for place, mistake in enumerate(mistakes):
             if mistake.example is example:
-                thumbnails[place] = embedded(_thumbnail(picture, mistake, colour, crops), "jpeg", mistake.class_name)
+                thumbnails[place] = embedded(_thumbnail(decoded, mistake, colour, crops), "jpeg", mistake.class_name)
     figures = []
     for place, mistake in enumerate(mistakes):
         name = escape(mistake.example.name.replace("\\", "/").rpartition("/")[2])
@@ -38,12 +38,12 @@ def gallery(mistakes: Sequence[Mistake], colour: str, crops: bool) -> str:
     return f'<div class="gallery">{"".join(figures)}</div>'
 
 
-def _thumbnail(picture: Picture, mistake: Mistake, colour: str, crops: bool) -> Image.Image:
+def _thumbnail(decoded: DecodedImage, mistake: Mistake, colour: str, crops: bool) -> Image.Image:
     x1, y1, x2, y2 = mistake.xyxy
-    side = min(max(x2 - x1, y2 - y1, 8) * (1 if crops else _CONTEXT), max(picture.width, picture.height))
+    side = min(max(x2 - x1, y2 - y1, 8) * (1 if crops else _CONTEXT), max(decoded.width, decoded.height))
     left, top, scale = (x1 + x2 - side) / 2, (y1 + y2 - side) / 2, _SIDE / side
     column, row = max(round(left), 0), max(round(top), 0)
-    part = picture.pixels[row : max(round(top + side), 0), column : max(round(left + side), 0)]
+    part = decoded.pixels[row : max(round(top + side), 0), column : max(round(left + side), 0)]
     canvas = Image.new("RGB", (_SIDE, _SIDE), "#20242b")
     if part.size:
         size = max(round(part.shape[1] * scale), 1), max(round(part.shape[0] * scale), 1)

@@ -8,12 +8,12 @@ from itertools import cycle
 import numpy as np
 
 from haarvest._detection.history import read_history
+from haarvest._detection.metrics import envelope
+from haarvest._report.charts import PALETTE, Axis, Line, chart
+from haarvest._report.markup import document, embedded, format_figure, section, table, without_folders
 from haarvest._util.words import counted
-from haarvest.charts import PALETTE, Axis, Line, chart
 from haarvest.evaluation._gallery import gallery
 from haarvest.evaluation._report import Report
-from haarvest.markup import document, embedded, format_figure, section, table, without_folders
-from haarvest.metrics import envelope
 
 _ITEMS_SHOWN = 200
 _NAMES_IN_TITLE = 3

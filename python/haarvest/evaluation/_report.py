@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from haarvest._detection.detector import Detector
+from haarvest._detection.metrics import Curve
+from haarvest._report.markup import format_figure, without_folders
+from haarvest._util.files import FilePath, write_atomically
 from haarvest._util.words import counted
 from haarvest.datasets import Example
 from haarvest.errors import SettingError
-from haarvest.files import FilePath, write_atomically
-from haarvest.markup import format_figure, without_folders
-from haarvest.metrics import Curve
 
 FALSE_ALARM_BUDGETS = (0, 10, 50)
 
@@ -151,7 +151,7 @@ class Report(Figures):
         problems: What was wrong with the data. A saved report names the files without their folders.
         detector: The detector that was measured.
         data_name: What the page calls the data.
-        part: The split that was scored, or None if the data has no splits.
+        split: The split that was scored, or None if the data has no splits.
         sweeps: The `Trial`s of each setting that `sweep` varied.
 
     Example:
@@ -174,7 +174,7 @@ class Report(Figures):
     problems: tuple[str, ...]
     detector: Detector
     data_name: str
-    part: str | None
+    split: str | None
     sweeps: dict[str, list[Trial]] = field(default_factory=dict)
 
     @property
@@ -236,7 +236,7 @@ class Report(Figures):
     def __repr__(self) -> str:
         lines = [_aligned(self.table())]
         count = counted(self.pictures, "crop" if self.crops else "picture")
-        count += f" of the {self.part} part" if self.part else " (all of the data)"
+        count += f" of the {self.split} part" if self.split else " (all of the data)"
         if self.crops:
             lines.append(f"\n{count}: accuracy {format_figure(self.accuracy)}, ROC area {format_figure(self.roc_auc)}")
         else:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from haarvest import metrics
+from haarvest._detection import metrics
+from haarvest._detection.detections import Detections
 from haarvest._detection.detector import Classification
+from haarvest._detection.metrics import COCO_OVERLAPS, EXCUSED, FALSE_ALARM, Curve
+from haarvest._image.reading import image_size
 from haarvest.datasets import Example
-from haarvest.detections import Detections
 from haarvest.evaluation._report import Figures, Mistake
-from haarvest.images import picture_size
-from haarvest.metrics import COCO_OVERLAPS, EXCUSED, FALSE_ALARM, Curve
 
 GALLERY_SIZE = 16
 
@@ -86,7 +86,7 @@ def score_crops(examples: list[Example], results: list[Classification], name: st
 
     def mistakes(places: NDArray[np.intp]) -> tuple[Mistake, ...]:
         chosen = ((examples[place], confidence[place]) for place in places)
-        return tuple(_mistake(e, (0, 0, *(e.size or picture_size(e.image))), name, score) for e, score in chosen)
+        return tuple(_mistake(e, (0, 0, *(e.size or image_size(e.image))), name, score) for e, score in chosen)
 
     return {
         "ap": curve.ap,

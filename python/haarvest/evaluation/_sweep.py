@@ -11,11 +11,11 @@ from haarvest._detection.detector import Detector
 from haarvest._detection.loading import load
 from haarvest._methods import METHODS
 from haarvest._training import train as api
+from haarvest._util.files import FilePath
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
 from haarvest.errors import HaarvestWarning, InterruptedWarning, SettingError, warn
 from haarvest.evaluation._evaluate import DetectOptions, evaluate
 from haarvest.evaluation._report import Report, Trial
-from haarvest.files import FilePath
 
 
 def sweep(
@@ -84,7 +84,7 @@ def sweep(
         negatives = [example.image for example in read_backgrounds(negatives)]
     report = measure(detector, data)
     training_data = read_dataset(data if train is None else train, images, detector.classes, order=order)
-    if train is None and (training_data.part != "train" or report.part not in ("val", "test")):
+    if train is None and (training_data.split != "train" or report.split not in ("val", "test")):
         raise SettingError("the data has no split of its own, so a sweep needs pictures to train on: give --train")
 
     shared = {"method": detector.method, "seed": detector.info.get("seed", 0)}

@@ -12,9 +12,9 @@ from haarvest import _core
 from haarvest._detection.loading import read_model_file
 from haarvest._methods.opencv_cascade.model import parse_xml
 from haarvest._util import validation
+from haarvest._util.files import FilePath
 from haarvest._util.threads import thread_count
 from haarvest.errors import ModelError, PictureError, SettingError
-from haarvest.files import FilePath
 
 Result = NDArray[Any] | tuple[()]
 """An array or, as in OpenCV, an empty tuple in place of an empty one."""

@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from importlib import import_module
 
-from haarvest.extras import MissingExtraError
+from haarvest._util.extras import MissingExtraError
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 
 from haarvest import _core
 from haarvest._detection.landmarks import ALIGNING, MEAN_SHAPE, QUICK, Points, Similarity, refine, shapes_in
-from haarvest.arrays import Pixels
+from haarvest._image.arrays import Pixels
 from haarvest.errors import warn
 from haarvest.recognition._algebra import normalized
 from haarvest.recognition._gallery import HEIGHT, WIDTH, Indexes, Patches

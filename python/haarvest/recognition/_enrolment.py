@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from haarvest._image.reading import ImageLike
 from haarvest.errors import DataError, PictureError, warn
-from haarvest.images import ImageLike
 from haarvest.recognition._alignment import Alignment
 from haarvest.recognition._gallery import Gallery
 from haarvest.recognition._inputs import Name, face_image, face_images

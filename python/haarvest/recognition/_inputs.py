@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from haarvest.arrays import Pixels, is_one_picture
+from haarvest._image.arrays import Pixels, is_one_image
+from haarvest._image.reading import ImageLike, name_of, read_image
 from haarvest.errors import DataError, PictureError, SettingError, warn
-from haarvest.images import ImageLike, name_of, read_picture
 from haarvest.recognition._gallery import BATCH
 
 Name = str | int
@@ -54,7 +54,7 @@ def list_images(faces: Any) -> list[ImageLike]:
     if isinstance(faces, str | os.PathLike) and (os.path.isdir(faces) or os.fspath(faces).lower().endswith(".zip")):  # noqa: PTH112
         return [image for _, image in _images_below(faces)]
     if isinstance(faces, np.ndarray):
-        is_one = faces.dtype != object and is_one_picture(faces)
+        is_one = faces.dtype != object and is_one_image(faces)
     else:
         is_one = isinstance(faces, str | bytes | bytearray | memoryview) or hasattr(faces, "read")
     return [faces] if is_one or not isinstance(faces, Iterable) else list(faces)
@@ -80,7 +80,7 @@ def face_image(image: ImageLike, order: str, place: int | None = None) -> FaceIm
     name = name_of(image)
     is_nameless = name == name_of(None) and place is not None
     try:
-        return FaceImage(read_picture(image, order, grey=True).pixels, f"picture {place}" if is_nameless else name)
+        return FaceImage(read_image(image, order, grey=True).pixels, f"picture {place}" if is_nameless else name)
     except PictureError as error:
         if is_nameless:
             raise PictureError(f"picture {place}: {error}") from error
@@ -103,7 +103,7 @@ def face_images(images: Sequence[ImageLike], order: str) -> Iterator[list[FaceIm
 
 def _images_below(folder: Any) -> list[tuple[list[str], ImageLike]]:
     """List each image after the folders that lead to it."""
-    from haarvest.datasets import Storage, is_image_file
+    from haarvest.datasets._storage import Storage, is_image_file
 
     storage = Storage()
     root = storage.enter(folder)

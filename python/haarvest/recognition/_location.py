@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from haarvest._detection.boxes import area
 from haarvest._detection.landmarks import Points, shapes_in
 from haarvest._detection.loading import detect
-from haarvest.arrays import Pixels
-from haarvest.boxes import area
+from haarvest._image.arrays import Pixels
 
 TILTS = (-20, 0, 20)  # Each further angle finds more tilted faces, and costs a scan.
 _CROP_FILL = 0.75  # A face whose box has this share of the picture's mean side, or more, has no background to speak of.

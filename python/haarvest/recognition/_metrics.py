@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from haarvest._detection.metrics import Curve
+from haarvest._report.markup import format_figure
 from haarvest.errors import DataError
-from haarvest.markup import format_figure
-from haarvest.metrics import Curve
 from haarvest.recognition._embedding import component_counts
 from haarvest.recognition._gallery import Floats, Indexes, Patches
 from haarvest.recognition._inputs import Name

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from haarvest import _core
 from haarvest._detection.landmarks import as_xy, refine, shapes_in
 from haarvest._detection.loading import detect
+from haarvest._image.reading import ImageLike, read_image
+from haarvest._util.files import FilePath, write_atomically
 from haarvest._util.validation import number
 from haarvest.errors import DataError, ModelError, SettingError, cause_of
-from haarvest.files import FilePath, write_atomically
-from haarvest.images import ImageLike, read_picture
 from haarvest.recognition import _serialization
 from haarvest.recognition._enrolment import enrolled, new_model
 from haarvest.recognition._gallery import Patches
@@ -277,7 +277,7 @@ class Recognizer:
         Example:
             >>> names = [face.name for face in who.recognize("team.jpg")]
         """
-        model, threshold, image = self._fitted(), _threshold(threshold), read_picture(photo, order, grey=True)
+        model, threshold, image = self._fitted(), _threshold(threshold), read_image(photo, order, grey=True)
         boxes = detect(image.pixels, min_size=min_size, angles=TILTS).xyxy
         if not len(boxes):
             return []

@@ -6,9 +6,9 @@ from html import escape
 import numpy as np
 from PIL import Image
 
-from haarvest.charts import PALETTE, Axis, Line, chart
-from haarvest.files import FilePath, write_atomically
-from haarvest.markup import document, embedded, format_figure, section
+from haarvest._report.charts import PALETTE, Axis, Line, chart
+from haarvest._report.markup import document, embedded, format_figure, section
+from haarvest._util.files import FilePath, write_atomically
 from haarvest.recognition._gallery import HEIGHT, WIDTH, Floats
 from haarvest.recognition._metrics import Metrics
 

@@ -19,7 +19,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from haarvest.extras import needing
+from haarvest._util.extras import needing
 from haarvest.recognition._algebra import group_means, lda
 from haarvest.recognition._augmentation import augmented, flattened
 from haarvest.recognition._embedding import Embedding, Templates

@@ -9,11 +9,11 @@ from PIL import Image
 
 from haarvest import _core
 from haarvest._detection.feature_drawing import Panel, draw_panel
+from haarvest._image.arrays import Pixels
+from haarvest._image.reading import ImageLike, read_image
 from haarvest._methods.haar.features import KINDS, Features, cells_of, in_pixels
 from haarvest._util.validation import number
-from haarvest.arrays import Pixels
 from haarvest.errors import PictureError, SettingError
-from haarvest.images import ImageLike, read_picture
 
 
 def integral_image(image: ImageLike, order: str = "rgb") -> NDArray[np.int64]:
@@ -143,7 +143,7 @@ class HaarFeature:
 
 
 def grey_pixels(image: ImageLike, order: str = "rgb") -> Pixels:
-    pixels = read_picture(image, order, grey=True).pixels
+    pixels = read_image(image, order, grey=True).pixels
     return np.ascontiguousarray(pixels if pixels.ndim == 2 else Image.fromarray(pixels).convert("L"))
 
 

@@ -11,9 +11,9 @@ from PIL import Image
 from haarvest import _core
 from haarvest._detection.container import Arrays
 from haarvest._detection.scanning import ClassModel, ScanningDetector
+from haarvest._image.reading import ImageLike
 from haarvest._methods.haar.parts import grey_pixels
 from haarvest._util.validation import whole_number
-from haarvest.images import ImageLike
 
 CELL_SIZES = (2, 64)
 """These are the smallest and the largest side of a cell, in pixels."""

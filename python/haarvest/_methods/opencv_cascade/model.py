@@ -11,7 +11,7 @@ from haarvest import _core
 from haarvest._detection import container
 from haarvest._detection.detector import Detector
 from haarvest._detection.rotation import Rows
-from haarvest.arrays import Pixels
+from haarvest._image.arrays import Pixels
 from haarvest.errors import ModelError
 
 _SCALE_FACTOR = 1.1

@@ -28,8 +28,8 @@ from haarvest._training.data.layout import WindowSpec
 from haarvest._training.matching import Proposer, proposer_of
 from haarvest._training.run import Run
 from haarvest._training.trainer import Recipe, TrainingTask
+from haarvest._util.extras import needing
 from haarvest._util.settings import flag, real, setting, whole
-from haarvest.extras import needing
 
 with needing("learn", "training trees"):
     from sklearn.ensemble import RandomForestClassifier

@@ -13,11 +13,11 @@ from haarvest._detection.container import Arrays
 from haarvest._detection.detector import Detector
 from haarvest._detection.feature_drawing import Panel, draw_sheet
 from haarvest._detection.rotation import Rows
+from haarvest._image.arrays import Pixels
 from haarvest._methods.haar.features import cells_of
 from haarvest._methods.haar.model import HaarEnsemble
 from haarvest._methods.opencv_cascade.model import MIDPOINT_NEIGHBOURS, CascadeDetector
 from haarvest._util import validation
-from haarvest.arrays import Pixels
 
 _DRAWN = 24
 

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from haarvest import _core
+from haarvest._detection.boxes import iou
 from haarvest._training.data.images import AnnotatedImage, Boxes
-from haarvest.boxes import iou
 
 FIELDS = np.dtype(
     [

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from haarvest import _core
+from haarvest._detection.boxes import area
+from haarvest._image.arrays import Pixels
+from haarvest._image.reading import read_image
 from haarvest._util.threads import map_on_threads
-from haarvest.arrays import Pixels
-from haarvest.boxes import area
 from haarvest.datasets import Example
 from haarvest.errors import PictureError, warn
-from haarvest.images import read_picture
 
 Boxes = NDArray[np.float32]
 
@@ -115,7 +115,7 @@ def load(
 def _any_has_colour(examples: Sequence[Example], max_shrink: float, threads: int) -> bool:
     def probe(example: Example) -> bool:
         with suppress(PictureError):  # Loading names it.
-            return _has_colour(read_picture(example.image, example.order, max_shrink=max_shrink).pixels)
+            return _has_colour(read_image(example.image, example.order, max_shrink=max_shrink).pixels)
         return False
 
     return any(map_on_threads(probe, examples, threads))
@@ -143,7 +143,7 @@ def _pixel_quota(areas: list[int], budget: int) -> int:
 def _load_one(
     example: Example, number: int, colour: bool | None, finest_shrink: float, most_pixels: int
 ) -> DecodedExample:
-    decoded = read_picture(
+    decoded = read_image(
         example.image, example.order, grey=colour is False, max_shrink=finest_shrink, name=example.name
     )
     pixels = decoded.pixels

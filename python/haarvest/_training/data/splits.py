@@ -9,12 +9,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
 
+from haarvest._image.reading import to_pillow
 from haarvest._training.data.augmentation import Positives
 from haarvest._training.data.images import AnnotatedImage, load
 from haarvest._training.data.mosaics import MosaicBuilder
 from haarvest.datasets import Dataset, Example
 from haarvest.errors import DataError, warn
-from haarvest.images import to_pillow
 
 WHOLE_CROP = (0.0, 0.0, 1.0, 1.0)
 _FEWEST_TO_HOLD_OUT = 8  # With fewer images, holding some out would cost more than the estimate is worth.

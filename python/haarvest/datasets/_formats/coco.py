@@ -34,8 +34,8 @@ def read_coco(files: DatasetFiles, file: str, content: dict[str, Any]) -> list[E
             if "original" in image:
                 entry.original = [Box(box[:4], box[4], where) for box in image["original"] or ()]
         first = by_id.setdefault(_id(image["id"]), entry)
-        if first.picture != entry.picture:
-            entry.problems.append(f"{where}: {first.picture} has the id {image['id']} too, so both are left out")
+        if first.image_name != entry.image_name:
+            entry.problems.append(f"{where}: {first.image_name} has the id {image['id']} too, so both are left out")
             first.incomplete = entry.incomplete = True
         if first is entry or entry.incomplete:
             entries.append(entry)

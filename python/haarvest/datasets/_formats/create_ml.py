@@ -13,7 +13,7 @@ def read_create_ml(files: DatasetFiles, file: str, content: Any) -> list[Entry]:
     def read_image(where: str, image: dict[str, Any]) -> list[Entry]:
         entry = Entry(str(image.get("imagefilename") or image["image"]), file, where, split=files.split_of_file(file))
         if len(images) == 1 and files.has_image(file):
-            entry.picture, entry.split = files.own_image(entry.picture, file), None
+            entry.image_name, entry.split = files.own_image(entry.image_name, file), None
         annotations = image["annotation" if "annotation" in image else "annotations"]
         for place, annotation in numbered(f"{where}, annotation", annotations):
             with entry.reading_box(place):

@@ -35,7 +35,7 @@ def read_cvat(files: DatasetFiles, file: str, root: Element) -> list[Entry]:
             box = Box(_corners(shape.tag, shape.attrib), name, where, any(map(parse_flag, marks)))
             is_piece = shape.tag in ("polygon", "mask") and shape.get("group_id", "0") != "0"
             group = shape.get("group_id") if is_piece else None
-            shapes.add_to_group(entry.boxes, groups.setdefault(entry.picture, {}), group, box)
+            shapes.add_to_group(entry.boxes, groups.setdefault(entry.image_name, {}), group, box)
 
     def read_image(_: str, image: Element) -> list[Entry]:
         entry = entry_of(image.attrib["name"], image)

@@ -12,7 +12,7 @@ def read_edge_impulse(files: DatasetFiles, file: str, content: dict[str, Any]) -
         entry = Entry(str(sample["path"]), file, where, split=split_named(text_of(sample.get("category"))))
         if not isinstance(sample.get("boundingBoxes"), list):
             entry.problems, entry.incomplete = (
-                [f"{where}: {entry.picture} has no boundingBoxes, so it is left out"],
+                [f"{where}: {entry.image_name} has no boundingBoxes, so it is left out"],
                 True,
             )
             return [entry]

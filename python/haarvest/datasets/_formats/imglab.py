@@ -12,7 +12,7 @@ def read_imglab(files: DatasetFiles, file: str, root: Element) -> list[Entry]:
     for image in root.iter("image"):
         entries.append(entry := Entry(image.get("file", ""), file, location_of(file, image), split=split))
         entry.labelled_size = size_or_none(image.get("width"), image.get("height"))
-        if not entry.picture:
+        if not entry.image_name:
             entry.problems.append(f"{entry.where}: the <image> names no file, so it is skipped")
             entry.incomplete = True
         for box in image.findall("box"):

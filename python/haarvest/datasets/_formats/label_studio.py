@@ -44,7 +44,7 @@ def _read_tasks(files: DatasetFiles, file: str, tasks: list[tuple[str, Any]]) ->
             for key, image in images.items()
         }
         for entry in entries.values() if regions is None else ():
-            entry.problems.append(f"{where}: {entry.picture} has no annotation, so it is left out")
+            entry.problems.append(f"{where}: {entry.image_name} has no annotation, so it is left out")
         labelled = set()
         for place, region in numbered(f"{where}, region", regions or ()):
             labelled.add(key := _image_key(region, list(images)))

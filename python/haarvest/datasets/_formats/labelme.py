@@ -17,7 +17,7 @@ def read_labelme(files: DatasetFiles, file: str, content: dict[str, Any]) -> lis
         try:
             files.find(named, file)
         except DataError:
-            entry.picture, entry.image = file, base64.b64decode(content["imageData"])
+            entry.image_name, entry.image = file, base64.b64decode(content["imageData"])
     groups: dict[object, int] = {}
     for place, shape in enumerate(content["shapes"], 1):
         where = f"{file}, shape {place}"

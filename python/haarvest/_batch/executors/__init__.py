@@ -1,0 +1,1 @@
+"""The workers that a batch runs on."""

@@ -1,0 +1,112 @@
+"""Files behind URLs, through fsspec."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any
+from urllib.parse import quote
+
+from haarvest._batch.sources.folders import WILDCARD, is_media
+from haarvest._batch.sources.inputs import ARCHIVE_ENDINGS, Input, Remote, failure, suffix_of
+from haarvest._util.extras import needing
+from haarvest._util.files import is_hidden
+
+_PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/?#\s]*@", re.IGNORECASE)
+_PARAMETER = re.compile(r"(?<=[?&])([^=&\s]+)=([^&#\s'\"]+)")
+# Dates are hidden with the secrets, so that a URL keeps its name when it is signed again.
+_SECRET = re.compile(
+    r"sig|token|key|secret|pass|pwd|auth|credential|policy|hmac|jwt|expires|^x-|^s[et]$", re.IGNORECASE
+)
+_STAMP_FIELDS = ("size", "ETag", "etag", "generation", "LastModified", "mtime", "created")
+_IN_MEMORY_BYTES = 32 << 20
+_SILENCE_SECONDS = 60
+
+
+def remote_files(url: str) -> Iterator[Input]:
+    name = _without_secrets(url)
+    if re.match("(rtsp|rtmp)s?://|(srt|udp)://", url, re.IGNORECASE):
+        yield failure(name, "live streams are not read; pass their frames to `Detector.batch` as arrays")
+        return
+    try:
+        with needing("remote", f"reading {name}"):
+            import fsspec
+        if re.match("https?://", url, re.IGNORECASE):  # The web has no folders, and its `?` starts a query.
+            remote = Remote(fsspec.filesystem("http", **_web_options()), quote(url, safe="%/:?#[]@!$&'()*+,;=~"))
+            yield _input(name, remote, re.split("[?#]", name)[0])
+            return
+        chained = {scheme: _web_options() for scheme in ("http", "https") if f"::{scheme}://" in url}
+        system, path = fsspec.url_to_fs(url, **chained)
+        if _is_web(system):
+            yield _input(name, Remote(system, path), re.split("[?#]", name)[0])
+            return
+        if WILDCARD.search(path) and not system.exists(path):
+            listed = system.glob(path, detail=True)
+            paths = [p for p in listed if is_media(p) or p.lower().endswith(ARCHIVE_ENDINGS)]
+        elif system.isdir(path):
+            listed = system.find(path, detail=True)
+            paths = list(filter(is_media, listed))
+        else:
+            yield _input(name, Remote(system, path, _stamp(system.info(path), path)), path)
+            return
+        outer = "".join(name.partition("::")[1:])
+        for found in sorted(paths):
+            if not is_hidden(found.rpartition("/")[2]):
+                remote = Remote(system, found, _stamp(listed[found], found))
+                yield _input(system.unstrip_protocol(found) + outer, remote, found)
+    except Exception as error:  # Each file system has errors of its own.
+        yield failure(name, error if isinstance(error, ImportError) else _cause(error))
+
+
+def fetch(remote: Remote) -> bytes:
+    with download(remote) as file:
+        return file.read()
+
+
+def download(remote: Remote) -> IO[bytes]:
+    """Copy the file to memory or to a nameless temporary file, since many servers cannot seek."""
+    copy = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+    try:
+        if _is_web(remote.system):
+            remote.system.get_file(remote.path, copy, chunk_size=1 << 20)
+        else:
+            with remote.system.open(remote.path, "rb") as file:
+                shutil.copyfileobj(file, copy, 1 << 20)
+    except Exception as error:
+        copy.close()
+        raise OSError(_cause(error)) from error
+    copy.seek(0)
+    return copy
+
+
+def _input(name: str, remote: Remote, path: str) -> Input:
+    return Input(name, remote, suffix_of(path), path.rpartition("/")[2] or "picture")
+
+
+def _stamp(details: dict[str, Any], path: str) -> str:
+    return " ".join([path, *(str(details[field]) for field in _STAMP_FIELDS if field in details)])
+
+
+def _without_secrets(text: str) -> str:
+    """Return the text without the passwords, signatures and tokens of its URLs."""
+
+    def hidden(match: re.Match[str]) -> str:
+        return f"{match[1]}=***" if _SECRET.search(match[1]) and not is_media(match[2]) else match[0]
+
+    return _PARAMETER.sub(hidden, _PASSWORD.sub("", text))
+
+
+def _web_options() -> dict[str, Any]:
+    """URLs are sent as given, or their signatures would break. A long video needs more than aiohttp's five minutes."""
+    with needing("remote", "reading from the web"):
+        from aiohttp import ClientTimeout
+    timeout = ClientTimeout(sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS)
+    return {"encoded": True, "client_kwargs": {"timeout": timeout, "trust_env": True, "requote_redirect_url": False}}
+
+
+def _is_web(system: Any) -> bool:
+    return "http" in system.protocol
+
+
+def _cause(error: Exception) -> str:
+    return "it was not found" if isinstance(error, FileNotFoundError) else _without_secrets(str(error) or repr(error))

@@ -1,0 +1,1 @@
+"""What `haarvest detect` writes, and the journal from which it resumes."""

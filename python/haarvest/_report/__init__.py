@@ -1,0 +1,1 @@
+"""The HTML and charts of reports and notebooks."""
