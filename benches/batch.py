@@ -35,9 +35,9 @@ def batch(*arguments: Any) -> list[Any]:
 
 
 def bare_image(file: Any, threads: int = 1) -> hv.Detections:
-    with Image.open(file) as picture:
-        picture.draft("L", picture.size)
-        return FACE(np.asarray(picture if picture.mode == "L" else picture.convert("L")), threads=threads)
+    with Image.open(file) as image:
+        image.draft("L", image.size)
+        return FACE(np.asarray(image if image.mode == "L" else image.convert("L")), threads=threads)
 
 
 def bare_video(name: str) -> None:

@@ -28,13 +28,13 @@ def beside(label: str, theirs: float, ours: float, target: float) -> None:
     report(f"{label}: {theirs * 1e3:.1f} ms against {ours * 1e3:.2f}", theirs / ours, target)
 
 
-def scan(name: str, pictures: Sequence[np.ndarray], repeats: int) -> np.ndarray:
+def scan(name: str, images: Sequence[np.ndarray], repeats: int) -> np.ndarray:
     """OpenCV's seconds and ours, with `detectMultiScale`'s defaults."""
     classifiers, seconds = [module.CascadeClassifier(CASCADES[name]) for module in (cv2, opencv)], np.zeros(2)
     for classifier in classifiers:
-        classifier.detectMultiScale(pictures[0][:100, :100])
-    for picture in pictures:
-        times, found = race([partial(classifier.detectMultiScale, picture) for classifier in classifiers], repeats)
+        classifier.detectMultiScale(images[0][:100, :100])
+    for image in images:
+        times, found = race([partial(classifier.detectMultiScale, image) for classifier in classifiers], repeats)
         theirs, ours = (sorted(map(tuple, boxes)) for boxes in found)
         if theirs != ours:
             raise SystemExit(f"{name} finds {ours}, and OpenCV {theirs}")
@@ -45,9 +45,9 @@ def scan(name: str, pictures: Sequence[np.ndarray], repeats: int) -> np.ndarray:
 def face_regions(paths: Sequence[Path], count: int = 60) -> list[np.ndarray]:
     """Faces at 100x100, as views into wider arrays, which is how programs pass them to an eye cascade."""
     classifier, faces = opencv.CascadeClassifier(CASCADES["frontalface_alt2"]), []
-    for picture in (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths):
-        boxes = classifier.detectMultiScale(picture, minSize=(70, 70))
-        faces += [cv2.resize(picture[y : y + h, x : x + w], (100, 100)) for x, y, w, h in boxes]
+    for image in (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths):
+        boxes = classifier.detectMultiScale(image, minSize=(70, 70))
+        faces += [cv2.resize(image[y : y + h, x : x + w], (100, 100)) for x, y, w, h in boxes]
         if len(faces) >= count:
             break
     return np.hsplit(np.hstack(faces), len(faces))
@@ -72,7 +72,7 @@ def main() -> None:
     cv2.setNumThreads(args.threads)
     opencv.setNumThreads(args.threads)
     _core.set_backend(args.backend)
-    megapixels = sum(picture.size for picture in pictures) / 1e6
+    megapixels = sum(image.size for image in pictures) / 1e6
     print(f"{len(pictures)} pictures, {megapixels:.1f} megapixels, {args.threads} thread(s), {args.backend}")
     print(f"{'milliseconds in all':46}{'OpenCV':>10}{'haarvest':>10}{'ratio':>8}{'target':>7}")
 

@@ -66,17 +66,17 @@ def dlib_hog() -> Find:
     return find
 
 
-def scan(find: Find, pictures: dict[str, np.ndarray]) -> dict[str, hv.Detections]:
-    return {name: find(grey) for name, grey in pictures.items()}
+def scan(find: Find, images: dict[str, np.ndarray]) -> dict[str, hv.Detections]:
+    return {name: find(grey) for name, grey in images.items()}
 
 
 def peers(face: hv.Detector) -> None:
-    truth, pictures = labelled("cmu_mit")
+    truth, images = labelled("cmu_mit")
     own = {f"haarvest, {name}": ours(face, name) for name in _core.backends()[:-1]}
     others = {name: cascade(file) for name, file in CASCADES.items()} | {"dlib HOG": dlib_hog()}
-    jobs = {name: partial(scan, find, pictures) for name, find in (own | others).items()}
+    jobs = {name: partial(scan, find, images) for name, find in (own | others).items()}
     seconds, found = (dict(zip(jobs, results, strict=True)) for results in race(list(jobs.values()), 2))
-    megapixels = sum(grey.size for grey in pictures.values()) / 1e6
+    megapixels = sum(grey.size for grey in images.values()) / 1e6
     print(f"{'cmu_mit':20}{'ms/megapixel':>14}{'beside alt2':>13}{'AP':>7}{'recall at 10 FP':>17}")
     for name, time in seconds.items():
         figures, ratio = score(truth, found[name], 0.3), seconds["OpenCV alt2"] / time
@@ -89,24 +89,22 @@ def peers(face: hv.Detector) -> None:
 
 def photos(face: hv.Detector) -> None:
     """Colour photos have more texture and more faces than CMU+MIT's scans. A fifth of them is enough."""
-    pictures = dict(list(labelled("wider_dev")[1].items())[::5])
-    (own, theirs), _ = race(
-        [partial(scan, find, pictures) for find in (ours(face), cascade(CASCADES["OpenCV alt2"]))], 2
-    )
+    images = dict(list(labelled("wider_dev")[1].items())[::5])
+    (own, theirs), _ = race([partial(scan, find, images) for find in (ours(face), cascade(CASCADES["OpenCV alt2"]))], 2)
     report("wider_dev: times as fast as alt2", theirs / own)
 
 
 def accuracy(face: hv.Detector) -> None:
-    truth, pictures = labelled("cmu_mit")
-    found = {name: ours(face)(grey) for name, grey in pictures.items()}
+    truth, images = labelled("cmu_mit")
+    found = {name: ours(face)(grey) for name, grey in images.items()}
     figures, at_default = score(truth, found, 0.3), score(truth, above(found, face.threshold), 0.3)
     report("cmu_mit AP", figures["ap"], 0.965)
     report("cmu_mit recall at 10 false positives", figures["recall_at_10_fp"], 0.94)
     report("cmu_mit recall at the default threshold", at_default["recall"], 0.9)
     report("cmu_mit false positives at the default threshold", at_default["false_positives"], most=15)
-    report("cmu_mit AP, turned at random, with angles every 30°", turned_ap(face, truth, pictures), 0.85)
-    truth, pictures = labelled("wider_dev")
-    report("wider_dev AP", score(truth, {name: ours(face)(grey) for name, grey in pictures.items()}, 0.5)["ap"], 0.92)
+    report("cmu_mit AP, turned at random, with angles every 30°", turned_ap(face, truth, images), 0.85)
+    truth, images = labelled("wider_dev")
+    report("wider_dev AP", score(truth, {name: ours(face)(grey) for name, grey in images.items()}, 0.5)["ap"], 0.92)
 
     frontal = [one for one in script("train_face")["fairface"]("val").examples if one.group]
     groups = np.array([one.group for one in frontal])
@@ -116,10 +114,10 @@ def accuracy(face: hv.Detector) -> None:
     report("FairFace, points from the worst group to all", 100 * (is_found.mean() - min(recalls.values())), most=3)
 
 
-def turned_ap(face: hv.Detector, truth: list[dict[str, str]], pictures: dict[str, np.ndarray]) -> float:
+def turned_ap(face: hv.Detector, truth: list[dict[str, str]], images: dict[str, np.ndarray]) -> float:
     """A true box keeps its size, and moves with its centre."""
     rng, found, moved = np.random.default_rng(0), {}, []
-    for name, grey in pictures.items():
+    for name, grey in images.items():
         angle = rng.uniform(0, 2 * np.pi)
         turned = np.asarray(
             Image.fromarray(grey).rotate(np.degrees(angle), Image.Resampling.BILINEAR, True, fillcolor=128)

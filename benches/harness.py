@@ -52,15 +52,15 @@ def seconds(job: Callable[..., Any], *arguments: Any, repeats: int = 3) -> float
     return race([partial(job, *arguments)], repeats)[0][0]
 
 
-def folder_of(pictures: Sequence[Path], count: int) -> Path:
+def folder_of(images: Sequence[Path], count: int) -> Path:
     """A new folder in the current one, in which the pictures take turns."""
     folder = Path(tempfile.mkdtemp(dir="."))
-    paths = [folder / f"{number:06}{picture.suffix}" for number, picture in enumerate(islice(cycle(pictures), count))]
+    paths = [folder / f"{number:06}{picture.suffix}" for number, picture in enumerate(islice(cycle(images), count))]
     for number, path in enumerate(paths):
-        if number % 30_000 < len(pictures):  # A file may have only so many hard links.
-            shutil.copyfile(pictures[number % len(pictures)], path)
+        if number % 30_000 < len(images):  # A file may have only so many hard links.
+            shutil.copyfile(images[number % len(images)], path)
         else:
-            path.hardlink_to(paths[number - len(pictures)])
+            path.hardlink_to(paths[number - len(images)])
     return folder
 
 

@@ -36,10 +36,10 @@ def hog(share: float, threads: int | None, cell_size: int = 6) -> None:
     report(f"{name}: seconds of training", outcome.seconds, most=60)
     report(f"{name}: gigabytes", outcome.gigabytes, most=2)
     # dlib's window is 80 px, and it doubles the picture once.
-    pictures, peer = photos(share * TIMED_SHARE), dlib.get_frontal_face_detector()
-    ours = ms_per_megapixel(lambda photo: outcome.detector(photo, min_size=40, threads=1), pictures)
+    images, peer = photos(share * TIMED_SHARE), dlib.get_frontal_face_detector()
+    ours = ms_per_megapixel(lambda photo: outcome.detector(photo, min_size=40, threads=1), images)
     report(f"{name}: ms per megapixel, faces from 40 px", ours)
-    theirs = ms_per_megapixel(lambda photo: peer(photo, 1), pictures)
+    theirs = ms_per_megapixel(lambda photo: peer(photo, 1), images)
     report(f"{name}: times as fast as dlib", theirs / ours, 4)
 
 
@@ -50,13 +50,13 @@ def fine_hog(share: float, threads: int | None) -> None:
 def missed_by(peer: cv2.HOGDescriptor, crops: Sequence[np.ndarray], scenery: Sequence[Path]) -> float:
     """At 1e-4 false alarms per window, over six levels per octave."""
 
-    def scores(picture: np.ndarray) -> np.ndarray:
-        return np.ravel(peer.detect(picture, -100, (8, 8))[1])
+    def scores(image: np.ndarray) -> np.ndarray:
+        return np.ravel(peer.detect(image, -100, (8, 8))[1])
 
     empty = []
-    for picture in (np.asarray(Image.open(path).convert("L")) for path in scenery):
-        octaves = np.log2(min(picture.shape[0] / 128, picture.shape[1] / 64))
-        empty += [scores(cv2.resize(picture, None, fx=f, fy=f)) for f in 0.5 ** np.arange(0, octaves, 1 / 6)]
+    for image in (np.asarray(Image.open(path).convert("L")) for path in scenery):
+        octaves = np.log2(min(image.shape[0] / 128, image.shape[1] / 64))
+        empty += [scores(cv2.resize(image, None, fx=f, fy=f)) for f in 0.5 ** np.arange(0, octaves, 1 / 6)]
     return float(np.mean(np.hstack([scores(crop) for crop in crops]) <= np.quantile(np.hstack(empty), 1 - 1e-4)))
 
 
@@ -76,9 +76,9 @@ def people(share: float, threads: int | None) -> None:
 
     def inside(path: Path) -> np.ndarray:
         """As in the paper, windows that hang over the border do not count. They are easy, and half of all."""
-        picture = Image.open(path).convert("L")
-        rows = every_window(np.asarray(picture), 64, None, 1)
-        return rows[((rows[:, :2] > -0.5) & (rows[:, 2:4] < np.add(picture.size, 0.5))).all(axis=1), 4]
+        image = Image.open(path).convert("L")
+        rows = every_window(np.asarray(image), 64, None, 1)
+        return rows[((rows[:, :2] > -0.5) & (rows[:, 2:4] < np.add(image.size, 0.5))).all(axis=1), 4]
 
     empty = [inside(path) for path in scenery[::5]]
     threshold = np.quantile(np.concatenate(empty), 1 - 1e-4)
@@ -93,12 +93,12 @@ def people(share: float, threads: int | None) -> None:
     peer.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
     cv2.setNumThreads(1)
     report("    OpenCV, which was trained on these very people", missed_by(peer, crops, scenery[::20]))
-    pictures = [photo for photo in photos(share * TIMED_SHARE) if min(photo.shape) >= 128]
-    ours = ms_per_megapixel(lambda photo: detector(photo, threads=1), pictures)
+    images = [photo for photo in photos(share * TIMED_SHARE) if min(photo.shape) >= 128]
+    ours = ms_per_megapixel(lambda photo: detector(photo, threads=1), images)
     report("hog, people: ms per megapixel", ours)
-    report("hog, people: times as fast as OpenCV", ms_per_megapixel(peer.detectMultiScale, pictures) / ours, 4)
+    report("hog, people: times as fast as OpenCV", ms_per_megapixel(peer.detectMultiScale, images) / ours, 4)
     step = 2 ** (1 / header["levels_per_octave"])
-    theirs = ms_per_megapixel(lambda photo: peer.detectMultiScale(photo, scale=step), pictures)
+    theirs = ms_per_megapixel(lambda photo: peer.detectMultiScale(photo, scale=step), images)
     report("    when it scans as few levels", theirs / ours)
 
 

@@ -54,10 +54,10 @@ def photos(share: float) -> list[np.ndarray]:
     return [np.asarray(Image.open(path).convert("L")) for path in some(paths, share)]
 
 
-def ms_per_megapixel(scan: Callable[[np.ndarray], Any], pictures: Sequence[np.ndarray]) -> float:
-    scan(pictures[0])
-    (seconds,), _ = race([lambda: [scan(picture) for picture in pictures]], 1)
-    return 1e9 * seconds / sum(picture.size for picture in pictures)
+def ms_per_megapixel(scan: Callable[[np.ndarray], Any], images: Sequence[np.ndarray]) -> float:
+    scan(images[0])
+    (seconds,), _ = race([lambda: [scan(image) for image in images]], 1)
+    return 1e9 * seconds / sum(image.size for image in images)
 
 
 def train_on_faces(method: str, share: float, threads: int | None, **settings: Any) -> Outcome:

@@ -27,7 +27,7 @@ def held_out_people() -> list[np.ndarray]:
 
 def streets() -> tuple[list[dict[str, object]], dict[str, np.ndarray]]:
     """Each held-out person, 100 to 400 px tall, pasted with a soft edge onto a held-out background."""
-    rng, truth, pictures = np.random.default_rng(0), [], {}
+    rng, truth, images = np.random.default_rng(0), [], {}
     people = held_out_people()
     edge = np.minimum(*np.meshgrid(*(np.minimum(np.arange(side), np.arange(side)[::-1]) for side in CROP)))
     mask = Image.fromarray((edge * 40).clip(0, 255).astype(np.uint8))
@@ -39,8 +39,8 @@ def streets() -> tuple[list[dict[str, object]], dict[str, np.ndarray]]:
             scene.paste(Image.fromarray(person).resize(tuple(size)), tuple(corner), mask.resize(tuple(size)))
             box = dict(zip(("x1", "y1", "x2", "y2"), np.tile(corner, 2) + BOX * np.tile(size, 2), strict=True))
             truth.append({"source": str(number), "ignore": 0} | box)
-        pictures[str(number)] = np.asarray(scene)
-    return truth, pictures
+        images[str(number)] = np.asarray(scene)
+    return truth, images
 
 
 def opencv_people(hog: cv2.HOGDescriptor, grey: np.ndarray) -> hv.Detections:

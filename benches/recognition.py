@@ -23,9 +23,9 @@ from threadpoolctl import threadpool_limits
 import haarvest as hv
 from harness import race, report
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests/recognition"))
-from error_rates import face_set, identify_rates, random_gallery, verify_rates
-from face_sets import Faces, hit_rate, in_photos, landmark_errors, orl, yale
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from helpers.error_rates import face_set, identify_rates, random_gallery, verify_rates
+from helpers.face_sets import Faces, hit_rate, in_photos, landmark_errors, orl, yale
 
 SHARED = Path(__file__).parents[2] / "shared"
 RANK1 = {"auto": (0.98, 0.95), "eigen": (0.92, 0.85), "fisher": (0.95, 0.85), "ftc": (0.90, 0.85)}
@@ -97,8 +97,8 @@ def photos(sets: Sets) -> None:
     report("rank-1, ORL as portraits with background", hit_rate(given, probes.names), 0.95)
 
 
-def each(job: Callable[[Any], Any], pictures: list[Any]) -> list[Any]:
-    return [job(picture) for picture in pictures]
+def each(job: Callable[[Any], Any], images: list[Any]) -> list[Any]:
+    return [job(image) for image in images]
 
 
 def speed(sets: Sets) -> None:
@@ -116,7 +116,7 @@ def speed(sets: Sets) -> None:
             report(f"    predict, {theirs:.3f} s against our {ours:.3f} s", theirs / ours, 2)
             report("    both", (fits[0] + theirs) / (fits[1] + ours), 2)
         who = hv.Recognizer().fit(*gallery)
-        seconds, _ = race([partial(who.identify, picture) for picture in probes.pictures], 1)
+        seconds, _ = race([partial(who.identify, image) for image in probes.pictures], 1)
         report(f"{name} auto: median ms to identify one face", 1000 * np.median(seconds), most=1)
 
 
@@ -125,9 +125,9 @@ def scale(sets: Sets) -> None:
     gallery, rng = sets["ORL"][0], np.random.default_rng(0)
     real = np.reshape(gallery.pictures, (-1, 5, *gallery.pictures[0].shape))
     pairs = rng.integers(len(real), size=(25 * len(real), 2))
-    pictures = np.concatenate([real[a] // 2 + real[b, :, :, ::-1] // 2 for a, b in pairs])
+    images = np.concatenate([real[a] // 2 + real[b, :, :, ::-1] // 2 for a, b in pairs])
     who = hv.Recognizer()
-    jobs = [partial(who.fit, pictures, np.arange(len(pictures)) // 5), *[partial(who.identify, pictures[0])] * 20]
+    jobs = [partial(who.fit, images, np.arange(len(images)) // 5), *[partial(who.identify, images[0])] * 20]
     (fitting, calibrating, *identifying), _ = race(jobs, 1)
     report(f"{len(pairs)} people: seconds to fit", fitting, most=30)
     report("    and to calibrate, at the first identify or save", calibrating)

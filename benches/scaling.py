@@ -23,10 +23,9 @@ from haarvest._methods.evolve.model import EvolvedDetector
 from harness import DATA, ROOT, race, report, run_parts, seconds
 from samples import crowd, odd_images, photo
 
-sys.path += [str(ROOT / "tests"), str(ROOT / "tests/recognition")]
-from face_sets import orl
-
-from stand_ins import street
+sys.path.append(str(ROOT / "tests"))
+from helpers.face_sets import orl
+from helpers.stand_ins import street
 
 FACE = partial(hv.load("face"), threads=1)
 MOSAIC, GREY = photo(4000, 3000), photo(4000, 3000, "L")
@@ -59,8 +58,8 @@ def forms(scale: float) -> None:
         "Pillow L": Image.fromarray(GREY),
         "Pillow RGB": Image.fromarray(MOSAIC),
     }
-    for name, picture in arrays.items():
-        report(f"{name}: time over a grey array's", seconds(FACE, picture) / ordinary, most=2)
+    for name, image in arrays.items():
+        report(f"{name}: time over a grey array's", seconds(FACE, image) / ordinary, most=2)
     for kind in ("JPEG", "PNG", "WEBP"):
         Image.fromarray(MOSAIC).save(file := io.BytesIO(), kind, compress_level=1, method=0)
         reject_threshold = seconds(lambda file=file: Image.open(io.BytesIO(file.getvalue())).load()) + ordinary
@@ -73,8 +72,8 @@ def cascades(scale: float) -> None:
     opencv.setNumThreads(1)
     cv2.setNumThreads(1)
     small = {"64×64": GREY[200:264, 300:364], "BGR photo": MOSAIC[:750, :1000]}
-    for name, picture in (small | odd_images(max(80, round(960 * scale**0.5)))).items():
-        own, peer = race([partial(one.detectMultiScale, picture) for one in (ours, theirs)], 2)[0]
+    for name, image in (small | odd_images(max(80, round(960 * scale**0.5)))).items():
+        own, peer = race([partial(one.detectMultiScale, image) for one in (ours, theirs)], 2)[0]
         report(f"drop-in, {name}: times as fast as OpenCV", peer / own, 1)
 
 
@@ -101,13 +100,13 @@ def tenfold(what: str, job: Callable[[int], Any], first: int, last: float) -> No
 
 def training(scale: float) -> None:
     rng, most = np.random.default_rng(0), max(40, round(4000 * scale))
-    pairs = [(np.asarray(picture), np.array([boxes["stop"]])) for picture, boxes in (street(rng) for _ in range(most))]
+    pairs = [(np.asarray(image), np.array([boxes["stop"]])) for image, boxes in (street(rng) for _ in range(most))]
     tenfold("training on {} pictures", lambda count: hv.train(pairs[:count]), 4, most)
 
 
 def evaluation(scale: float) -> None:
-    picture, face = crowd(800), hv.load("face")
-    pair = picture, hv.Detections(face(picture).xyxy, classes=face.classes)
+    image, face = crowd(800), hv.load("face")
+    pair = image, hv.Detections(face(image).xyxy, classes=face.classes)
     tenfold("evaluating {} boxes", lambda count: hv.evaluate(face, [pair] * (count // 100)), 1000, 100_000 * scale)
 
 

@@ -14,11 +14,11 @@ from selenium.webdriver import Keys
 from haarvest.datasets import read_dataset
 from harness import DATA, ROOT, folder_of, race, report, run_parts
 
-sys.path.append(str(ROOT / "tests/studio"))
-import driving
-from driving import Page, chromium, until
+sys.path.append(str(ROOT / "tests"))
+from helpers import studio_driver
+from helpers.studio_driver import Page, chromium, until
 
-Server = partial(driving.Server, messages=DEVNULL)
+Server = partial(studio_driver.Server, messages=DEVNULL)
 SIGNS = DATA / "objects/stop_signs"
 SIGN = min((SIGNS / "train").iterdir())
 

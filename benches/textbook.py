@@ -43,11 +43,11 @@ def write_crops(folder: Path, faces: int, others: int) -> list[np.ndarray]:
             written.append(np.asarray(face))
     for number, path in enumerate(some_backgrounds(others // 30) if others else []):
         (folder / "false").mkdir(exist_ok=True)
-        picture = Image.open(path).convert("L")
+        image = Image.open(path).convert("L")
         for crop in range(30):
-            side = rng.uniform(SIDE, min(picture.size) / 2 + SIDE)
-            x, y = (rng.random(2) * (np.array(picture.size) - side)).tolist()
-            picture.crop((x, y, x + side, y + side)).resize((SIDE, SIDE)).save(folder / f"false/{number}-{crop}.png")
+            side = rng.uniform(SIDE, min(image.size) / 2 + SIDE)
+            x, y = (rng.random(2) * (np.array(image.size) - side)).tolist()
+            image.crop((x, y, x + side, y + side)).resize((SIDE, SIDE)).save(folder / f"false/{number}-{crop}.png")
     return written
 
 

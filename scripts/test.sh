@@ -37,8 +37,7 @@ uv pip compile -q --resolution lowest-direct --only-binary :all: --all-extras py
 uv pip install -q --python "$scratch/lowest" -r "$scratch/lowest.txt" --group test "$scratch"/*.whl
 "$scratch/lowest/bin/haarvest" detect --help >/dev/null
 "$scratch/lowest/bin/pytest" -q -n 2 -o filterwarnings= \
-    tests/batch/test_batch_{decoding,sources,video}.py tests/datasets tests/test_files_and_terminal.py \
-    tests/evaluation/test_{evaluate,metrics}.py \
-    tests/detecting/test_{detections,picture_forms}.py tests/*/test_{call_options,recognizer,studio_server}.py
+    tests/batch/test_batch_{decoding,sources,video}.py tests/datasets tests/image \
+    tests/*/test_{call_options,commands,detections,evaluate,inspect_data,metrics,recognizer,studio_server}.py
 
 scripts/check_wheel.sh "$scratch"/*.whl

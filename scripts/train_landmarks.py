@@ -52,9 +52,9 @@ def fairface(split: str) -> tuple[list[_core.Pyramid], Points, NDArray[np.bool_]
     """Pictures, their landmarks, and which are frontal."""
     with zipfile.ZipFile(FOLDER / f"{split}.zip") as archive, (FOLDER / f"{split}.csv").open(newline="") as labels:
         rows = list(csv.DictReader(labels))
-        pictures = [_core.Pyramid(read_image(archive.read(row["file"]), grey=True).pixels, False) for row in rows]
+        images = [_core.Pyramid(read_image(archive.read(row["file"]), grey=True).pixels, False) for row in rows]
     shapes = np.array([[complex(float(row[f"{p}_x"]), float(row[f"{p}_y"])) for p in PARTS] for row in rows])
-    return pictures, shapes, np.array([row["frontal"] == "1" for row in rows])
+    return images, shapes, np.array([row["frontal"] == "1" for row in rows])
 
 
 def first_guesses(truth: Points, rng: Generator) -> Points:
@@ -84,7 +84,7 @@ def varied(
     return np.where(rng.random((count, 1)) < share, fields, plain)
 
 
-def train(pictures: list[_core.Pyramid], truth: Points, frontal: NDArray[np.bool_]) -> list[NDArray[np.float16]]:
+def train(images: list[_core.Pyramid], truth: Points, frontal: NDArray[np.bool_]) -> list[NDArray[np.float16]]:
     rng = np.random.default_rng(0)
     chosen, mirrored = np.tile(np.arange(len(truth)), 2), np.repeat([False, True], len(truth))
     truth = np.vstack([truth, CROP - truth[:, MIRRORED].conj()])
@@ -95,7 +95,7 @@ def train(pictures: list[_core.Pyramid], truth: Points, frontal: NDArray[np.bool
         window = Window(stage.cells)
         place = window.on(shapes)
         fields = varied(place, chosen, mirrored, stage.varied_share, rng)
-        features = np.vstack([window.features(pictures, some) for some in np.array_split(fields, len(fields) // BATCH)])
+        features = np.vstack([window.features(images, some) for some in np.array_split(fields, len(fields) // BATCH)])
         targets = place.undo(truth)
         # Faces that earlier stages lost must not pull the fit.
         lost = abs(targets - place.undo(shapes)).mean(axis=1)

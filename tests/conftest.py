@@ -8,7 +8,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import _core
-from stand_ins import ASTRONAUT, street
+from helpers.stand_ins import ASTRONAUT, street
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

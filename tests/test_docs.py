@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-import doc_examples
-from stand_ins import prepare
+from helpers import doc_examples
+from helpers.stand_ins import prepare
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

@@ -11,27 +11,28 @@ import pytest
 import haarvest
 
 PACKAGE = Path(haarvest.__file__).parent
-# From the bottom up. A top-level module that is not named here is a leaf.
+# From the bottom up.
 LAYERS = [
-    {"_core"},
-    {"a leaf", "_util"},
-    {"_detection", "datasets"},
-    {"_training", "_methods", "_refiner", "evaluation", "batch", "recognition"},
+    {"_core", "errors"},
+    {"_util"},
+    {"_image"},
+    {"_report"},
+    {"_detection", "_batch"},  # `Detector.batch` runs a batch, which gives `Detections`.
+    {"datasets"},
+    {"_training", "_methods", "_refiner"},
+    {"evaluation", "recognition"},
     {"__init__"},
-    {"parts", "opencv", "studio"},
-    {"cli"},
+    {"parts", "opencv", "_studio"},
+    {"_cli"},
     {"__main__"},
 ]
-UPWARDS = {
-    ("_detection/detector.py", "batch"),  # `Detector.batch` imports it when it is called.
-    ("_detection/loading.py", "_methods"),  # The registry imports a method only when a model needs it.
-}
+UPWARDS = {("_detection/loading.py", "_methods")}  # The registry imports a method only when a model needs it.
+PUBLIC = {"errors", "parts", "datasets", "evaluation", "recognition", "opencv", "opencv.data"}
 
 
 def layer_of(name):
-    is_leaf = (PACKAGE / f"{name}.py").is_file()
-    level = next((level for level, names in enumerate(LAYERS) if name in names), 1 if is_leaf else None)
-    assert level is not None, f"give the package {name} a place in LAYERS"
+    level = next((level for level, names in enumerate(LAYERS) if name in names), None)
+    assert level is not None, f"give {name} a place in LAYERS"
     return level
 
 
@@ -74,24 +75,21 @@ def imports_between_files():
     return graph
 
 
-def test_the_core_packages_import_in_no_circle():
-    core = (
-        "haarvest._detection",
-        "haarvest._methods",
-        "haarvest._refiner",
-        "haarvest._training",
-        "haarvest._util",
-        "haarvest.errors",
-    )
-    graph = {module: names for module, names in imports_between_files().items() if module.startswith(core)}
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 50
+def test_no_files_import_one_another_in_a_circle():
+    """Imports inside functions and for type checking count too. The sorter raises an error that names the circle."""
+    assert len(list(graphlib.TopologicalSorter(imports_between_files()).static_order())) > 200
+
+
+def test_every_other_module_has_an_underscore_in_its_path():
+    names = {module.removeprefix("haarvest.") for module in imports_between_files() if "._" not in module}
+    assert names == {"haarvest", *PUBLIC}
 
 
 def test_a_model_imports_no_training_code():
     graph = imports_between_files()
     reached = {module for module in graph if module.startswith("haarvest._methods") and module.endswith(".model")}
     assert len(reached) >= 6
-    while more := {name for module in reached for name in graph[module]} - reached - {"haarvest._batch"}:
+    while more := {name for module in reached for name in graph[module]} - reached:
         reached |= more
     assert [module for module in reached if "_training" in module or module.endswith(".trainer")] == []
 
@@ -99,8 +97,8 @@ def test_a_model_imports_no_training_code():
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("import haarvest; haarvest.load('face')", {"datasets", "_training", "evaluation", "batch", "cli"}),
-        ("import haarvest.datasets", {"_training", "evaluation", "batch", "cli"}),
+        ("import haarvest; haarvest.load('face')", {"datasets", "_training", "evaluation", "_batch", "_cli"}),
+        ("import haarvest.datasets", {"_training", "evaluation", "_batch", "_cli"}),
     ],
 )
 def test_importing_loads_numpy_and_pillow_alone(code, unwanted):

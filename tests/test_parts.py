@@ -16,8 +16,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def test_the_integral_image_is_opencvs_and_does_not_overflow():
-    picture = np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8)[::-1, ::2]
-    assert np.array_equal(parts.integral_image(picture), cv2.integral(picture.copy()))
+    image = np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8)[::-1, ::2]
+    assert np.array_equal(parts.integral_image(image), cv2.integral(image.copy()))
     assert parts.integral_image(np.full((3000, 3000), 255, np.uint8))[-1, -1] == 255 * 9_000_000
 
 
@@ -43,8 +43,8 @@ def test_a_feature_is_a_difference_of_means():
 
 
 def test_a_feature_is_drawn_by_its_signs():
-    picture = parts.HaarFeature("two-across", 0, 0, 1, 1, sign=-1).draw(side=100)
-    (left_red, left_green, _), (right_red, right_green, _) = picture.getpixel((25, 50)), picture.getpixel((75, 50))
+    image = parts.HaarFeature("two-across", 0, 0, 1, 1, sign=-1).draw(side=100)
+    (left_red, left_green, _), (right_red, right_green, _) = image.getpixel((25, 50)), image.getpixel((75, 50))
     assert left_red > left_green
     assert right_green > right_red
 

@@ -8,7 +8,7 @@ import distributed
 import pytest
 
 import haarvest as hv
-from batch.material import scene, wait_until, write_video
+from helpers.media import scene, wait_until, write_video
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
-from batch.material import detect_after, encoded, rows, scene, write_video
 from haarvest._detection.metrics import average_precision, match
 from haarvest._image.reading import read_image
+from helpers.media import detect_after, encoded, rows, scene, write_video
 
 # Not getrusage, whose figure starts from the parent's.
 PEAK = "import atexit, sys; atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read()))"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 
-from batch.material import damaged, detect_after, encoded, rows_of, scene, write_video
+from helpers.media import damaged, detect_after, encoded, rows_of, scene, write_video
 
 OPEN_FILES = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))"  # So that a leak shows.
 

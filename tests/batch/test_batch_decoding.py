@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageOps
 
 import haarvest as hv
-from batch.material import damaged, encoded, scene
 from haarvest._image.reading import for_reuse, read_image, to_pillow
+from helpers.media import damaged, encoded, scene
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
@@ -43,5 +43,5 @@ def test_a_file_as_a_pillow_image_is_upright_once(kind, orientation):
     exif[0x0112] = orientation
     content = encoded(scene(), kind, exif=exif)
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
-    for picture in (to_pillow(content), for_reuse(content)):
-        np.testing.assert_array_equal(read_image(picture).pixels, expected)
+    for image in (to_pillow(content), for_reuse(content)):
+        np.testing.assert_array_equal(read_image(image).pixels, expected)

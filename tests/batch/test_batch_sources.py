@@ -16,8 +16,8 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
-from batch.material import assert_finds_face, encoded, files_in, scene, write_video
 from haarvest._batch.executors.threads import ThreadWorkers
+from helpers.media import assert_finds_face, encoded, files_in, scene, write_video
 
 
 def names(results):
@@ -185,8 +185,8 @@ def test_archives(detector, name):
     tiff = encoded(scene(), "TIFF")
     members = {"z.jpg": encoded(scene(3)), "bad.png": b"x", "__MACOSX/z.jpg": b"", "d/v.mp4": video, "t.tif": tiff}
     write_archive(name, members | {"read.me": b""})
-    picture, bad, *frames, page = detector.batch(name)
-    assert picture.source == f"{name}/z.jpg" and picture.detections == detector(members["z.jpg"])
+    image, bad, *frames, page = detector.batch(name)
+    assert image.source == f"{name}/z.jpg" and image.detections == detector(members["z.jpg"])
     assert f"{name}/bad.png" in str(bad.error)
     assert [frame[1:] for frame in frames] == [frame[1:] for frame in detector.batch("a.mp4")]
     assert page.detections == detector(tiff)
@@ -240,9 +240,9 @@ def test_web_urls(detector, photos):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         host = f"127.0.0.1:{server.server_port}"
         urls = [f"http://me:secret@{host}/{name}" for name in ("photos/a.jpg?v=1", "gone.jpg", "a.mp4")]
-        picture, gone, *frames = detector.batch(urls)
+        image, gone, *frames = detector.batch(urls)
         server.shutdown()
-    assert picture.source == f"http://{host}/photos/a.jpg?v=1" and picture.detections == detector("photos/a.jpg")
+    assert image.source == f"http://{host}/photos/a.jpg?v=1" and image.detections == detector("photos/a.jpg")
     assert f"{host}/gone.jpg" in str(gone.error) and "secret" not in str(gone.error)
     assert [frame[1:] for frame in frames] == [frame[1:] for frame in detector.batch("a.mp4")]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import ImageOps
 
-from batch.material import assert_finds_face, files_in, rows, scene, write_video
+from helpers.media import assert_finds_face, files_in, rows, scene, write_video
 
 SCENES = [scene(number) for number in range(30)]
 
@@ -35,7 +35,7 @@ def test_frames_have_numbers_and_times(detector, name, codec, pixels):
 
 
 def test_a_grey_model_scans_the_luma_plane(detector):
-    with av.open(write_video("a.mp4", [picture.crop((0, 0, 182, 126)) for picture in SCENES[:5]])) as file:
+    with av.open(write_video("a.mp4", [image.crop((0, 0, 182, 126)) for image in SCENES[:5]])) as file:
         planes = [frame.to_ndarray()[:126] for frame in file.decode(video=0)]
     assert [result.detections for result in detector.batch("a.mp4")] == [detector(plane) for plane in planes]
 
@@ -59,14 +59,14 @@ def test_rotation_metadata_is_honoured(detector, degrees, mirrored):
 def test_a_cut_video_gives_its_frames_and_then_an_error(detector, photos, name, options):
     whole = Path(write_video(name, SCENES, "mpeg4", **options)).read_bytes()
     Path(name).write_bytes(whole[: len(whole) * 2 // 3])
-    *frames, failure, picture = detector.batch([name, photos[0]])
-    assert name in str(failure.error) and picture.error is None
+    *frames, failure, image = detector.batch([name, photos[0]])
+    assert name in str(failure.error) and image.error is None
     assert [frame.frame for frame in frames] == list(range(len(frames)))
     assert len(frames) > 3 or (name, options) == ("a.mp4", {})  # Its index was at the end.
 
 
 def test_the_drawn_video_is_upright_whole_and_boxed(run):
-    write_video("a.mov", [picture.rotate(90, expand=True) for picture in SCENES[:9]], turn=(-90,))
+    write_video("a.mov", [image.rotate(90, expand=True) for image in SCENES[:9]], turn=(-90,))
     status, out, _ = run("a.mov", "--every", 2, "--draw", "drawn", "--crops", "crops", "--out", "-")
     assert status == 0 and [row["frame"] for row in rows(out)] == list("02468")
     assert list(files_in("crops")) == [f"a_00000{frame}_face_0.jpg" for frame in "02468"]

@@ -56,9 +56,9 @@ def cvat(shapes):
     )
 
 
-def task(picture, *values, **annotation):
+def task(image, *values, **annotation):
     results = [{"original_width": 200, "original_height": 100, "value": value} for value in values]
-    return {"data": {"image": picture}, "annotations": [{"result": results, **annotation}]}
+    return {"data": {"image": image}, "annotations": [{"result": results, **annotation}]}
 
 
 def via(*shapes):
@@ -336,12 +336,12 @@ def test_pairs_survive_a_generator_that_reuses_its_buffer():
 
 
 def test_backgrounds_come_in_every_form_and_a_bad_one_is_named(tmp_path):
-    picture = write(tmp_path, {"bad.jpg": ""}) / "images/a.png"
+    image = write(tmp_path, {"bad.jpg": ""}) / "images/a.png"
     pixels = np.zeros((9, 9, 3), np.uint8)
-    with picture.open("rb") as file:
-        for one in (picture, picture.read_bytes(), file, pixels, Image.new("L", (9, 9))):
+    with image.open("rb") as file:
+        for one in (image, image.read_bytes(), file, pixels, Image.new("L", (9, 9))):
             assert len(read_backgrounds(one)) == 1
-    assert len(read_backgrounds(iter([pixels, picture.parent]))) == 3
+    assert len(read_backgrounds(iter([pixels, image.parent]))) == 3
     with pytest.warns(hv.HaarvestWarning, match="bad.jpg: it is empty"):
         assert len(read_backgrounds(tmp_path)) == 2
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from stand_ins import ASTRONAUT
+from helpers.stand_ins import ASTRONAUT
 
 PRELUDE = f"""
 import resource, numpy as np, haarvest as hv

@@ -62,17 +62,17 @@ def members_of(detector):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def is_refused(content, picture):
+def is_refused(content, image):
     """A file is either refused with a ModelError, or gives a detector that works in every way."""
     try:
         detector = hv.load(content)
     except ModelError:
         return True
-    found = detector(picture, threshold=0)
+    found = detector(image, threshold=0)
     assert np.isfinite(found.xyxy).all()
     assert ((found.confidence >= 0) & (found.confidence <= 1)).all()
-    assert detector.score_map(picture).shape == picture.shape
-    assert len(detector.classify([picture]).confidence) == 1
+    assert detector.score_map(image).shape == image.shape
+    assert len(detector.classify([image]).confidence) == 1
     assert hv.load(detector.to_bytes()).facts() == detector.facts()
     return False
 

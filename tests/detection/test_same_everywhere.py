@@ -42,11 +42,11 @@ def test_every_backend_and_thread_count_agree(face, crowd, plain_answers, backen
 
 
 def test_threads_share_a_detector_and_earlier_calls_leave_no_trace(face, crowd):
-    pictures = [crowd[: 680 - 90 * n, 13 * n : 1200 - 130 * n] for n in range(7)]
-    expected = [face(picture, threshold=0, threads=1) for picture in pictures]
+    images = [crowd[: 680 - 90 * n, 13 * n : 1200 - 130 * n] for n in range(7)]
+    expected = [face(image, threshold=0, threads=1) for image in images]
     order = np.random.default_rng(0).integers(7, size=40).tolist()
     with ThreadPoolExecutor(6) as pool:
-        found = list(pool.map(lambda n: face(pictures[n], threshold=0, threads=1 + n % 2), order))
+        found = list(pool.map(lambda n: face(images[n], threshold=0, threads=1 + n % 2), order))
     assert found == [expected[n] for n in order]
 
 

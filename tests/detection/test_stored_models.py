@@ -11,7 +11,7 @@ import haarvest as hv
 from haarvest._detection import container
 from haarvest._detection.boxes import iou
 from haarvest._methods import DETECTORS
-from stand_ins import FIXTURES
+from helpers.stand_ins import FIXTURES
 
 RECORDED = json.loads((FIXTURES / "boxes.json").read_text())
 

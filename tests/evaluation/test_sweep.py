@@ -7,10 +7,9 @@ import pytest
 
 import haarvest as hv
 from haarvest import _cli as cli
-from haarvest._training import train as api
 from haarvest._training.run import Run
 from haarvest.evaluation import sweep
-from stand_ins import make_signs
+from helpers.stand_ins import make_signs
 
 pytestmark = pytest.mark.filterwarnings("ignore::haarvest.HaarvestWarning")
 
@@ -55,7 +54,7 @@ def test_the_command_sweeps(model, signs, tmp_path, monkeypatch, capsys, recwarn
     ],
 )
 def test_what_cannot_work_is_refused_before_any_training(model, signs, monkeypatch, part, settings, message):
-    monkeypatch.delattr(api, "train")
+    monkeypatch.delattr("haarvest.evaluation._sweep.train_detector")
     with pytest.raises(hv.HaarvestError, match=message):
         sweep(model, signs / part, settings)
 

@@ -3,7 +3,7 @@ import pytest
 from PIL import ImageDraw
 
 import haarvest as hv
-from stand_ins import clutter
+from helpers.stand_ins import clutter
 
 
 def road(random):

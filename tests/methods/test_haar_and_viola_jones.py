@@ -9,7 +9,7 @@ import pytest
 import haarvest as hv
 from haarvest import _core, opencv
 from haarvest._detection import container
-from stand_ins import FIXTURES
+from helpers.stand_ins import FIXTURES
 
 QUICK = {
     "evolve-classic": {"rounds": 3, "positive_count": 200, "random_negatives": 300},

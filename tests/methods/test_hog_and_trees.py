@@ -10,8 +10,8 @@ import pytest
 import haarvest as hv
 from haarvest import _core
 from haarvest._detection import container
-from methods.shapes import CLASSES, scene
-from stand_ins import FIXTURES
+from helpers.shapes import CLASSES, scene
+from helpers.stand_ins import FIXTURES
 
 QUICK = {
     "hog": {"window": 36},
@@ -94,7 +94,7 @@ def test_only_the_trees_need_scikit_learn_and_only_to_train():
 import sys
 sys.modules["sklearn"] = sys.modules["scipy"] = None
 import haarvest as hv
-from methods.shapes import scene
+from helpers.shapes import scene
 print(len(hv.load({str(stored("forest"))!r})(scene(100)[0])), hv.train([scene(0)], method="hog", mining=False).method)
 try:
     hv.train([scene(0)], method="forest")

@@ -17,8 +17,8 @@ from haarvest._methods.trees.model import Forest
 from haarvest._training.data.augmentation import Augmentation, Positives
 from haarvest._training.data.features import FeatureExtractor
 from haarvest._training.data.images import AnnotatedImage
-from methods.shapes import scene, texture
-from stand_ins import FIXTURES
+from helpers.shapes import scene, texture
+from helpers.stand_ins import FIXTURES
 
 WINDOW = Window(7, 12, signed=True, colour=True)
 BOX = (0, 0, 14, 24)

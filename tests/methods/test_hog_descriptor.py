@@ -6,7 +6,7 @@ from PIL import Image
 import haarvest as hv
 from haarvest import _core
 from haarvest._methods.hog.model import hog
-from methods.shapes import texture
+from helpers.shapes import texture
 
 
 def by_the_paper(pixels, cell, bins):

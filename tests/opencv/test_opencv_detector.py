@@ -7,13 +7,13 @@ import runpy
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
 import haarvest as hv
+from helpers.stand_ins import FIXTURES
 
 FACE = cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml"
 
@@ -52,7 +52,7 @@ def test_first_format_version_still_loads():
     """The file holds four stumps that ask for a dark 6x6 square in the middle of a 12x12 window."""
     image = np.full((80, 100), 220, np.uint8)
     image[30:48, 50:68] = 20
-    found = hv.load(Path(__file__).with_name("dark_square.hv"))(image)
+    found = hv.load(FIXTURES / "dark_square.hv")(image)
     assert len(found) == 1
     assert found.xyxy.reshape(2, 2).mean(axis=0) == pytest.approx((59, 39), abs=1.5)
 

@@ -78,8 +78,8 @@ def test_every_cascade(path, shared, group_photo, tmp_path):
 @pytest.mark.parametrize("seed", range(40))
 def test_random_pictures_and_settings(seed, shared, tmp_path):
     rng = np.random.default_rng(seed)
-    pictures = sorted((shared / "data/objects/four_photos").rglob("*.jpg"))
-    image = cv2.resize(cv2.imread(str(pictures[seed % len(pictures)])), rng.integers(12, 330, 2).tolist())
+    images = sorted((shared / "data/objects/four_photos").rglob("*.jpg"))
+    image = cv2.resize(cv2.imread(str(images[seed % len(images)])), rng.integers(12, 330, 2).tolist())
     layouts = [image, image[..., 1], image[::-1, ::-1], image[3:, 2:-1], np.asfortranarray(image), image[..., :1]]
     image = [*layouts, cv2.cvtColor(image, cv2.COLOR_BGR2BGRA), image[::2]][seed % 8]
     options = {"scaleFactor": rng.choice([2, rng.uniform(1.05, 1.3), rng.uniform(1.3, 3)])}

@@ -1,7 +1,7 @@
 import pytest
 
 import haarvest as hv
-from recognition import face_sets
+from helpers import face_sets
 
 
 @pytest.fixture(scope="session")

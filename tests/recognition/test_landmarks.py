@@ -1,15 +1,13 @@
 """Landmarks on request."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import haarvest as hv
-
-ASTRONAUT = Path(__file__).parents[2] / "examples/astronaut.jpg"
+from helpers.stand_ins import ASTRONAUT
 
 
 def first(image, **options):
@@ -27,13 +25,13 @@ def test_they_follow_their_boxes():
 
 
 def test_they_stay_in_the_pictures_pixels(tmp_path):
-    plain, picture = first(ASTRONAUT), Image.open(ASTRONAUT)
+    plain, image = first(ASTRONAUT), Image.open(ASTRONAUT)
     assert first(ASTRONAUT, region=(100, 20, 400, 300)) == pytest.approx(plain, abs=2)
-    picture.resize((2048, 2048)).save(tmp_path / "large.jpg")
+    image.resize((2048, 2048)).save(tmp_path / "large.jpg")
     assert first(tmp_path / "large.jpg", min_size=120) / 4 == pytest.approx(plain, abs=2)
-    stored = picture.transpose(Image.Transpose.ROTATE_90)
+    stored = image.transpose(Image.Transpose.ROTATE_90)
     stored.getexif()[0x0112] = 6
-    assert first(stored) == pytest.approx(np.c_[plain[:, 1], picture.width - plain[:, 0]], abs=2)
+    assert first(stored) == pytest.approx(np.c_[plain[:, 1], image.width - plain[:, 0]], abs=2)
 
 
 @pytest.mark.parametrize("degrees", [-25, 25])

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
-from recognition.face_sets import hit_rate, in_photo, in_photos, landmark_errors, yale
+from helpers.face_sets import hit_rate, in_photo, in_photos, landmark_errors, yale
 
 pytestmark = pytest.mark.filterwarnings("ignore::haarvest.HaarvestWarning")
 

@@ -6,7 +6,6 @@ import pickletools
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +15,8 @@ from sklearn.metrics import roc_curve
 import haarvest as hv
 from haarvest._detection import container
 from haarvest.recognition import _open_set
-from recognition.face_sets import hit_rate, in_photo, in_photos
+from helpers.face_sets import hit_rate, in_photo, in_photos
+from helpers.stand_ins import ASTRONAUT, FIXTURES
 
 SMALL = {"auto": {}, "eigen": {}, "fisher": {}, "ftc": {"patches": 4}}
 each_method = pytest.mark.parametrize("method", SMALL)
@@ -24,9 +24,9 @@ BLANK = np.full((240, 320), 128, np.uint8)
 
 
 def write(folder, faces, rename=str):
-    for place, (picture, name) in enumerate(zip(*faces, strict=True)):
+    for place, (image, name) in enumerate(zip(*faces, strict=True)):
         (folder / rename(name)).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(picture).save(folder / rename(name) / f"{place}.PNG")
+        Image.fromarray(image).save(folder / rename(name) / f"{place}.PNG")
     return folder
 
 
@@ -79,7 +79,7 @@ def test_blank_pictures_break_nothing(method):
 @pytest.mark.filterwarnings("ignore:no face was found")
 def test_what_is_no_face_gets_no_name(dozen, method):
     who, noise = hv.Recognizer(method).fit(*dozen[0]), np.random.default_rng(0).integers(256, size=(112, 92))
-    assert [who.identify(picture).name for picture in (BLANK, noise)] == [None, None]
+    assert [who.identify(image).name for image in (BLANK, noise)] == [None, None]
 
 
 @each_method
@@ -93,8 +93,8 @@ def test_saving_and_pickling_keep_the_answers(dozen, tmp_path, method):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_gallery_still_loads(version):
-    who = hv.Recognizer.load(Path(__file__).with_name(f"gallery_v{version}.hv"))
-    assert who.identify(Path(__file__).parents[2] / "examples/astronaut.jpg").name == "Eileen"
+    who = hv.Recognizer.load(FIXTURES / f"gallery_v{version}.hv")
+    assert who.identify(ASTRONAUT).name == "Eileen"
 
 
 def test_released_galleries_keep_naming_their_people(shared, orl):

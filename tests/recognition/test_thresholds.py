@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
-from recognition.error_rates import face_set, identify_rates, pair_confidences, random_gallery, verify_rates
+from helpers.error_rates import face_set, identify_rates, pair_confidences, random_gallery, verify_rates
 
 pytestmark = pytest.mark.filterwarnings("ignore::haarvest.HaarvestWarning")
 each_set = pytest.mark.parametrize("name", ["orl", "yale_b"])

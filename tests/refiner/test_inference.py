@@ -9,7 +9,7 @@ from haarvest import _core
 from haarvest._detection.boxes import iou
 from haarvest._refiner.model import Patch
 from haarvest._refiner.network import Layer
-from stand_ins import FIXTURES
+from helpers.stand_ins import FIXTURES
 
 SIDE = 32
 WHOLE = Patch(SIDE, (0, 0, SIDE, SIDE), is_standardised=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from studio.driving import Page, Server, chromium
+from helpers.studio_driver import Page, Server, chromium
 
 
 @pytest.fixture

@@ -17,7 +17,6 @@ from hypothesis import strategies as st
 from PIL import Image
 from pycocotools.coco import COCO
 
-from batch.material import damaged
 from haarvest import HaarvestError
 from haarvest._studio import label_file
 from haarvest._studio.crops import export_crops
@@ -25,9 +24,11 @@ from haarvest._studio.folder import Folder
 from haarvest._studio.label import Box, Label
 from haarvest._studio.store import Store
 from haarvest.datasets import read_dataset
-from studio.driving import until
+from helpers.media import damaged
+from helpers.stand_ins import FIXTURES
+from helpers.studio_driver import until
 
-FIXTURE = Path(__file__).with_name("labels-version-1.json")
+FIXTURE = FIXTURES / "labels-version-1.json"
 
 
 def opened(folder):

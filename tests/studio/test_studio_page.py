@@ -13,7 +13,7 @@ from selenium.webdriver import Keys
 
 from haarvest._detection.boxes import iou
 from haarvest.datasets import read_dataset
-from studio.driving import until
+from helpers.studio_driver import until
 
 
 def saved_boxes(server, page, number=0):

@@ -16,7 +16,7 @@ import haarvest as hv
 from haarvest._detection.boxes import iou
 from haarvest._methods import METHODS
 from haarvest._studio.learner import doubt
-from studio.driving import until
+from helpers.studio_driver import until
 
 
 def trained(server, method="evolve", **settings):

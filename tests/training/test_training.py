@@ -18,7 +18,7 @@ from haarvest._methods.evolve.soft_cascade import NEVER_REJECTS
 from haarvest._training.data import images as scenes
 from haarvest._training.mining import NegativeMiner
 from haarvest.datasets import Dataset, Example, read_dataset
-from stand_ins import FIXTURES, clutter, draw_sign, make_crops, make_signs
+from helpers.stand_ins import FIXTURES, clutter, draw_sign, make_crops, make_signs
 
 QUICK = {"rounds": 24, "classes": "stop"}
 

@@ -12,7 +12,8 @@ import numpy as np
 from PIL import Image
 
 from haarvest._batch.protocol import DetectorLike
-from haarvest._batch.sources.inputs import Input, seekable
+from haarvest._batch.sources.inputs import Input
+from haarvest._batch.sources.remote import seekable
 from haarvest._detection.detections import Detections
 from haarvest._detection.options import upright_region
 from haarvest._image.arrays import Pixels, to_pixels

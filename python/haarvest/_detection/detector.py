@@ -48,10 +48,9 @@ class Classification(NamedTuple):
     class_id: NDArray[np.intp]
 
 
-class BatchOptions(TypedDict, total=False):
-    """The keyword options of `Detector.batch`."""
+class DetectOptions(TypedDict, total=False):
+    """The keyword options of a detector's call."""
 
-    every: int
     threshold: float | None
     min_size: float | None
     max_size: float | None
@@ -60,6 +59,12 @@ class BatchOptions(TypedDict, total=False):
     order: str
     threads: int | None
     landmarks: bool
+
+
+class BatchOptions(DetectOptions, total=False):
+    """The keyword options of `Detector.batch`."""
+
+    every: int
 
 
 class Detector(ABC):

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, TypeVar, Unpack
 
 from PIL import Image
 
 from haarvest._detection.detections import Detections
-from haarvest._detection.detector import Detector
+from haarvest._detection.detector import DetectOptions, Detector
 from haarvest._detection.loading import load
 from haarvest._image.reading import image_size, read_image
 from haarvest._util.files import FilePath
@@ -27,19 +27,6 @@ from haarvest.evaluation._report import Report
 from haarvest.evaluation._scoring import score_boxes, score_crops
 
 Result = TypeVar("Result")
-
-
-class DetectOptions(TypedDict, total=False):
-    """The options of a detector's call, which `evaluate` passes on."""
-
-    threshold: float | None
-    min_size: float | None
-    max_size: float | None
-    angles: Iterable[float]
-    region: Sequence[float] | None
-    order: str
-    threads: int | None
-    landmarks: bool
 
 
 def evaluate(

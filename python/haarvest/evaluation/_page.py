@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from haarvest._detection.metrics import envelope
 from haarvest._report.charts import PALETTE, Axis, Line, chart
 from haarvest._report.markup import document, embedded, format_figure, section, table, without_folders
 from haarvest._util.words import counted
+from haarvest.evaluation._figures import Measurement
 from haarvest.evaluation._gallery import gallery
-from haarvest.evaluation._report import Report
 
 _ITEMS_SHOWN = 200
 _NAMES_IN_TITLE = 3
@@ -21,21 +22,27 @@ _BINS = 25
 _THRESHOLD_NOTE = "Dots mark the threshold."
 
 
-def page(report: Report) -> str:
+class Sweep(NamedTuple):
+    setting: str
+    table: list[list[str]]
+    trials: Sequence[Measurement]
+
+
+def page(report: Measurement, sweeps: Sequence[Sweep]) -> str:
     classes = list(report.per_class)
     subject = ", ".join(classes) if len(classes) <= _NAMES_IN_TITLE else f"{len(classes)} classes"
     title = escape(f"{subject} on {report.data_name}")
     unread = f" · {report.unread} more could not be read" if report.unread else ""
-    pictures = counted(report.pictures, "crop" if report.crops else "picture")
+    images = counted(report.pictures, "crop" if report.crops else "picture")
     return document(
         title,
-        f"{counted(report.objects, 'object')} in {pictures}{unread}",
-        f'<div class="tiles">{"".join(_tiles(report))}</div>{_table(report)}{"".join(_sweeps(report))}'
+        f"{counted(report.objects, 'object')} in {images}{unread}",
+        f'<div class="tiles">{"".join(_tiles(report))}</div>{_table(report)}{"".join(_sweeps(report, sweeps))}'
         f'<div class="charts">{"".join([*_curves(report), *_training(report)])}</div>{"".join(_details(report))}',
     )
 
 
-def _tiles(report: Report) -> Iterator[str]:
+def _tiles(report: Measurement) -> Iterator[str]:
     if report.crops:
         tiles = [
             ("Accuracy", format_figure(report.accuracy), "of all crops"),
@@ -59,7 +66,7 @@ def _tiles(report: Report) -> Iterator[str]:
         yield f'<div class="tile"><p>{name}</p><b>{value}</b><p>{note}</p></div>'
 
 
-def _table(report: Report) -> str:
+def _table(report: Measurement) -> str:
     header, *rows = report.table()
     note = f"Precision, recall, F1 and false alarms are counted at threshold {report.threshold:.3g}."
     if report.best_f1 > 0:
@@ -69,7 +76,7 @@ def _table(report: Report) -> str:
     return section("By class", note, table(rows, header))
 
 
-def _curves(report: Report) -> Iterator[str]:
+def _curves(report: Measurement) -> Iterator[str]:
     precision_lines, roc_lines = [], []
     most = max(int(figures.curve.false_alarms[-1]) for figures in report.per_class.values())
     unit = max(most, 1) if report.crops else 1
@@ -105,11 +112,10 @@ def _curves(report: Report) -> Iterator[str]:
     yield section("Choosing a threshold", note, chart(lines, Axis("threshold"), Axis("value"), report.threshold))
 
 
-def _sweeps(report: Report) -> Iterator[str]:
-    for setting, trials in report.sweeps.items():
-        header, *rows = report.sweep_table(setting)
+def _sweeps(report: Measurement, sweeps: Sequence[Sweep]) -> Iterator[str]:
+    for setting, (header, *rows), trials in sweeps:
         series = {
-            name: [t.report.per_class[name].ap if name in t.report.per_class else math.nan for t in trials]
+            name: [t.per_class[name].ap if name in t.per_class else math.nan for t in trials]
             for name in report.per_class
         }
         lines = [
@@ -122,7 +128,7 @@ def _sweeps(report: Report) -> Iterator[str]:
         yield section(f"AP against {escape(setting)}", note, content)
 
 
-def _training(report: Report) -> Iterator[str]:
+def _training(report: Measurement) -> Iterator[str]:
     history = read_history(report.detector.info)
     colours = dict(zip(dict.fromkeys([*report.per_class, *history]), cycle(PALETTE)))
     for key, title, note in (
@@ -136,7 +142,7 @@ def _training(report: Report) -> Iterator[str]:
             yield section(title, note, chart(lines, Axis("round", max(rounds, 5)), Axis(key, max(high, 1e-6))))
 
 
-def _diagnostics(report: Report) -> Iterator[str]:
+def _diagnostics(report: Measurement) -> Iterator[str]:
     history = read_history(report.detector.info)
     rows = [
         [name, format_figure(report.per_class[name].ap), *record.estimate]
@@ -157,7 +163,7 @@ def _listing(title: str, note: str, items: Sequence[str]) -> str:
     return section(title, note + count, f"<ul>{entries}</ul>")
 
 
-def _details(report: Report) -> Iterator[str]:
+def _details(report: Measurement) -> Iterator[str]:
     green = "" if report.crops else " Labelled boxes are green."
     for title, mistakes, total, colour, note in (
         ("Worst misses", report.worst_misses, report.objects - report.hits, "#ffb300", "least confident first."),

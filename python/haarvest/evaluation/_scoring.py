@@ -13,7 +13,7 @@ from haarvest._detection.detector import Classification
 from haarvest._detection.metrics import COCO_OVERLAPS, EXCUSED, FALSE_ALARM, Curve
 from haarvest._image.reading import image_size
 from haarvest.datasets import Example
-from haarvest.evaluation._report import Figures, Mistake
+from haarvest.evaluation._figures import Figures, Mistake
 
 GALLERY_SIZE = 16
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from haarvest._detection.detector import Detector
+from haarvest._detection.detector import DetectOptions, Detector
 from haarvest._detection.loading import load
 from haarvest._methods import METHODS
-from haarvest._training import train as api
+from haarvest._training.train import train as train_detector
 from haarvest._util.files import FilePath
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
 from haarvest.errors import HaarvestWarning, InterruptedWarning, SettingError, warn
-from haarvest.evaluation._evaluate import DetectOptions, evaluate
+from haarvest.evaluation._evaluate import evaluate
 from haarvest.evaluation._report import Report, Trial
 
 
@@ -96,7 +96,7 @@ def sweep(
             with warnings.catch_warnings(
                 action="error", category=InterruptedWarning
             ):  # A partial model must not count.
-                model = api.train(training_data, negatives=negatives, order=order, **shared, **own)
+                model = train_detector(training_data, negatives=negatives, order=order, **shared, **own)
             seconds = time.perf_counter() - start
             training_data = replace(training_data, problems=())  # They have been reported once already.
             with warnings.catch_warnings(action="ignore", category=HaarvestWarning):

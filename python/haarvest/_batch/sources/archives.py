@@ -7,7 +7,8 @@ from functools import partial
 from typing import IO, Any, Self
 
 from haarvest._batch.sources.folders import is_media
-from haarvest._batch.sources.inputs import Input, failure, seekable, suffix_of
+from haarvest._batch.sources.inputs import Input, failure, suffix_of
+from haarvest._batch.sources.remote import seekable
 from haarvest._util.files import is_hidden
 from haarvest._util.zips import zip_members
 

@@ -1,11 +1,8 @@
 """One file or picture to scan, and what kind it is."""
 
-import io
 import os
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from haarvest._image.reading import IMAGE_SUFFIXES
 from haarvest.errors import HaarvestError, PictureError, cause_of
@@ -64,15 +61,3 @@ def failure(source: str | int, cause: BaseException | str) -> Input:
         return Input(source, type(cause)(str(cause)))  # The old traceback would keep pixels alive.
     name = source if isinstance(source, str) else f"picture {source}"
     return Input(source, PictureError(f"cannot read {name}: {cause if isinstance(cause, str) else cause_of(cause)}"))
-
-
-@contextmanager
-def seekable(content: str | bytes | Remote) -> Iterator[IO[bytes]]:
-    if isinstance(content, Remote):
-        from haarvest._batch.sources.remote import download
-
-        file = download(content)
-    else:
-        file = io.BytesIO(content) if isinstance(content, bytes) else open(content, "rb")  # noqa: SIM115
-    with file:
-        yield file

@@ -1,5 +1,6 @@
 """Files behind URLs, through fsspec."""
 
+import io
 import re
 import shutil
 import tempfile
@@ -61,6 +62,13 @@ def remote_files(url: str) -> Iterator[Input]:
 def fetch(remote: Remote) -> bytes:
     with download(remote) as file:
         return file.read()
+
+
+def seekable(content: str | bytes | Remote) -> IO[bytes]:
+    """Open an input's content, wherever it is."""
+    if isinstance(content, Remote):
+        return download(content)
+    return io.BytesIO(content) if isinstance(content, bytes) else open(content, "rb")
 
 
 def download(remote: Remote) -> IO[bytes]:

@@ -15,8 +15,8 @@ def texture(height, width, seed=0):
 
 def scene(seed):
     rng = np.random.default_rng(seed)
-    picture = Image.fromarray(texture(140, 220, seed) // 3 + 90)
-    pen = ImageDraw.Draw(picture)
+    image = Image.fromarray(texture(140, 220, seed) // 3 + 90)
+    pen = ImageDraw.Draw(image)
     for ends in rng.integers(220, size=(8, 4)).tolist():
         pen.line(ends, int(rng.integers(256)), 2)
     x, y, side = rng.integers((8, 8, 30), (45, 45, 42)).tolist()
@@ -27,5 +27,5 @@ def scene(seed):
     for left in (x, x + side):
         pen.ellipse((left, y, left + side, y + side), 225, 15, 5)
     boxes = np.array([door, (x, y, x + 2 * side, y + side)], np.float32)
-    pixels = np.asarray(picture.filter(ImageFilter.GaussianBlur(0.6)))
+    pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(0.6)))
     return pixels, hv.Detections(boxes, np.ones(2, np.float32), np.arange(2), CLASSES)

@@ -20,8 +20,7 @@ from haarvest._cli import recognize, train
 from haarvest._image.encoding import encoded
 from haarvest._util import progress
 from haarvest._util.files import OutputFile, is_signed, locked
-
-ASTRONAUT = Path(__file__).parents[1] / "examples/astronaut.jpg"
+from helpers.stand_ins import ASTRONAUT
 
 
 @pytest.fixture

@@ -13,8 +13,7 @@ import numpy as np
 from PIL import Image
 
 from haarvest._detection import container
-
-ASTRONAUT = Path(__file__).parents[2] / "examples/astronaut.jpg"
+from helpers.stand_ins import ASTRONAUT
 
 
 @cache
@@ -25,9 +24,9 @@ def _portrait():
 
 def scene(number=0):
     """A 192×128 picture whose one face moves with `number`."""
-    picture = Image.new("RGB", (192, 128), (120, 130, 140))
-    picture.paste(_portrait(), (number * 8 % 96, 16))
-    return picture
+    image = Image.new("RGB", (192, 128), (120, 130, 140))
+    image.paste(_portrait(), (number * 8 % 96, 16))
+    return image
 
 
 def assert_finds_face(found, number=0):
@@ -35,9 +34,9 @@ def assert_finds_face(found, number=0):
     np.testing.assert_allclose(centre, (number * 8 % 96 + 47, 16 + 49), atol=7)
 
 
-def encoded(picture, kind="JPEG", **options):
+def encoded(image, kind="JPEG", **options):
     file = io.BytesIO()
-    picture.save(file, kind, **options)
+    image.save(file, kind, **options)
     return file.getvalue()
 
 
@@ -52,17 +51,17 @@ def damaged(content, rng):
     return bytes(content)
 
 
-def write_video(name, pictures, codec="libx264", pixels="yuv420p", turn=None, aspect=None, **options):
+def write_video(name, images, codec="libx264", pixels="yuv420p", turn=None, aspect=None, **options):
     """25 frames a second. `turn` is the anticlockwise degrees and the mirroring that a player must apply."""
     with av.open(name, "w", options=options) as file:
         stream = file.add_stream(codec, 25)
         encoder = stream.codec_context
-        (encoder.width, encoder.height), encoder.pix_fmt = pictures[0].size, pixels
+        (encoder.width, encoder.height), encoder.pix_fmt = images[0].size, pixels
         encoder.bit_rate, encoder.thread_count = 1_000_000, 1
         if aspect:
             encoder.sample_aspect_ratio = aspect
-        for picture in pictures:
-            file.mux(stream.encode(av.VideoFrame.from_image(picture)))
+        for image in images:
+            file.mux(stream.encode(av.VideoFrame.from_image(image)))
         file.mux(stream.encode())
     if turn:
         _set_display_matrix(Path(name), *turn)

@@ -78,6 +78,6 @@ def landmark_errors(shared, count=None, box=(4.4, -6.4, 59.6, 61.4)):
     folder = shared / "data/faces/fairface"
     with zipfile.ZipFile(folder / "val.zip") as archive, (folder / "val.csv").open(newline="") as labels:
         rows = [row for row in csv.reader(labels) if row[11] == "1"][:count]
-        pictures = [_core.Pyramid(grey(archive.read(row[0])), False) for row in rows]
+        images = [_core.Pyramid(grey(archive.read(row[0])), False) for row in rows]
     truth = np.array([row[1:11] for row in rows], float).view(complex)
-    return abs(refine(pictures, shapes_in([box] * len(rows))) - truth).mean(axis=1) / abs(truth[:, 0] - truth[:, 1])
+    return abs(refine(images, shapes_in([box] * len(rows))) - truth).mean(axis=1) / abs(truth[:, 0] - truth[:, 1])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from batch.material import files_in, relabelled, rows_of, scene, write_video
+from helpers.media import files_in, relabelled, rows_of, scene, write_video
 
 OUTPUTS = [
     ("--out out/o.csv", "o.csv"),

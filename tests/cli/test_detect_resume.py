@@ -11,15 +11,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from batch.material import damaged, detect_after, files_in, relabelled, rows_of, scene, write_video
 from haarvest._batch.sources.inputs import Input, stamp_of
 from haarvest._cli.outputs.journal import Journal
 from haarvest._util.files import locked
+from helpers.media import damaged, detect_after, files_in, relabelled, rows_of, scene, write_video
+from helpers.stand_ins import FIXTURES
 
 OFTEN = "import haarvest._cli.outputs.file_outputs as outputs; outputs.CHECKPOINT_SECONDS = 0"
 
 
-def killed_at(picture, step="FileOutputs._commit", number=9):
+def killed_at(image, step="FileOutputs._commit", number=9):
     """Code that signals the command once it has that many results, just before it takes the step."""
     return f"""{OFTEN}
 import os
@@ -28,7 +29,7 @@ def opened(self, *given, real=outputs.FileOutputs.open):
     runs.append(self)
     real(self, *given)
 def step(*given, real=outputs.{step}):
-    if runs[0].results >= {picture}:
+    if runs[0].results >= {image}:
         os.kill(os.getpid(), {number})
     real(*given)
 outputs.FileOutputs.open, outputs.{step} = opened, step
@@ -222,7 +223,7 @@ def test_two_runs_cannot_share_an_output(run, photos, arguments):
 
 @pytest.mark.parametrize(("fixture", "version"), [(1, 1), (2, 2), (2, 3)])
 def test_a_stored_journal(run, detector, photos, tmp_path, fixture, version):
-    script = (Path(__file__).parent / f"journal-{fixture}.sql").read_text()
+    script = (FIXTURES / f"journal-{fixture}.sql").read_text()
     stamp = stamp_of(Input(photos[0], photos[0]))
     values = {"MODEL": detector._digest(), "FOLDER": str(tmp_path), "STAMP": stamp}
     for name, value in (values | {f'"version": {fixture}': f'"version": {version}'}).items():

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from batch.material import detect_after, encoded, files_in, relabelled, rows, rows_of, scene
 from haarvest._cli.outputs.journal import Journal
+from helpers.media import detect_after, encoded, files_in, relabelled, rows, rows_of, scene
 
 
 def test_csv_goes_to_standard_output(run, detector, photos):

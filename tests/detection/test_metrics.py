@@ -78,10 +78,10 @@ def test_coco_ap_agrees_with_pycocotools(seed):
 def test_ap_agrees_with_the_independent_scorer(shared, seed, overlap):
     truth, truth_in, ignore, found, found_in, confidence = scene(seed)
 
-    def rows(boxes, pictures, key, values):
+    def rows(boxes, images, key, values):
         keys = ("x1", "y1", "x2", "y2", "source", key)
         return [
-            dict(zip(keys, (*box, str(p), v), strict=True)) for box, p, v in zip(boxes, pictures, values, strict=True)
+            dict(zip(keys, (*box, str(p), v), strict=True)) for box, p, v in zip(boxes, images, values, strict=True)
         ]
 
     score = runpy.run_path(str(shared / "score.py"))["score"]

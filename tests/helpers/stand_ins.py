@@ -12,29 +12,29 @@ from PIL import Image, ImageDraw
 
 import haarvest as hv
 
-ASTRONAUT = Path(__file__).parents[1] / "examples/astronaut.jpg"
-FIXTURES = Path(__file__).with_name("fixtures")
+ASTRONAUT = Path(__file__).parents[2] / "examples/astronaut.jpg"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 OPENCV_CASCADES = Path("/usr/share/opencv4/haarcascades")
 SIGNS = {"stop": (8, math.pi / 8, "#c81e1e", "white"), "yield": (3, math.pi / 2, "white", "#c81e1e")}
 
 
 def clutter(random, size=(320, 240)):
     """A picture of random shapes."""
-    picture = Image.fromarray(random.integers(60, 200, (4, 5, 3), np.uint8)).resize(size)
-    pen = ImageDraw.Draw(picture)
+    image = Image.fromarray(random.integers(60, 200, (4, 5, 3), np.uint8)).resize(size)
+    pen = ImageDraw.Draw(image)
     for _ in range(25):
         (x, y), (width, height) = random.integers(size).tolist(), random.integers(4, 60, 2).tolist()
         shape = (pen.rectangle, pen.ellipse, pen.line)[random.integers(3)]
         shape((x, y, x + width, y + height), tuple(random.integers(256, size=3).tolist()))
-    return picture
+    return image
 
 
-def draw_sign(picture, name, x, y, radius):
+def draw_sign(image, name, x, y, radius):
     """Returns the sign's box."""
     sides, start, fill, rim = SIGNS[name]
     turns = start + np.arange(sides) * 2 * math.pi / sides
     corners = np.rint(np.c_[x + radius * np.cos(turns), y + radius * np.sin(turns)]).astype(int)
-    pen = ImageDraw.Draw(picture)
+    pen = ImageDraw.Draw(image)
     pen.polygon(corners.ravel().tolist(), fill, rim, radius // 6)
     if name == "stop":
         pen.text((x, y), "STOP", "white", font_size=radius * 0.55, anchor="mm")
@@ -43,10 +43,10 @@ def draw_sign(picture, name, x, y, radius):
 
 def street(random):
     """A picture with one sign of each class, and their boxes."""
-    picture, boxes = clutter(random), {}
+    image, boxes = clutter(random), {}
     for name, left in zip(SIGNS, random.permutation([45, 200]), strict=True):
-        boxes[name] = draw_sign(picture, name, *random.integers((left, 45, 24), (left + 70, 195, 40)).tolist())
-    return picture, boxes
+        boxes[name] = draw_sign(image, name, *random.integers((left, 45, 24), (left + 70, 195, 40)).tolist())
+    return image, boxes
 
 
 def make_photos(folder, _):
@@ -56,10 +56,10 @@ def make_photos(folder, _):
 
 
 def make_video(folder, _):
-    with av.open(folder / "video.mp4", "w") as video, Image.open(ASTRONAUT) as picture:
+    with av.open(folder / "video.mp4", "w") as video, Image.open(ASTRONAUT) as image:
         stream = video.add_stream("mpeg4", rate=6, width=256, height=256)
         for _ in range(6):
-            video.mux(stream.encode(av.VideoFrame.from_image(picture.resize((256, 256)))))
+            video.mux(stream.encode(av.VideoFrame.from_image(image.resize((256, 256)))))
         video.mux(stream.encode())
 
 
@@ -67,8 +67,8 @@ def make_signs(folder, _):
     random, rows = np.random.default_rng(0), [("source", "x1", "y1", "x2", "y2", "class_name")]
     for part, count in (("train", 16), ("test", 8)):
         for number in range(count):
-            picture, boxes = street(random)
-            picture.save(path := _new(folder / f"signs/{part}/{number:02}.jpg"), quality=90)
+            image, boxes = street(random)
+            image.save(path := _new(folder / f"signs/{part}/{number:02}.jpg"), quality=90)
             objects = "".join(
                 f"<object><name>{name}</name><bndbox><xmin>{x1 + 1}</xmin><ymin>{y1 + 1}</ymin>"
                 f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>"
