@@ -23,6 +23,7 @@ import haarvest as hv
 from haarvest import _core
 from haarvest._image.reading import read_image
 from haarvest._methods.hog.model import HogDetector
+from haarvest._training.mining import MiningImage
 from haarvest.datasets import read_dataset
 from harness import DATA, race, report
 from methods import SMALLEST_FACE, apart, backgrounds, ms_per_megapixel, parser_of, photos, some, train_on_faces
@@ -78,7 +79,8 @@ def people(share: float, threads: int | None) -> None:
         """As in the paper, windows that hang over the border do not count. They are easy, and half of all."""
         image = Image.open(path).convert("L")
         rows = every_window(np.asarray(image), 64, None, 1)
-        return rows[((rows[:, :2] > -0.5) & (rows[:, 2:4] < np.add(image.size, 0.5))).all(axis=1), 4]
+        near, far = np.hsplit(rows["xyxy"], 2)
+        return rows["confidence"][((near > -0.5) & (far < np.add(image.size, 0.5))).all(axis=1)]
 
     empty = [inside(path) for path in scenery[::5]]
     threshold = np.quantile(np.concatenate(empty), 1 - 1e-4)
@@ -110,12 +112,12 @@ def forest(share: float, threads: int | None) -> None:
     levels, photo = outcome.detector.info["levels_per_octave"], photos(share)[0][:400, :400].copy()
     unsparing = replace(trees, reject_thresholds=np.zeros_like(trees.reject_thresholds))
     features = np.empty((photo.size, len(trees.features)), np.uint16)
-    quarry = (_core.Pyramid(photo, False), SMALLEST_FACE, np.inf, np.empty((0, 6), np.float32))
-    windows = _core.forest_scanner([unsparing], levels).mine([quarry], (1 << 60, 0, -np.inf), features, 1)[0]
-    samples = features[windows[:, 0].astype(int)].astype(np.float32)
+    image = MiningImage(_core.Pyramid(photo, False), SMALLEST_FACE)
+    windows = _core.forest_scanner([unsparing], levels).mine([image], features, budget=1 << 60)[0]
+    samples = features[windows["row"]].astype(np.float32)
     (seconds,), (scores,) = race([lambda: peer.predict_proba(samples)[:, 1]], 1)
     theirs = 1e9 * seconds / photo.size
-    difference = 1e6 * np.abs(scores - windows[:, 6]).max()
+    difference = 1e6 * np.abs(scores - windows["score"]).max()
     report(f"forest: largest difference from predict_proba in {len(scores)}, in millionths", difference, most=2)
 
     def speed_up(scanner: _core.Scanner) -> float:

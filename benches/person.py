@@ -57,11 +57,16 @@ def missed_per_window(person: hv.Detector) -> float:
     windows = sum(
         ((one.shape[::-1] / scales - person.object_sizes[0]).clip(0) / 2).prod(axis=1).sum() for one in backgrounds
     )
-    scores = np.sort(np.hstack([person._windows(one, SMALLEST, None, 1)[:, 4] for one in backgrounds]))[::-1]
+    scores = np.sort(np.hstack([person._windows(one, SMALLEST, None, 1)["confidence"] for one in backgrounds]))[::-1]
     bar = scores[round(windows * 1e-4) :].max(initial=0)
     found = [person._windows(crop, SMALLEST, SMALLEST, 1) for crop in held_out_people()]
     return float(
-        np.mean([rows[iou(rows[:, :4], BOX * np.tile(CROP, 2))[:, 0] > 0.6, 4].max(initial=0) <= bar for rows in found])
+        np.mean(
+            [
+                rows["confidence"][iou(rows["xyxy"], BOX * np.tile(CROP, 2))[:, 0] > 0.6].max(initial=0) <= bar
+                for rows in found
+            ]
+        )
     )
 
 

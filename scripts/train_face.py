@@ -49,8 +49,8 @@ def framed(row: dict[str, str]) -> np.ndarray:
     return (whole + trust * (by_landmarks - whole)).astype(np.float32)[None]
 
 
-def lean(row: dict[str, str]) -> float:
-    """A turned head reaches back from its frame by about as much as its nose leads. In shares of the box's width."""
+def head_shift(row: dict[str, str]) -> float:
+    """Return how far a turned head reaches back, as a share of the box's width. It is about the nose's lead."""
     return -pose(row)[3] * EYES_TO_MOUTH / (CROP * (FACE_IN_CROP[2] - FACE_IN_CROP[0]))
 
 
@@ -85,11 +85,11 @@ def train_cascade(seed: int = 0, **settings: Any) -> hv.Detector:
 
 def train_face(seed: int = 0) -> hv.Detector:
     if not find_spec("torch"):
-        sys.exit("the review needs PyTorch: pip install --group models")
-    cascade, leans = train_cascade(seed), np.array([*map(lean, labels("train"))])
-    from review import reviewed  # Only now, since PyTorch takes half a gigabyte.
+        sys.exit("the refiner needs PyTorch: pip install --group models")
+    cascade, head_shifts = train_cascade(seed), np.array([*map(head_shift, labels("train"))])
+    from face_refiner import refined  # This waits until now, since PyTorch takes half a gigabyte.
 
-    return reviewed(cascade, fairface("train"), read_backgrounds(backgrounds()), leans, EPOCHS, SMALLEST_FACE)
+    return refined(cascade, fairface("train"), read_backgrounds(backgrounds()), head_shifts, EPOCHS, SMALLEST_FACE)
 
 
 if __name__ == "__main__":

@@ -71,17 +71,17 @@ def varied(
 ) -> NDArray:
     """Fields for windows with varied light and sharpness. Crops' borders vary too, or they would give the face away."""
     fields, count = windows.fields(), len(chosen)
-    fields[:, 0] = chosen
-    fields[mirrored, 1:4] = (0, 0, CROP) - fields[mirrored, 1:4]
+    fields["image"] = chosen
+    fields["map"][mirrored, 0] = (0, 0, CROP) - fields["map"][mirrored, 0]
     plain = fields.copy()
-    fields[:, 7:11] = (0, 0, CROP, CROP) + rng.random((count, 4)) ** 3 * (7, 7, -7, -7)
-    fields[:, 11] = rng.integers(3, size=count)
-    fields[:, 12] = rng.permutation(chosen)
-    fields[:, 15] = np.exp(rng.normal(0, 0.35, count))
-    fields[:, 16] = 0.4 ** (rng.random(count) ** 2)
-    fields[:, 18:20] = rng.uniform(-1, 1, (count, 2)) * rng.random((count, 1))
-    fields[:, 20:22] = rng.random((count, 2)) ** 4 * (2, 5)
-    return np.where(rng.random((count, 1)) < share, fields, plain)
+    fields["visible"] = (0, 0, CROP, CROP) + rng.random((count, 4)) ** 3 * (7, 7, -7, -7)
+    fields["border"] = rng.integers(3, size=count)
+    fields["background"] = rng.permutation(chosen)
+    fields["gamma"] = np.exp(rng.normal(0, 0.35, count))
+    fields["gain"] = 0.4 ** (rng.random(count) ** 2)
+    fields["illumination"] = rng.uniform(-1, 1, (count, 2)) * rng.random((count, 1))
+    fields["blur"], fields["noise"] = (rng.random((count, 2)) ** 4 * (2, 5)).T
+    return np.where(rng.random(count) < share, fields, plain)
 
 
 def train(images: list[_core.Pyramid], truth: Points, frontal: NDArray[np.bool_]) -> list[NDArray[np.float16]]:

@@ -27,11 +27,11 @@ class Blobs(hv.Detector):
         patches = cv2.connectedComponentsWithStats((pixels > 0).astype(np.uint8))[2][1:]
         last = len(self.classes) - 1
         rows = [
-            (x, y, x + w, y + h, pixels[y, x] / 250, last * (w > h))
+            ((x, y, x + w, y + h), pixels[y, x] / 250, 1, last * (w > h))
             for x, y, w, h, _ in patches
             if h >= (min_size or 0)
         ]
-        return np.array(sorted(rows, key=lambda row: -row[4]), np.float32).reshape(-1, 6)
+        return np.array(sorted(rows, key=lambda row: -row[1]), hv._core.DETECTION)
 
     _windows = _find
 

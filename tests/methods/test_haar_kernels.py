@@ -9,6 +9,7 @@ from haarvest._methods.haar.features import all_features, in_pixels
 from haarvest._methods.haar.model import HaarEnsemble
 from haarvest._methods.haar.species import HaarSpecies
 from haarvest._methods.viola_jones.model import cascade_arrays
+from haarvest._training.mining import MiningImage
 
 PATTERNS = {1: [1], 2: [1, -1], 3: [-1, 2, -1]}
 
@@ -68,7 +69,7 @@ def test_fitness_is_the_weight_on_the_wrong_side_of_the_midpoint(backend):
     random = np.random.default_rng(1)
     windows, weights = two_classes(random)
     population = in_pixels(HaarSpecies(3).random(20, random), (10, 8))
-    verdicts = _core.Midpoints(_core.WindowBank(windows, False), weights).judge(population, 2)
+    verdicts = _core.Midpoints(_core.WindowBank(windows, False), weights).evaluate(population, 2)
     for features, (mistakes, threshold, side) in zip(population, verdicts, strict=True):
         outputs = mean_differences(windows, features)
         objects, background = (np.average(outputs[own], weights=weights[own]) for own in (weights > 0, weights < 0))
@@ -102,8 +103,8 @@ def test_a_scan_scores_each_window_as_training_does(backend, roads):
     vote, picture = random_vote(np.random.default_rng(2), (18, 12), 12, 3, 5), np.tile(roads[0][0][0], (1, 3))
     vote.numbers[[4, 11], 3] = -1, 0
     out = np.zeros((40_000, 18 * 12), np.uint16)
-    quarry = _core.Pyramid(picture, False), 12, 12, np.zeros((0, 6), np.float32)
-    found, _, _ = _core.vote_scanner([vote], 4, False).mine([quarry], (10**9, 0, -np.inf), out, 2)
+    image = MiningImage(_core.Pyramid(picture, False), 12, 12)
+    found, _, _ = _core.haar_scanner([vote], 4, False).mine([image], out, budget=10**9, threads=2)
 
     windows = np.lib.stride_tricks.sliding_window_view(picture, (12, 18))[::2, ::2]
     bank = _core.WindowBank(windows.reshape(-1, 12, 18), False)
@@ -111,18 +112,18 @@ def test_a_scan_scores_each_window_as_training_does(backend, roads):
     votes = [np.where(bank.outputs(own) < at, *says) for own, (at, *says, _) in stumps]
     running = np.cumsum(votes, axis=0).reshape(-1, *windows.shape[:2])
     rows, columns = np.nonzero((running[4] >= -1) & (running[11] >= 0))
-    inside = found[(found[:, 2:4] >= 0).all(axis=1) & (found[:, 4:6] <= picture.shape[::-1]).all(axis=1)]
+    inside = found[(found["xyxy"] >= 0).all(axis=1) & (found["xyxy"][:, 2:] <= picture.shape[::-1]).all(axis=1)]
     assert len(rows) > 1000
-    assert np.array_equal(inside[:, 2:4], 2 * np.c_[columns, rows])
-    assert np.array_equal(inside[:, 6], running[11, rows, columns])
-    assert np.array_equal(out[inside[:, 0].astype(int)], windows[rows, columns].reshape(len(rows), -1))
+    assert np.array_equal(inside["xyxy"][:, :2], 2 * np.c_[columns, rows])
+    assert np.array_equal(inside["score"], running[11, rows, columns])
+    assert np.array_equal(out[inside["row"]], windows[rows, columns].reshape(len(rows), -1))
 
 
 def test_mining_passes_the_windows_that_the_cascade_engine_passes(backend, roads):
     stages, picture = random_vote(np.random.default_rng(3), (20, 14), 13, 1, 0.01), roads[0][1][0]
     # The first stage passes everything, since OpenCV skips the window after one that it rejects.
     stages.numbers[[0, 5, 12], 3] = -9, -0.3, 0.2
-    mined = _core.vote_scanner([stages], 4, True).windows(picture, 14, 14, 1)[:, :4]
+    mined = _core.haar_scanner([stages], 4, True).windows(picture, 14, 14, 1)["xyxy"]
     mined = mined[(mined[:, :2] >= 0).all(axis=1) & (mined[:, 2:] <= (200, 140)).all(axis=1)]
     found = _core.Cascade(cascade_arrays(stages)).detect(picture, 1.1, None, (20, 14), (20, 14), False, 1)[0]
     found[:, 2:] += found[:, :2]

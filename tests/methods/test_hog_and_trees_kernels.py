@@ -17,6 +17,7 @@ from haarvest._methods.trees.model import Forest
 from haarvest._training.data.augmentation import Augmentation, Positives
 from haarvest._training.data.features import FeatureExtractor
 from haarvest._training.data.images import AnnotatedImage
+from haarvest._training.mining import MiningImage
 from helpers.shapes import scene, texture
 from helpers.stand_ins import FIXTURES
 
@@ -27,10 +28,10 @@ BOX = (0, 0, 14, 24)
 def every_window(scanner, pixels, size, features):
     """The boxes, scores and features of one level."""
     out = np.zeros((60_000, features), np.uint16)
-    quarry = (_core.Pyramid(pixels, True), size, size, np.empty((0, 6), np.float32))
-    found = scanner.mine([quarry], (1 << 60, 0, -np.inf), out, 2)[0]
+    image = MiningImage(_core.Pyramid(pixels, True), size, size)
+    found = scanner.mine([image], out, budget=1 << 60, threads=2)[0]
     assert len(found) < len(out)
-    return found[:, 2:6], found[:, 6], out[found[:, 0].astype(int)]
+    return found["xyxy"], found["score"], out[found["row"]]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,7 @@ def test_the_sketch_changes_no_score_and_keeps_the_likely_windows(backend, class
         scanner = _core.hog_scanner(
             [replace(template, reject_threshold=reject_threshold)], header["cell_size"], header["signed"], 6
         )
-        return {tuple(row[:4]): row[4] for row in scanner.windows(pixels, size, None, 1).tolist()}
+        return {tuple(row["xyxy"]): row["confidence"] for row in scanner.windows(pixels, size, None, 1)}
 
     every, kept = scores(-1e6), scores(template.reject_threshold)
     assert kept.items() < every.items()
@@ -129,7 +130,7 @@ def test_training_sees_the_features_that_a_scan_does(planted):
     boxes, _, features = every_window(scanner, pixels[..., 0], 14, len(grey.features))
     chosen = np.flatnonzero((boxes[:, :2] > 12).all(axis=1) & (boxes[:, 2:] < (640, 200)).all(axis=1))[::500]
     objects = Positives([AnnotatedImage(_core.Pyramid(pixels[..., 0], False))], [boxes[chosen]], [], False)
-    descriptions = np.empty((len(chosen), _core.Frame(*window).description_len), np.uint16)
+    descriptions = np.empty((len(chosen), _core.ChannelWindow(*window).descriptor_len), np.uint16)
     FeatureExtractor(window, BOX, np.random.default_rng(0), 1).extract(
         objects, np.arange(len(chosen)), Augmentation(), descriptions
     )

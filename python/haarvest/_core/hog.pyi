@@ -8,7 +8,7 @@ from . import Scanner
 
 HOG_UNIT: float
 
-def hog_describe(
+def hog_extract(
     patches: NDArray[np.uint8], cell: int, signed: bool, margin: int, out: NDArray[np.uint16], threads: int
 ) -> None: ...
 def hog_scanner(classes: Sequence[Any], cell: int, signed: bool, levels_per_octave: int) -> Scanner: ...

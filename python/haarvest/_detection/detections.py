@@ -103,11 +103,11 @@ class Detections:
             raise SettingError(f"class_id must index classes, which has {len(self.classes)}; or give class_name")
 
     @classmethod
-    def _of_rows(cls, xyxy: NDArray[np.float32], rows: NDArray[np.float32], classes: tuple[str, ...]) -> Self:
+    def _of_rows(cls, xyxy: NDArray[np.float32], rows: NDArray[np.void], classes: tuple[str, ...]) -> Self:
         """Wrap a scan's result without the checks, which would be a good part of a call on a small image."""
         found = cls.__new__(cls)
         found.xyxy, found.classes, found.landmarks = xyxy, classes, None
-        found.confidence, found.class_id = rows[:, 4].copy(), rows[:, 5].astype(np.intp)
+        found.confidence, found.class_id = rows["confidence"].copy(), rows["class_id"].astype(np.intp)
         return found
 
     @classmethod

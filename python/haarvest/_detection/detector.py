@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from haarvest import _core
 from haarvest._detection import container, options
 from haarvest._detection.detections import Detections
 from haarvest._detection.history import History, read_history
@@ -28,7 +29,7 @@ from haarvest.errors import PictureError, warn
 if TYPE_CHECKING:
     from haarvest._batch.job import Result
 
-_NO_ROWS: Rows = np.empty((0, 6), np.float32)
+_NO_ROWS: Rows = np.empty(0, _core.DETECTION)
 _ONE_IMAGE = (str, bytes, bytearray, memoryview, io.IOBase)
 _CROP_SLACK = 1.4  # `classify` looks for objects up to this much smaller or larger than the crop.
 _WINDOW_REACH = 1 / 16  # In a score map, a window stands for the patch up to its neighbours, this share of it away.
@@ -223,10 +224,10 @@ class Detector(ABC):
             rows = find_at_angles(lambda rotated: self._find(rotated, low, high, threads), pixels, distinct, threads)
 
         if len(rows):
-            rows = rows[: np.count_nonzero(rows[:, 4] >= threshold)]
+            rows = rows[: np.count_nonzero(rows["confidence"] >= threshold)]
         if not len(rows) and not landmarks:
-            return Detections._of_rows(rows[:, :4].copy(), rows, self.classes)
-        xyxy = rows[:, :4] if shrink == 1 else rows[:, :4] * shrink
+            return Detections._of_rows(rows["xyxy"].copy(), rows, self.classes)
+        xyxy = rows["xyxy"] if shrink == 1 else rows["xyxy"] * shrink
         if region is not None:
             xyxy = xyxy + np.array((left, top, left, top), np.float32)
         limits = np.array((left, top, left, top, right, bottom, right, bottom), np.float32)
@@ -309,11 +310,12 @@ class Detector(ABC):
         """
         decoded = read_image(image, order, grey=not self.uses_colour)
         rows = self._windows(decoded.pixels, None, None, thread_count(threads))
-        rows = rows[np.argsort(rows[:, 4])]
-        centres, reach = (rows[:, :2] + rows[:, 2:4]) / 2, np.maximum((rows[:, 2:4] - rows[:, :2]) * _WINDOW_REACH, 1)
+        rows = rows[np.argsort(rows["confidence"])]
+        near, far = np.hsplit(rows["xyxy"], 2)
+        centres, reach = (near + far) / 2, np.maximum((far - near) * _WINDOW_REACH, 1)
         patches = np.hstack([centres - reach, centres + reach]).round().clip(0).astype(int)
         scores = np.zeros((decoded.height, decoded.width), np.float32)
-        for (x1, y1, x2, y2), confidence in zip(patches.tolist(), rows[:, 4].tolist(), strict=True):
+        for (x1, y1, x2, y2), confidence in zip(patches.tolist(), rows["confidence"].tolist(), strict=True):
             scores[y1:y2, x1:x2] = confidence
         swap, mirror_x, mirror_y = decoded.own_orientation
         scores = scores[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1]
@@ -356,9 +358,10 @@ class Detector(ABC):
         for size, shares in product(set(self.object_sizes), self._crop_shares):
             width, height = (round(side * _CROP_SLACK / share) for side, share in zip(size, shares, strict=True))
             fitted = np.asarray(crop.resize((width, height), Image.Resampling.BILINEAR))
-            for *_, confidence, class_id in self._find(fitted, min(size), min(size) * _CROP_SLACK**2, 1).tolist():
-                if self.object_sizes[int(class_id)] == size:
-                    confidences[int(class_id)] = max(confidences[int(class_id)], confidence)
+            rows = self._find(fitted, min(size), min(size) * _CROP_SLACK**2, 1)
+            for confidence, class_id in zip(rows["confidence"].tolist(), rows["class_id"].tolist(), strict=True):
+                if self.object_sizes[class_id] == size:
+                    confidences[class_id] = max(confidences[class_id], confidence)
         return confidences
 
     def _set(self, **attributes: Any) -> None:
@@ -386,5 +389,5 @@ class Detector(ABC):
 def _estimate(history: History) -> str:
     if not history.estimate:
         return "none, since there were too few pictures to hold some out"
-    ap, decoded_crops, objects = history.estimate
-    return f"AP {ap} on {objects} objects in {decoded_crops} held-out pictures"
+    ap, images, objects = history.estimate
+    return f"AP {ap} on {objects} objects in {images} held-out pictures"

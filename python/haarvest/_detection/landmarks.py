@@ -35,7 +35,6 @@ The rest move single points rather than the face, and differently on its left an
 _POOL = 2
 _EYES_APART = 0.48  # This is a share of a window's side.
 _IN_BOX = (MEAN_SHAPE - 0.35j) / 2.58  # This lies about a box's centre, in units of its mean side.
-_NO_AUGMENTATION = np.array([0, 0, 1e8, 1e8, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 1], np.float32)
 
 
 class Similarity(NamedTuple):
@@ -45,12 +44,12 @@ class Similarity(NamedTuple):
     shift: Points
 
     @classmethod
-    def between(cls, sampler: Points, targets: Points) -> "Similarity":
+    def between(cls, source: Points, targets: Points) -> "Similarity":
         """Fit the least-squares transform from one shape to each of several."""
-        centre = sampler.sum() / len(sampler)
-        centred = sampler - centre
+        centre = source.sum() / len(source)
+        centred = source - centre
         scale = (targets[:, None] @ centred.conj()[:, None])[:, 0] / np.vdot(centred, centred).real
-        return cls(scale, targets.sum(axis=1, keepdims=True) / len(sampler) - scale * centre)
+        return cls(scale, targets.sum(axis=1, keepdims=True) / len(source) - scale * centre)
 
     def apply(self, points: Points) -> Points:
         return self.scale * points + self.shift
@@ -58,12 +57,11 @@ class Similarity(NamedTuple):
     def undo(self, points: Points) -> Points:
         return (points - self.shift) / self.scale
 
-    def fields(self, stretch: tuple[float, float] = (1, 1)) -> NDArray[np.float32]:
-        """Return the rows by which the extension draws a patch of each image. `stretch` is a pixel's size."""
+    def fields(self, stretch: tuple[float, float] = (1, 1)) -> NDArray[np.void]:
+        """Return the augmentations that cut a patch from each image. `stretch` is a pixel's size."""
         columns = np.concatenate([self.scale * stretch[0], self.scale * (1j * stretch[1]), self.shift], axis=1)
-        fields = np.empty((len(columns), 7 + len(_NO_AUGMENTATION)), np.float32)
-        fields[:, 0] = np.arange(len(columns))
-        fields[:, 1:4], fields[:, 4:7], fields[:, 7:] = columns.real, columns.imag, _NO_AUGMENTATION
+        fields = _core.new_augmentations(len(columns))
+        fields["image"], fields["map"][:, 0], fields["map"][:, 1] = np.arange(len(columns)), columns.real, columns.imag
         return fields
 
 
@@ -78,18 +76,18 @@ class Window:
     """A square of cells around a face. Its cost goes with its area, so only the last stages have large ones."""
 
     def __init__(self, cells: int) -> None:
-        self._cells, self._frame = cells, _core.Frame(cells, cells, True, False)
+        self._cells, self._kernels = cells, _core.ChannelWindow(cells, cells, True, False)
         self._shape = _EYES_APART * cells * _core.CELL * (MEAN_SHAPE - 0.45j)
         self._shape += _core.CELL * (cells / 2 + _core.REACH) * (1 + 1j)
 
     def on(self, shapes: Points) -> Similarity:
         return Similarity.between(self._shape, shapes)
 
-    def features(self, pyramids: Sequence[_core.Pyramid], fields: NDArray[np.float32]) -> NDArray[np.float32]:
+    def features(self, pyramids: Sequence[_core.Pyramid], fields: NDArray[np.void]) -> NDArray[np.float32]:
         """Return the root of each channel's sum in each pool of each window, and a constant."""
-        count, corners, channels = len(fields), self._cells + 1, self._frame.channels
-        rows = np.empty((count, self._frame.description_len), np.uint16)
-        self._frame.describe(pyramids, fields, rows, 1)
+        count, corners, channels = len(fields), self._cells + 1, self._kernels.channels
+        rows = np.empty((count, self._kernels.descriptor_len), np.uint16)
+        self._kernels.extract(pyramids, fields, rows, 1)
         integrals = rows[:, : corners * channels * corners].reshape(count, corners, channels, corners)
         grid = integrals[:, ::_POOL, :, ::_POOL]
         bands = grid[:, 1:] - grid[:, :-1]

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 from haarvest import _core
 from haarvest._image.arrays import Pixels
 
-Rows = NDArray[np.float32]
-"""Each row is a box: x1, y1, x2, y2, confidence and class."""
+Rows = NDArray[np.void]
+"""Each row is a `_core.DETECTION`, with the fields `xyxy`, `confidence`, `box_score` and `class_id`."""
 
 _NMS_OVERLAPS = (0.3, 0.65)  # Boxes are of one object above this IoU, or above this share of the smaller box.
 _PIECE_ASPECT, _SHORTEST_PIECE = 6, 256  # Longer pieces waste more on empty corners, and shorter ones on overlaps.
+
+
+def best_first(rows: Rows) -> Rows:
+    return rows[np.argsort(-rows["confidence"], kind="stable")]
 
 
 def find_at_angles(find: Callable[[Pixels], Rows], pixels: Pixels, angles: Sequence[float], threads: int) -> Rows:
@@ -27,14 +31,14 @@ def find_at_angles(find: Callable[[Pixels], Rows], pixels: Pixels, angles: Seque
                 rows = find(np.rot90(rotated, -int(angle // 90)))
                 if angle:
                     rotated_size = rotated.shape[:2] if angle // 90 % 2 else rotated.shape[1::-1]
-                    rows = _unrotated(rows, angle, rotated_size, np.add(origin, np.divide(piece.shape[1::-1], 2)))
-                    centres = (rows[:, :2] + rows[:, 2:4]) / 2
+                    xyxy = rows["xyxy"]
+                    xyxy[:] = _unrotated(xyxy, angle, rotated_size, np.add(origin, np.divide(piece.shape[1::-1], 2)))
+                    centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
                     rows = rows[((centres >= own_part[:2]) & (centres <= own_part[2:])).all(axis=1)]
                 parts.append(rows)
     rows = np.concatenate(parts)
-    by_class = [rows[rows[:, 5] == class_id] for class_id in np.unique(rows[:, 5])]
-    kept = np.concatenate([rows[:0], *(own[_core.suppress(own[:, :5].copy(), *_NMS_OVERLAPS)] for own in by_class)])
-    return kept[np.argsort(-kept[:, 4], kind="stable")]
+    by_class = [rows[rows["class_id"] == class_id] for class_id in np.unique(rows["class_id"])]
+    return best_first(np.concatenate([rows[:0], *(own[_core.nms(own, *_NMS_OVERLAPS)] for own in by_class)]))
 
 
 def _pieces(pixels: Pixels, tilt: float) -> Iterator[tuple[Pixels, tuple[int, int], NDArray[np.float64]]]:
@@ -70,11 +74,12 @@ def _rotated(pixels: Pixels, angle: float, threads: int) -> Pixels:
     return _core.warp(pixels, tuple(to_source.ravel().tolist()), width, height, threads)
 
 
-def _unrotated(rows: Rows, angle: float, rotated_size: Sequence[int], centre: NDArray[np.float64]) -> Rows:
-    """Move boxes, in place, from a copy that was rotated about `centre` back to the image."""
+def _unrotated(
+    xyxy: NDArray[np.float32], angle: float, rotated_size: Sequence[int], centre: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Move boxes from a copy that was rotated about `centre` back to the image."""
     inverse = _inverse_rotation(angle)
-    centres = (rows[:, :2] + rows[:, 2:4]) / 2 @ inverse.T + (centre - inverse @ rotated_size / 2)
+    centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2 @ inverse.T + (centre - inverse @ rotated_size / 2)
     # This is the box of the rotated ellipse within the box. The rotated box's own would swell at 45°.
-    halves = np.sqrt(((rows[:, 2:4] - rows[:, :2]) / 2) ** 2 @ (inverse**2).T)
-    rows[:, :4] = np.hstack([centres - halves, centres + halves])
-    return rows
+    halves = np.sqrt(((xyxy[:, 2:] - xyxy[:, :2]) / 2) ** 2 @ (inverse**2).T)
+    return np.hstack([centres - halves, centres + halves])

@@ -3,74 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest._detection.detector import Detector
+from haarvest._detection.postprocessing import Postprocessing
 from haarvest._detection.rotation import Rows
 from haarvest._image.arrays import Pixels
-
-
-class Postprocessing(NamedTuple):
-    """Turns one class's windows into boxes with confidences. The extension reads these fields in order.
-
-    Attributes:
-        margin_base: A window's margin is its score above this, and a box's score is the sum of its windows' margins.
-        voting_iou: Box voting averages windows that overlap by more than this.
-        nms_iou: NMS drops a box that overlaps a better one by more than this.
-        nms_iomin: NMS also drops a box that shares more than this of the smaller one's area.
-        midpoint: The confidence is `1 / (1 + (midpoint / box_score) ** slope)`.
-        slope: A higher slope gives surer confidences.
-        support: An object's box score is usually this many times the margin of its best window.
-        soft_nms: A higher value weakens a box more when a better one overlaps it.
-        zoom: Box adjustment multiplies a box's mean side by this.
-        pad: Box adjustment then adds this many pixels.
-    """
-
-    margin_base: float = 0.0
-    voting_iou: float = 0.45
-    nms_iou: float = 0.3
-    nms_iomin: float = 0.65
-    midpoint: float = 64.0
-    slope: float = 1.0
-    support: float = 8.0
-    soft_nms: float = 2.0
-    zoom: float = 1.0
-    pad: float = 0.0
-
-    def for_crowding(self, overlap: float) -> Self:
-        """Loosen box voting and NMS for objects whose own boxes overlap this much."""
-        room = min(max(overlap + 0.15 - self.nms_iou, 0), 0.25)
-        return self._replace(
-            voting_iou=self.voting_iou + 0.7 * room,
-            nms_iou=self.nms_iou + room,
-            nms_iomin=self.nms_iomin + room,
-            soft_nms=self.soft_nms * (1 - 4 * room),
-        )
-
-    def stored(self) -> dict[str, float]:
-        return {key: getattr(self, name) for key, name in _POSTPROCESSING_KEYS.items()}
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, float]) -> Self:
-        return cls(**{_POSTPROCESSING_KEYS[key]: value for key, value in stored.items()})
-
-
-_POSTPROCESSING_KEYS = {
-    "base": "margin_base",
-    "merge_iou": "voting_iou",
-    "iou": "nms_iou",
-    "of_smaller": "nms_iomin",
-    "midpoint": "midpoint",
-    "slope": "slope",
-    "support": "support",
-    "shade": "soft_nms",
-    "zoom": "zoom",
-    "pad": "pad",
-}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,11 +28,6 @@ class ClassModel:
     object_box: tuple[float, float, float, float]
     min_size: float
     postprocessing: Postprocessing = field(default_factory=Postprocessing)
-
-    @property
-    def decision(self) -> Postprocessing:
-        """The extension reads `postprocessing` under this name."""
-        return self.postprocessing
 
     def stored(self) -> dict[str, Any]:
         """Return the values by their keys in the file. Arrays become its members, and the rest goes in its header."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from haarvest._detection.container import Arrays
-from haarvest._detection.scanning import Postprocessing
+from haarvest._detection.postprocessing import Postprocessing
 from haarvest._methods import detector_class
 from haarvest._refiner.model import Patch, RefinedDetector, Refiner, Stage
 from haarvest._refiner.network import Layer, Network

@@ -9,8 +9,9 @@ from PIL import Image
 from haarvest import _core
 from haarvest._detection.container import Arrays
 from haarvest._detection.detector import Detector
+from haarvest._detection.postprocessing import Postprocessing
 from haarvest._detection.rotation import Rows
-from haarvest._detection.scanning import Postprocessing, ScanningDetector
+from haarvest._detection.scanning import ScanningDetector
 from haarvest._image.arrays import Pixels
 from haarvest._methods import detector_class
 from haarvest._refiner.network import Network, restored_network, stored_network
@@ -179,10 +180,8 @@ class RefinedDetector(Detector):
         return self._find(pixels, min_size, max_size, threads)
 
     def _crop_confidences(self, pixels: Pixels) -> list[float]:
-        confidences, size = [0.0] * len(self.classes), np.tile(pixels.shape[1::-1], 2)
+        confidences, size = np.zeros(len(self.classes)), np.tile(pixels.shape[1::-1], 2)
         for box in {(0.0, 0.0, 1.0, 1.0), tuple(self._header.get("crop_box", (0, 0, 1, 1)))}:
-            for *_, confidence, class_id in self._scanner.judge(
-                pixels, (size * box).tolist(), self._refiner.usual_prior
-            ).tolist():
-                confidences[int(class_id)] = max(confidences[int(class_id)], confidence)
-        return confidences
+            rows = self._scanner.judge(pixels, (size * box).tolist(), self._refiner.usual_prior)
+            np.maximum.at(confidences, rows["class_id"], rows["confidence"])
+        return list(confidences)

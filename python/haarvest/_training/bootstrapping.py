@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from haarvest import _core
 from haarvest._training.data.augmentation import Augmentation, Positives, systematic_resample
 from haarvest._training.data.splits import Split
+from haarvest._training.matching import Proposer, proposer_of
 from haarvest._training.mining import NegativeMiner
 from haarvest._training.trainer import DataSettings, Step, Trainer, TrainingTask
 from haarvest._util.settings import flag, setting, whole
 from haarvest.errors import SettingError
 
-MINING_GAIN = 16.0
-"""Mining draws windows in proportion to `exp(score)`. Scores times this make it take nearly the highest."""
-
+_TEMPERATURE = 1 / 16  # Mining then takes nearly the highest scores. A higher one gives more varied negatives.
 _NEAR_IOU = 0.3  # A higher overlap teaches tighter boxes, but makes negatives of near hits.
 _OTHER_CLASS_SHARE = 0.25  # Other classes add this many negatives for each positive.
 _BATCH = 512
@@ -82,8 +81,11 @@ class BootstrapTrainer(Trainer):
         """Fit a new model and return its training error. The first `positives` rows are positive."""
 
     @abstractmethod
-    def mining_scanner(self) -> _core.Scanner:
+    def scanner(self) -> _core.Scanner:
         """Return a scanner of the model so far. Before the first fit, it gives every window the same score."""
+
+    def proposer(self) -> Proposer:
+        return proposer_of(self.scanner())
 
     def fit(self) -> Iterator[Step]:
         counts, task = self._counts, self.task
@@ -120,7 +122,7 @@ class BootstrapTrainer(Trainer):
 
     def _mine(self, miner: NegativeMiner, count: int, budget: int) -> int:
         out = self._rows[self._filled : self._filled + count]
-        rows = miner.mine(self.mining_scanner(), budget, out, self.task.rng, self.task.threads).rows
+        rows = miner.mine(self.scanner(), budget, out, self.task.rng, self.task.threads, temperature=_TEMPERATURE).rows
         # Which row a window lands in depends on the threads, and the order of `rows` does not.
         out[: len(rows)] = out[rows]
         self._filled += len(rows)

@@ -1,11 +1,10 @@
 """Turns a model's box scores into confidences, with the working point at one half."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from haarvest._detection.scanning import Postprocessing
+from haarvest._detection.postprocessing import BoxAdjustment, Calibration
 from haarvest._training.matching import Matches
 
 MIDPOINT_SHARE = 0.09
@@ -20,23 +19,11 @@ _MOST_PAD, _PAD_RIDGE = 5, 1e-4  # These keep a few noisy boxes from inflating a
 _MIDPOINT_PRIOR_STD, _SLOPE_PRIOR_STD = 0.5, 0.4
 
 
-class Calibration(NamedTuple):
-    """The confidence is `1 / (1 + (midpoint / box_score) ** slope)`, and `zoom` and `pad` adjust the boxes' sizes."""
-
-    midpoint: float
-    slope: float
-    zoom: float = 1.0
-    pad: float = 0.0
-
-    def applied_to(self, postprocessing: Postprocessing) -> Postprocessing:
-        return postprocessing._replace(**self._asdict())
-
-
 def median_box_score(matches: Matches) -> float:
     return (
         float(np.median(matches.box_score[matches.is_true_positive]))
         if matches.is_true_positive.any()
-        else Postprocessing().midpoint
+        else Calibration().midpoint
     )
 
 
@@ -45,15 +32,15 @@ def positive_weight_for_crops(matches: Matches, images: int) -> float:
     return min(1.0, _OBJECTS_PER_IMAGE * images / matches.objects)
 
 
-def fit_box_adjustment(matches: Matches) -> tuple[float, float]:
+def fit_box_adjustment(matches: Matches) -> BoxAdjustment:
     """Fit the zoom and pad that bring found boxes to the labelled size. People leave a few pixels around any object."""
     if not len(matches.sides):
-        return 1.0, 0.0
+        return BoxAdjustment()
     found, true = matches.sides.T
     inverse, excess = 1 / found, true / found - 1
     centred = inverse - inverse.mean()
     pad = float(np.clip(centred @ excess / (centred @ centred + _PAD_RIDGE), 0, min(_MOST_PAD, 0.12 / inverse.mean())))
-    return float(np.clip(1 + excess.sum() / (len(found) + 2) - pad * inverse.mean(), 0.85, 1.15)), pad
+    return BoxAdjustment(float(np.clip(1 + excess.sum() / (len(found) + 2) - pad * inverse.mean(), 0.85, 1.15)), pad)
 
 
 def calibrate(expected: float, validation: Matches | None, positive_weight: float = 1.0) -> Calibration:

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest._detection.detector import Detector
+from haarvest._detection.postprocessing import BoxAdjustment, Calibration
 from haarvest._detection.scanning import ClassModel
 from haarvest._training import diagnostics
 from haarvest._training.calibration import (
     MIDPOINT_SHARE,
-    Calibration,
     calibrate,
     fit_box_adjustment,
     median_box_score,
@@ -106,6 +106,7 @@ class _ClassTraining:
     _task: TrainingTask
     _trainer: Trainer
     _mean: NDArray[np.uint8]
+    _adjustment: BoxAdjustment
 
     def __init__(
         self, run: Run, data: TrainingData, class_id: int, layout: WindowLayout, slots: range, classes: int
@@ -130,7 +131,9 @@ class _ClassTraining:
             return None
         trainer, calibration = self._trainer, calibration or self._calibrate(_ROUGH_PIXELS)[0]
         model = trainer.model()
-        model = replace(model, postprocessing=calibration.applied_to(model.postprocessing))
+        model = replace(
+            model, postprocessing=model.postprocessing._replace(calibration=calibration, adjustment=self._adjustment)
+        )
         history = self._history | {"look_alikes": self._suspected_unlabelled()} | trainer.history()
         return ClassResult(model, self._mean, trainer.header(), history, trainer.is_best_effort)
 
@@ -160,12 +163,11 @@ class _ClassTraining:
         return sorted(learned + held_out)
 
     def _calibrate(self, pixels: float) -> tuple[Calibration, float]:
-        """Return the calibration, and the median box score of the learned objects."""
+        """Fit the box adjustment. Return the calibration, and the median box score of the learned objects."""
         learned = self._match_training_images()
         box_score = median_box_score(learned)
-        zoom, pad = (1.0, 0.0) if self._data.is_crops else fit_box_adjustment(learned)
-        calibration = calibrate(MIDPOINT_SHARE * box_score, *self._validate(pixels))
-        return calibration._replace(zoom=zoom, pad=pad), box_score
+        self._adjustment = BoxAdjustment() if self._data.is_crops else fit_box_adjustment(learned)
+        return calibrate(MIDPOINT_SHARE * box_score, *self._validate(pixels)), box_score
 
     def _refit_on_all(self, examples: list[int], calibration: Calibration, box_score: float) -> Calibration:
         """Learn the validation images too. Scores grow with that, so the midpoint is moved in step."""

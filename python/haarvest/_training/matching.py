@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from haarvest import _core
 from haarvest._detection import metrics
 from haarvest._detection.boxes import area
-from haarvest._detection.scanning import Postprocessing
+from haarvest._detection.rotation import Rows
 from haarvest._training.data.images import AnnotatedImage, Boxes
 from haarvest._training.data.layout import WindowLayout
 from haarvest._util.threads import map_on_threads
 
-Proposer = Callable[[_core.Pyramid, float], NDArray[np.float32]]
-"""Given an image and a smallest size, it returns a row of x1, y1, x2, y2 and a positive score for each box."""
+Proposer = Callable[[_core.Pyramid, float], Rows]
+"""Given an image and a smallest size, it returns detections. Training reads their raw box scores."""
 
 _NEAR_IOU = 0.2
 _FEWEST_IMAGES = 4
@@ -25,14 +25,7 @@ _MOST_UNLABELLED = 4  # More suspects than this for each labelled object mean on
 
 
 def proposer_of(scanner: _core.Scanner) -> Proposer:
-    """Wrap a scanner of one class, whose calibration must still have the default midpoint and slope."""
-
-    def find(pyramid: _core.Pyramid, min_size: float) -> NDArray[np.float32]:
-        found = scanner.detect(pyramid, min_size, None, 1)[:, :5]
-        found[:, 4] *= Postprocessing().midpoint / np.maximum(1 - found[:, 4], 1e-7)
-        return found
-
-    return find
+    return lambda pyramid, min_size: scanner.detect(pyramid, min_size, None, 1)
 
 
 def scanned_pixels(image: AnnotatedImage, layout: WindowLayout) -> float:
@@ -62,13 +55,13 @@ class Matches(NamedTuple):
     def of(
         cls, find: Proposer, images: Sequence[AnnotatedImage], class_id: int, layout: WindowLayout, threads: int
     ) -> Self:
-        def scan(image: AnnotatedImage) -> NDArray[np.float32]:
+        def scan(image: AnnotatedImage) -> Rows:
             return find(image.pyramid, image.smallest(layout.min_size, layout.own_size))
 
         found = map_on_threads(scan, images, threads)
         image_index = np.repeat(np.arange(len(images)), [len(rows) for rows in found])
-        rows: NDArray[np.float32] = np.vstack(found)
-        xyxy, box_score = rows[:, :4], rows[:, 4].astype(np.float64)
+        rows = np.concatenate(found)
+        xyxy, box_score = rows["xyxy"], rows["box_score"].astype(np.float64)
         owner = np.repeat(np.arange(len(images)), [len(one.xyxy) for one in images])
         truth = np.vstack([one.xyxy for one in images])
         classes, ignore = np.hstack([one.class_id for one in images]), np.hstack([one.ignore for one in images])

@@ -19,6 +19,15 @@ EarlierSample = tuple[NDArray[np.float32], NDArray[np.float32]]
 """These are the scores of an earlier sample, and their importance weights."""
 
 
+class MiningImage(NamedTuple):
+    """An image to mine for windows of these sizes. Each of `ignored` is a `_core.IGNORE_REGION`."""
+
+    pyramid: _core.Pyramid
+    min_size: float
+    max_size: float = np.inf
+    ignored: NDArray[np.void] = np.empty(0, _core.IGNORE_REGION)
+
+
 class MinedNegatives(NamedTuple):
     rows: NDArray[np.intp]
     """These rows of the output were filled."""
@@ -60,21 +69,24 @@ class NegativeMiner:
         self._avoid, numbers = list(self._labels), {image: number for number, image in enumerate(self._images)}
         for image, xyxy in self.suspected_unlabelled:
             number, excluded = numbers[image], xyxy[None]
-            self._avoid[number] = np.vstack([self._avoid[number], _avoiding(excluded, self._near_iou, excluded[:0])])
+            self._avoid[number] = np.concatenate(
+                [self._avoid[number], _avoiding(excluded, self._near_iou, excluded[:0])]
+            )
             self._pyramids[number] = image.pyramid
 
     def desaturate_some(self, share: float, rng: Generator) -> None:
         """Mine a new choice of the images without their colours."""
         is_greyed = (rng.permutation(len(self._images)) + rng.random() < share * len(self._images)).tolist()
         self._pyramids = [
-            one.pyramid.greyed() if grey else one.pyramid for one, grey in zip(self._images, is_greyed, strict=True)
+            one.pyramid.without_colour() if grey else one.pyramid
+            for one, grey in zip(self._images, is_greyed, strict=True)
         ]
 
     def rotate_backgrounds(self, rng: Generator) -> None:
         """Give each image without boxes another of its eight orientations, which makes its windows new."""
         for index, turn in enumerate((rng.random((len(self._images), 3)) < 0.5).tolist()):
             if not len(self._images[index].xyxy) and not len(self._avoid[index]):
-                self._pyramids[index] = self._images[index].pyramid.turned(*turn)
+                self._pyramids[index] = self._images[index].pyramid.oriented(*turn)
 
     def mine(
         self,
@@ -84,23 +96,34 @@ class NegativeMiner:
         rng: Generator,
         threads: int,
         earlier: EarlierSample | None = None,
+        temperature: float = 1,
     ) -> MinedNegatives:
-        """Fill `out` from about `budget` windows. Each call shifts the levels, and enlarges if windows run short."""
+        """Fill `out` from about `budget` windows. Each call shifts the levels, and enlarges if windows run short.
+
+        Windows are drawn in proportion to `exp(score / temperature)`.
+        """
         zoom = np.clip(np.sqrt(budget / self.window_count), 1, 2)
         finest = np.maximum(self._min_sizes / zoom, np.minimum(self._min_sizes, self._layout.own_size / 2))
         finest = finest * rng.uniform(0.9, 1.1, len(finest))
         mining_images = [
-            (pyramid, size, np.inf, avoid)
+            MiningImage(pyramid, size, ignored=avoid)
             for pyramid, size, avoid in zip(self._pyramids, finest.tolist(), self._avoid, strict=True)
         ]
-        least_cutoff = _cutoff_for(2 * len(out) / min(budget, self.window_count), *earlier) if earlier else -np.inf
+        min_cutoff = _cutoff_for(2 * len(out) / min(budget, self.window_count), *earlier) if earlier else -np.inf
+        seed = int(rng.integers(1 << 63))
         found, cutoff, scanned = scanner.mine(
-            mining_images, (budget, int(rng.integers(1 << 63)), least_cutoff), out, threads
+            mining_images,
+            out,
+            budget=budget,
+            seed=seed,
+            min_cutoff=min_cutoff,
+            temperature=temperature,
+            threads=threads,
         )
         self._best_scores = np.where([a is b for a, b in zip(self._avoid, self._labels, strict=True)], -np.inf, np.inf)
-        np.maximum.at(self._best_scores, found[:, 1].astype(np.intp), found[:, 6])
-        importance_weight = np.exp(np.maximum(cutoff - found[:, 6], 0)) / max(scanned, 1)
-        return MinedNegatives(found[:, 0].astype(np.intp), importance_weight)
+        np.maximum.at(self._best_scores, found["image"], found["score"])
+        importance_weight = np.exp(np.maximum(cutoff - found["score"] / temperature, 0)) / max(scanned, 1)
+        return MinedNegatives(found["row"].astype(np.intp), importance_weight)
 
 
 def _cutoff_for(share: float, scores: NDArray[np.float32], importance_weight: NDArray[np.float32]) -> float:
@@ -111,8 +134,8 @@ def _cutoff_for(share: float, scores: NDArray[np.float32], importance_weight: ND
     return float(cutoffs[kept >= share].max(initial=-np.inf))
 
 
-def _avoiding(objects: Boxes, near_iou: float, ignored: Boxes) -> NDArray[np.float32]:
-    rows = np.empty((len(objects) + len(ignored), 6), np.float32)
-    rows[: len(objects), :4], rows[len(objects) :, :4] = objects, ignored
-    rows[:, 4], rows[: len(objects), 5], rows[len(objects) :, 5] = near_iou, _NEVER, 0.6
-    return rows
+def _avoiding(objects: Boxes, near_iou: float, ignored: Boxes) -> NDArray[np.void]:
+    regions = np.empty(len(objects) + len(ignored), _core.IGNORE_REGION)
+    regions["xyxy"], regions["iou"] = np.vstack([objects, ignored]), near_iou
+    regions["inside"] = np.repeat([_NEVER, 0.6], [len(objects), len(ignored)])
+    return regions

@@ -117,9 +117,9 @@ class Alignment:
 
     def _warp(self, images: Sequence[_core.Pyramid], place: Similarity, across: float, down: float) -> Patches:
         if self.is_quick:
-            return _core.draw(images, place.fields((across, down)), WIDTH, HEIGHT)
+            return _core.render_patches(images, place.fields((across, down)), WIDTH, HEIGHT)
         # Each pixel has four samples, so that a patch's sharpness hardly depends on the picture's size.
-        fine = _core.draw(images, place.fields((across / 2, down / 2)), 2 * WIDTH, 2 * HEIGHT)
+        fine = _core.render_patches(images, place.fields((across / 2, down / 2)), 2 * WIDTH, 2 * HEIGHT)
         rows = np.add(fine[:, ::2], fine[:, 1::2], dtype=np.uint16)
         return np.asarray((rows[..., ::2] + rows[..., 1::2] + 2) >> 2, np.uint8)
 

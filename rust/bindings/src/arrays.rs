@@ -14,7 +14,7 @@ pub fn view<'a>(pixels: &'a PyReadonlyArrayDyn<u8>) -> PyResult<View<'a>> {
     let (shape, strides) = match (pixels.shape(), pixels.strides()) {
         (&[rows, columns], &[down, right]) => ([rows, columns, 1], [down, right, 0]),
         (&[rows, columns, colours], &[down, right, next]) => ([rows, columns, colours], [down, right, next]),
-        _ => return Err(PyValueError::new_err("a picture has two or three axes")),
+        _ => return Err(PyValueError::new_err("an image has two or three axes")),
     };
     // SAFETY: the shape and strides are the array's own, and it stays borrowed.
     unsafe { View::new(pixels.data(), shape, strides) }.map_err(to_python)
@@ -22,7 +22,7 @@ pub fn view<'a>(pixels: &'a PyReadonlyArrayDyn<u8>) -> PyResult<View<'a>> {
 
 /// Returns the values in C order. `as_slice` alone would also accept Fortran order.
 pub fn values<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
-    let slice = array.as_slice().ok().filter(|_| array.is_c_contiguous());
+    let slice = (array.is_c_contiguous() && array.data().is_aligned()).then(|| array.as_slice().ok()).flatten();
     slice.ok_or_else(|| PyValueError::new_err("the array must be aligned and in C order"))
 }
 

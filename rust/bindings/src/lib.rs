@@ -5,6 +5,7 @@ mod gil;
 mod image;
 mod opencv;
 mod postprocess;
+mod records;
 mod refine;
 mod scan;
 mod scorers;

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{rows, table, values, values_mut};
 use crate::gil::{to_python, without_gil};
-use crate::image::{Pyramid, augmentations, borrow_all};
+use crate::image::{Augmentation, Pyramid, augmentations, borrow_all};
 
 #[derive(FromPyObject)]
 struct LayerFields<'py> {
@@ -85,7 +85,7 @@ impl Predictor {
         &self,
         py: Python<'py>,
         images: Vec<Bound<Pyramid>>,
-        fields: PyReadonlyArray2<f32>,
+        fields: PyReadonlyArray1<Augmentation>,
         threads: usize,
     ) -> PyResult<Table<'py, i16>> {
         let (images, patches) = (borrow_all(&images), augmentations(&fields, images.len())?);

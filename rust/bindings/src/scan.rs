@@ -4,44 +4,44 @@ use std::sync::Arc;
 
 use haarvest_core::boxes::ScoredBox;
 use haarvest_core::image;
-use haarvest_core::postprocess::{BoxAdjustment, BoxVoting, Calibration, Detection, Nms};
-use haarvest_core::scan::{
-    self, HardNegatives, IgnoreRegion, MiningImage, MiningOptions, Pipeline, Refinement, Scorer, Sizes,
-};
+use haarvest_core::postprocess::Detection;
+use haarvest_core::scan::{self, HardNegatives, MiningImage, MiningOptions, Pipeline, Refinement, Scorer, Sizes};
 use haarvest_core::workers::Workers;
-use numpy::{PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArray2};
+use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{rows, table, values_mut, view};
+use crate::arrays::{values, values_mut, view};
 use crate::gil::{to_python, without_gil};
 use crate::image::Pyramid;
+use crate::postprocess::{self, pipeline};
+use crate::records::record;
 use crate::refine::StageFields;
 
 type Outcome<T> = haarvest_core::Result<T>;
+type Detections<'py> = PyResult<Bound<'py, PyArray1<postprocess::Detection>>>;
 
-/// A class's pipeline, read from the sequence of numbers that Python calls its `decision`.
-#[derive(FromPyObject, Clone, Copy)]
-pub struct PipelineParameters([f32; 10]);
-
-impl PipelineParameters {
-    fn pipeline(self) -> Outcome<Pipeline> {
-        let [base_score, voting_iou, iou, of_smaller, midpoint, slope, support, soft_penalty, zoom, pad] = self.0;
-        let pipeline = Pipeline {
-            voting: BoxVoting { base_score, iou: voting_iou, support },
-            nms: Nms { iou, of_smaller, soft_penalty },
-            calibration: Calibration { midpoint, slope },
-            adjustment: BoxAdjustment { zoom, pad },
-        };
-        pipeline.checked()
-    }
+record! {
+    struct IgnoreRegion { xyxy: [f32; 4], iou: f32, inside: f32 }
 }
 
-/// What a scan of one image returns.
+record! {
+    /// Mining has put this window's descriptor in `row` of its output.
+    struct MinedWindow { row: u32, image: u32, xyxy: [f32; 4], score: f32 }
+}
+
+#[derive(FromPyObject)]
+struct MiningImageFields<'py> {
+    pyramid: Bound<'py, Pyramid>,
+    min_size: f32,
+    max_size: f32,
+    ignored: PyReadonlyArray1<'py, IgnoreRegion>,
+}
+
+/// This chooses what a scan of one image returns.
 #[derive(Clone, Copy)]
 enum Output<'a> {
     Detections(Option<&'a Refinement>),
-    /// Each has its raw box score in the place of a confidence.
     Proposals,
     Windows,
 }
@@ -78,7 +78,7 @@ impl<S: Scorer + Send> AnyScorer for S {
             Output::Detections(refinement) => scan::detect(self, pipelines, refinement, pyramid, sizes, workers),
             Output::Proposals => {
                 let of_class = |(class, boxes): (usize, Vec<ScoredBox>)| {
-                    boxes.into_iter().map(move |one| Detection { bbox: one.bbox, confidence: one.score, class })
+                    boxes.into_iter().map(move |one| pipelines[class].calibrated(one, class))
                 };
                 Ok(scan::propose(self, pipelines, pyramid, sizes, workers)?.into_iter().flat_map(of_class).collect())
             }
@@ -113,27 +113,19 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(
+    pub fn new<'a>(
         scorer: impl Scorer + Send + 'static,
         uses_colour: bool,
-        parameters: Vec<PipelineParameters>,
+        postprocessing: impl Iterator<Item = &'a Bound<'a, PyAny>>,
     ) -> PyResult<Self> {
-        if parameters.len() != scorer.geometry().shapes().len() {
-            return Err(PyValueError::new_err("there must be one decision for each class"));
+        let pipelines: Vec<_> = postprocessing.map(pipeline).collect::<PyResult<_>>()?;
+        if pipelines.len() != scorer.geometry().shapes().len() {
+            return Err(PyValueError::new_err("each class must have its own postprocessing"));
         }
-        let pipelines =
-            parameters.into_iter().map(PipelineParameters::pipeline).collect::<Outcome<_>>().map_err(to_python)?;
         Ok(Self { scorer: Arc::new(scorer), uses_colour, pipelines, refinement: None })
     }
 
-    fn run<'py>(
-        &self,
-        py: Python<'py>,
-        output: Output,
-        image: Image,
-        sizes: Sizes,
-        threads: usize,
-    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    fn run<'py>(&self, py: Python<'py>, output: Output, image: Image, sizes: Sizes, threads: usize) -> Detections<'py> {
         self.on_pyramid(py, image, threads, |pyramid, workers| {
             self.scorer.run(output, &self.pipelines, pyramid, sizes, workers)
         })
@@ -145,7 +137,7 @@ impl Scanner {
         image: Image,
         threads: usize,
         work: impl Fn(&image::Pyramid, Workers) -> Outcome<Vec<Detection>> + Sync,
-    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    ) -> Detections<'py> {
         let found = match &image {
             Image::Pixels(pixels) => {
                 let (view, with_colour) = (view(pixels)?, self.uses_colour);
@@ -158,95 +150,99 @@ impl Scanner {
                 without_gil(py, Some(threads), |workers| work(pyramid, workers))
             }
         };
-        let to_row = |Detection { bbox: b, confidence, class }| [b.x1, b.y1, b.x2, b.y2, confidence, class as f32];
-        table(py, found?.into_iter().map(to_row).collect())
+        Ok(PyArray1::from_iter(py, found?.into_iter().map(Into::into)))
     }
 }
 
 #[pymethods]
 impl Scanner {
-    /// Returns a copy whose proposals go through these stages. `parameters` has those of each of the stages' classes.
-    fn refined_by(&self, stages: Vec<StageFields>, parameters: Vec<PipelineParameters>) -> PyResult<Self> {
+    /// Returns a copy whose proposals go through these stages. Each of their classes has its own postprocessing.
+    fn refined_by(&self, stages: Vec<StageFields>, postprocessing: Vec<Bound<PyAny>>) -> PyResult<Self> {
         let stages = stages.iter().map(StageFields::stage).collect::<PyResult<_>>()?;
-        let pipelines: Outcome<_> = parameters.into_iter().map(PipelineParameters::pipeline).collect();
-        let refinement = Some(pipelines.and_then(|pipelines| Refinement::new(stages, pipelines)).map_err(to_python)?);
+        let pipelines = postprocessing.iter().map(pipeline).collect::<PyResult<_>>()?;
+        let refinement = Some(Refinement::new(stages, pipelines).map_err(to_python)?);
         Ok(Self { scorer: self.scorer.clone(), pipelines: self.pipelines.clone(), refinement, ..*self })
     }
 
     /// Returns what `detect` would if the scan had proposed only this box, with this score.
-    fn judge<'py>(
-        &self,
-        py: Python<'py>,
-        image: Image,
-        xyxy: [f32; 4],
-        score: f32,
-    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    fn judge<'py>(&self, py: Python<'py>, image: Image, xyxy: [f32; 4], score: f32) -> Detections<'py> {
         let refinement = self.refinement.as_ref().ok_or_else(|| PyValueError::new_err("there is no refiner"))?;
         let proposal = [ScoredBox { bbox: xyxy.into(), score }];
         self.on_pyramid(py, image, 1, |pyramid, workers| refinement.detections(&proposal, pyramid, workers))
     }
 
-    /// Returns a row of x1, y1, x2, y2, raw box score and the scorer's class for each proposal.
-    fn proposals<'py>(&self, py: Python<'py>, image: Image, min: Option<f32>) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.run(py, Output::Proposals, image, Sizes { min, max: None }, 1)
+    /// Returns the boxes that the windows vote for, before any refiner and NMS. Their classes are the scorer's.
+    fn proposals<'py>(&self, py: Python<'py>, image: Image, min_size: Option<f32>) -> Detections<'py> {
+        self.run(py, Output::Proposals, image, Sizes { min: min_size, max: None }, 1)
     }
 
-    /// Returns a row of x1, y1, x2, y2, confidence and class for each object, best first.
+    /// Returns a detection for each object, best first.
     fn detect<'py>(
         &self,
         py: Python<'py>,
-        picture: Image,
-        min: Option<f32>,
-        max: Option<f32>,
+        image: Image,
+        min_size: Option<f32>,
+        max_size: Option<f32>,
         threads: usize,
-    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.run(py, Output::Detections(self.refinement.as_ref()), picture, Sizes { min, max }, threads)
+    ) -> Detections<'py> {
+        self.run(
+            py,
+            Output::Detections(self.refinement.as_ref()),
+            image,
+            Sizes { min: min_size, max: max_size },
+            threads,
+        )
     }
 
-    /// Returns a row of x1, y1, x2, y2, confidence and class for each window that the model accepts.
+    /// Returns a detection for each window that the model accepts.
     fn windows<'py>(
         &self,
         py: Python<'py>,
-        picture: Image,
-        min: Option<f32>,
-        max: Option<f32>,
+        image: Image,
+        min_size: Option<f32>,
+        max_size: Option<f32>,
         threads: usize,
-    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.run(py, Output::Windows, picture, Sizes { min, max }, threads)
+    ) -> Detections<'py> {
+        self.run(py, Output::Windows, image, Sizes { min: min_size, max: max_size }, threads)
     }
 
-    /// Samples hard negatives into the rows of `out`. Each item is an image, the smallest and largest size, and rows
-    /// of (x1, y1, x2, y2, IoU, share inside) to ignore. Returns rows of (row of `out`, image, x1, y1, x2, y2, score),
-    /// the sample's cutoff, and the number of windows scanned.
+    /// Samples hard negatives into the rows of `out`. Returns them, the sample's cutoff, and the number of windows scanned.
+    #[pyo3(signature = (images, out, *, budget, seed=0, min_cutoff=f64::NEG_INFINITY, temperature=1.0, threads=1))]
+    #[expect(clippy::too_many_arguments)]
     fn mine<'py>(
         &self,
         py: Python<'py>,
-        quarries: Vec<(Bound<Pyramid>, f32, f32, PyReadonlyArray2<f32>)>,
-        budget_seed_and_least_cutoff: (usize, u64, f64),
+        images: Vec<MiningImageFields>,
         mut out: PyReadwriteArray2<u16>,
+        budget: usize,
+        seed: u64,
+        min_cutoff: f64,
+        temperature: f64,
         threads: usize,
-    ) -> PyResult<(Bound<'py, PyArray2<f32>>, f64, usize)> {
-        let (budget, seed, min_cutoff) = budget_seed_and_least_cutoff;
-        let to_region = |&[edges @ .., iou, inside]: &[f32; 6]| IgnoreRegion { bbox: edges.into(), iou, inside };
-        let regions = quarries.iter().map(|item| Ok(rows(&item.3)?.iter().map(to_region).collect()));
-        let regions: Vec<Vec<IgnoreRegion>> = regions.collect::<PyResult<_>>()?;
-        let images = quarries.iter().zip(&regions).map(|((image, min, max, _), ignored)| MiningImage {
-            pyramid: &image.get().0,
-            sizes: Sizes { min: Some(*min), max: Some(*max) },
+    ) -> PyResult<(Bound<'py, PyArray1<MinedWindow>>, f64, usize)> {
+        let to_region =
+            |&IgnoreRegion { xyxy, iou, inside }: &IgnoreRegion| scan::IgnoreRegion { bbox: xyxy.into(), iou, inside };
+        let regions = images.iter().map(|image| Ok(values(&image.ignored)?.iter().map(to_region).collect()));
+        let regions: Vec<Vec<_>> = regions.collect::<PyResult<_>>()?;
+        let images = images.iter().zip(&regions).map(|(image, ignored)| MiningImage {
+            pyramid: &image.pyramid.get().0,
+            sizes: Sizes { min: Some(image.min_size), max: Some(image.max_size) },
             ignored,
         });
         let (images, out): (Vec<_>, _) = (images.collect(), values_mut(&mut out)?);
-        let mined = without_gil(py, Some(threads), |workers| {
-            self.scorer.mine(&images, MiningOptions { budget, seed, min_cutoff }, out, workers)
-        })?;
-        let windows = mined
-            .windows
-            .iter()
-            .map(|(row, window, b)| [*row as f32, window.position.image as f32, b.x1, b.y1, b.x2, b.y2, window.score]);
-        Ok((table(py, windows.collect())?, mined.cutoff, mined.scanned))
+        let options = MiningOptions { budget, seed, min_cutoff, temperature };
+        let mined = without_gil(py, Some(threads), |workers| self.scorer.mine(&images, options, out, workers))?;
+        let windows = mined.windows.iter().map(|&(row, window, bbox)| MinedWindow {
+            row: row as u32,
+            image: window.position.image,
+            xyxy: bbox.into(),
+            score: window.score,
+        });
+        Ok((PyArray1::from_iter(py, windows), mined.cutoff, mined.scanned))
     }
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("IGNORE_REGION", IgnoreRegion::get_dtype(module.py()))?;
     module.add_class::<Scanner>()
 }

@@ -29,18 +29,18 @@ class WindowSampler:
         self._is_oriented = params.rot90 > 0 and not is_invariant_to(
             task.train.positives, Augmentation(rot90=True), task.is_colour, task.rng, task.threads
         )
-        self._frame = _core.Frame(*extractor.window)
+        self._kernels = _core.ChannelWindow(*extractor.window)
         other_classes = [round(params.negatives * _OTHER_CLASS_SAMPLES)] * (self._has_other_classes + self._is_oriented)
-        self.positives = WindowSamples(self._frame, [params.positives // params.parts] * params.parts, task.threads)
+        self.positives = WindowSamples(self._kernels, [params.positives // params.parts] * params.parts, task.threads)
         self.negatives = WindowSamples(
-            self._frame, [params.negatives // params.parts] * params.parts + other_classes, task.threads
+            self._kernels, [params.negatives // params.parts] * params.parts + other_classes, task.threads
         )
         self._balance = GroupBalancer(task.sample_weight, task.groups)
         self._minings = 0
 
     def validation_samples(self, positives: Positives) -> WindowSamples:
         """Return positives whose scores are followed, but which are not learned."""
-        samples = WindowSamples(self._frame, [self._params.positives // 8], self._task.threads)
+        samples = WindowSamples(self._kernels, [self._params.positives // 8], self._task.threads)
         self._fill(positives, samples, 0, 1, WeakLearners.blank(0, self._params.features))
         return samples
 

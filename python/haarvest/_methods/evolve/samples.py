@@ -16,18 +16,18 @@ class WindowSamples:
     Each is held twice: as a row, which is quick to copy, and as a column of a bank, which is quick to score.
     """
 
-    def __init__(self, frame: _core.Frame, part_sizes: list[int], threads: int) -> None:
+    def __init__(self, kernels: _core.ChannelWindow, part_sizes: list[int], threads: int) -> None:
         ends = np.cumsum([-(-size // LANES) * LANES for size in part_sizes]).tolist()
         self.parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
-        self.rows = np.empty((ends[-1], frame.description_len), np.uint16)
-        self.bank = new_bank(frame, ends[-1])
+        self.rows = np.empty((ends[-1], kernels.descriptor_len), np.uint16)
+        self.bank = new_bank(kernels, ends[-1])
         self.raw_scores = np.full(ends[-1], _core.REJECTED, np.int16)
         self.importance_weight = np.zeros(ends[-1], np.float32)
         """Each window represents this share of all such windows."""
         self.example = np.zeros(ends[-1], np.intp)
         """Each positive was cut from this example."""
         self._row_of_column = np.arange(ends[-1])
-        self._frame, self._threads = frame, threads
+        self._kernels, self._threads = kernels, threads
 
     @property
     def scores(self) -> NDArray[np.float32]:
@@ -48,19 +48,19 @@ class WindowSamples:
         """Make these rows of the part, which the caller has just filled, its samples."""
         filled = slice(part.start, part.start + len(rows))
         self._row_of_column[filled] = part.start + rows
-        self._frame.transpose(self.rows, self._row_of_column[filled], self.bank, part.start, self._threads)
+        self._kernels.transpose(self.rows, self._row_of_column[filled], self.bank, part.start, self._threads)
         self.importance_weight[part], self.importance_weight[filled] = 0, importance_weight
         self.raw_scores[:] = np.where(self.importance_weight > 0, 0, _core.REJECTED)
         self.add(learners)
 
     def add(self, learners: WeakLearners) -> None:
-        self._frame.score(self.bank, learners, self.raw_scores, self._threads)
+        self._kernels.score(self.bank, learners, self.raw_scores, self._threads)
 
     def reject_below(self, reject_threshold: int) -> None:
         self.raw_scores[self.raw_scores < reject_threshold] = _core.REJECTED
 
     def histograms(self, learners: WeakLearners, weights: NDArray[np.float32]) -> NDArray[np.float64]:
-        return self._frame.histograms(self.bank, learners, weights, self._threads)
+        return self._kernels.histograms(self.bank, learners, weights, self._threads)
 
     def draw(
         self, weights: NDArray[np.float32], count: int, bank: NDArray[np.uint16], first: int, offset: float
@@ -68,7 +68,7 @@ class WindowSamples:
         """Put `count` windows, chosen in proportion to their weights, into another bank from its column `first`."""
         totals = np.cumsum(weights, dtype=np.float64)
         chosen = np.searchsorted(totals, (np.arange(count) + offset) * (totals[-1] / count), side="right")
-        self._frame.transpose(
+        self._kernels.transpose(
             self.rows, self._row_of_column[chosen.clip(max=len(totals) - 1)], bank, first, self._threads
         )
 

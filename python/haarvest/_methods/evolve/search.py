@@ -33,10 +33,10 @@ class LearnerSearch:
         rng: Generator,
         threads: int,
     ) -> None:
-        self._frame, self._params, self._rng, self._threads = _core.Frame(*window), params, rng, threads
+        self._kernels, self._params, self._rng, self._threads = _core.ChannelWindow(*window), params, rng, threads
         self._samples = (positives, negatives)
         self._species = LearnerSpecies(window, params.features, params.shortest_side, rng)
-        self._drawn = new_bank(self._frame, 2 * params.drawn)
+        self._drawn = new_bank(self._kernels, 2 * params.drawn)
         self._rounds_until_draw = 0
 
     def samples_changed(self) -> None:
@@ -70,7 +70,7 @@ class LearnerSearch:
 
     def _measure(self, population: Rects) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
         rects = population.reshape(len(population), -1, 2, 5)
-        return self._frame.fitness(self._drawn, self._params.drawn, rects, self._params.spread, self._threads)
+        return self._kernels.fitness(self._drawn, self._params.drawn, rects, self._params.spread, self._threads)
 
 
 def _cost(population: Rects, is_cost_aware: bool) -> NDArray[np.floating] | float:

@@ -76,10 +76,6 @@ class SoftCascade(ClassModel):
     regression: BoxRegression = field(default_factory=BoxRegression)
     skips_odd_rows: bool = False
 
-    @property
-    def frame(self) -> _core.Frame:
-        return _core.Frame(*self.window)
-
     def stored(self) -> dict[str, Any]:
         return {
             "window": self.window.stored(),

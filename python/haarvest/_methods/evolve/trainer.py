@@ -12,7 +12,7 @@ import numpy as np
 
 from haarvest import _core
 from haarvest._detection.channels import Window
-from haarvest._detection.scanning import Postprocessing
+from haarvest._detection.postprocessing import Postprocessing
 from haarvest._methods.evolve.hyperparameters import Hyperparameters, hyperparameters_for
 from haarvest._methods.evolve.model import EvolvedDetector
 from haarvest._methods.evolve.regression import fit_regression
@@ -133,7 +133,7 @@ class SoftCascadeTrainer(Trainer):
             self._params.skips_odd_rows,
             object_box=self._layout.object_box,
             min_size=self._layout.min_size,
-            postprocessing=self._postprocessing._replace(margin_base=self._margin_base),
+            postprocessing=self._postprocessing.with_base_score(self._margin_base),
         )
 
     def _boost(self, split: Split, last_round: int) -> Iterator[Step]:
@@ -192,7 +192,7 @@ class SoftCascadeTrainer(Trainer):
         lowered = min(least, self.negatives.tail().score_reached_by(_UNLABELLED_SHARE))
         last = max(lowered, int(learners.reject_thresholds[-1]))
         learners = learners._replace(reject_thresholds=np.append(learners.reject_thresholds[:-1], np.int16(last)))
-        postprocessing = self._postprocessing._replace(margin_base=last * _core.SCORE_UNIT)
+        postprocessing = self._postprocessing.with_base_score(last * _core.SCORE_UNIT)
         cascade = replace(self.model(), learners=learners, postprocessing=postprocessing, regression=BoxRegression())
         propose = proposer_of(scanner_of([cascade], self._params.levels_per_octave))
         pixels = self._params.label_check_pixels

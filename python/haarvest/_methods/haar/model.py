@@ -57,7 +57,7 @@ class HaarDetector(ScanningDetector):
         super().__init__(header, arrays)
         ensembles = self._restore(HaarEnsemble, lambda one: one.window[::-1])
         self._set(
-            _scanner=_core.vote_scanner(ensembles, header["levels_per_octave"], False),
+            _scanner=_core.haar_scanner(ensembles, header["levels_per_octave"], False),
             _ensembles=ensembles,
             uses_colour=False,
         )

@@ -43,16 +43,18 @@ class GreyWindowSampler:
         positives, rng = among or self._task.train.positives, self._task.rng
         chosen = systematic_resample(self._task.sample_weight[positives.example], count, rng.random())
         fields, _ = positives.augment(rng.permutation(chosen), self._layout.object_box, self._augmentation, rng)
-        return _core.draw(positives.pyramids, fields, *self._layout.size)
+        return _core.render_patches(positives.pyramids, fields, *self._layout.size)
 
     def exclude_unlabelled(self, find: Proposer) -> None:
         if self.miner.has_labelled_images:
             self.miner.exclude_unlabelled(find, 0, _LABEL_CHECK_PIXELS, self._task.threads)
 
-    def negatives(self, ensemble: HaarEnsemble, count: int, budget: int) -> tuple[Windows, float]:
+    def negatives(
+        self, ensemble: HaarEnsemble, count: int, budget: int, temperature: float = 1
+    ) -> tuple[Windows, float]:
         """Scan about `budget` windows. Return up to `count` that the ensemble passes, and the share that it passes."""
-        scanner, (width, height) = _core.vote_scanner([ensemble], LEVELS_PER_OCTAVE, self._staged), self._layout.size
+        scanner, (width, height) = _core.haar_scanner([ensemble], LEVELS_PER_OCTAVE, self._staged), self._layout.size
         out, rng = np.empty((count, width * height), np.uint16), self._task.rng
-        mined = self.miner.mine(scanner, budget, out, rng, self._task.threads)
+        mined = self.miner.mine(scanner, budget, out, rng, self._task.threads, temperature=temperature)
         windows = out[mined.rows[rng.permutation(len(mined.rows))]].astype(np.uint8).reshape(-1, height, width)
         return windows, float(mined.importance_weight.sum(dtype=np.float64))

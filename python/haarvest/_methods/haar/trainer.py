@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._detection.scanning import Postprocessing
+from haarvest._detection.postprocessing import Postprocessing
 from haarvest._methods.haar.features import Features, in_pixels, outlines_of
 from haarvest._methods.haar.model import LEVELS_PER_OCTAVE, HaarDetector, HaarEnsemble
 from haarvest._methods.haar.sampler import GreyWindowSampler, Windows
@@ -28,6 +28,7 @@ from haarvest._util.settings import flag, real, setting, whole
 
 _FEWEST_POSITIVES, _MOST_POSITIVES = 1000, 6000  # More copies cover more variation, and slow every round.
 _ROUNDS, _ROUNDS_TO_SOLVE = 400, 2000  # With mining, the rounds bound the scan time. Without, boosting runs to the end.
+_MINING_TEMPERATURE = 4096  # This is so high that every false alarm has the same chance.
 _MININGS = 6  # Each mining removes more false alarms, and costs a scan.
 _MINED_SHARE = 0.2  # Each mining adds this share of `random_negatives`.
 _ROUNDS_TO_MINING = 40
@@ -105,7 +106,7 @@ class HaarTrainer(Trainer):
             more = self._mine(mining)
 
     def proposer(self) -> Proposer:
-        return proposer_of(_core.vote_scanner([self.model()], LEVELS_PER_OCTAVE, False))
+        return proposer_of(_core.haar_scanner([self.model()], LEVELS_PER_OCTAVE, False))
 
     def header(self) -> dict[str, Any]:
         return {"levels_per_octave": LEVELS_PER_OCTAVE}
@@ -125,18 +126,16 @@ class HaarTrainer(Trainer):
             numbers,
             object_box=layout.object_box,
             min_size=layout.min_size,
-            postprocessing=Postprocessing(self._final_threshold),
+            postprocessing=Postprocessing().with_base_score(self._final_threshold),
         )
 
     def _mine(self, number: int) -> Windows:
         sampler, wanted = self._sampler, int(_MINED_SHARE * self._settings.random_negatives) + 1
         if number == _MININGS // 2:
             sampler.exclude_unlabelled(self.proposer())
-        # Mining favours high scores. With votes this small, every false alarm has the same chance.
         ensemble = self.model()
-        ensemble.numbers[:, 1:] /= 4096
         ensemble.numbers[-1:, 3] = 0
-        return sampler.negatives(ensemble, wanted, _MINING_BUDGET)[0]
+        return sampler.negatives(ensemble, wanted, _MINING_BUDGET, _MINING_TEMPERATURE)[0]
 
     def _boost(self, windows: Windows, positives: int, rounds: int) -> Iterator[tuple[_WeakDetector, float, float]]:
         """Go on until these windows, of which the objects come first, are solved."""
@@ -163,7 +162,7 @@ class HaarTrainer(Trainer):
     def _evolve(self, midpoints: _core.Midpoints) -> _WeakDetector:
         settings, size, threads = self._settings, self._task.layout.size, self._task.threads
         evolution = evolve(
-            lambda population: 1 - midpoints.judge(in_pixels(population, size), threads)[:, 0],
+            lambda population: 1 - midpoints.evaluate(in_pixels(population, size), threads)["error"],
             HaarSpecies(settings.features),
             self._task.rng,
             settings.population,
@@ -172,6 +171,6 @@ class HaarTrainer(Trainer):
             perfect=1.0,
         )
         features = in_pixels(evolution.population[0], size)
-        _, threshold, side = midpoints.judge(features[None], 1)[0]
-        features[:, 6] *= int(side)
-        return _WeakDetector(features, np.float32(side * threshold), evolution.history)
+        fit = midpoints.evaluate(features[None], 1)[0]
+        features[:, 6] *= int(fit["polarity"])
+        return _WeakDetector(features, np.float32(fit["polarity"] * fit["threshold"]), evolution.history)

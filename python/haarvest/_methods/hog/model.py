@@ -48,7 +48,7 @@ def hog(image: ImageLike, cell_size: int = 8, signed: bool = False, order: str =
     down, across = (max(side // cell_size - 1, 0) for side in pixels.shape)
     blocks = np.empty((down, across, bin_count(signed), 2, 2), np.uint16)
     if blocks.size:
-        _core.hog_describe(pixels[None], cell_size, bool(signed), 0, blocks.reshape(1, -1), 1)
+        _core.hog_extract(pixels[None], cell_size, bool(signed), 0, blocks.reshape(1, -1), 1)
     return np.ascontiguousarray(blocks.transpose(0, 1, 3, 4, 2), np.float32) / np.float32(_core.HOG_UNIT)
 
 
@@ -69,11 +69,6 @@ class Template(ClassModel):
     unit: float
     bias: float
     reject_threshold: float
-
-    @property
-    def floor(self) -> float:
-        """The extension reads `reject_threshold` under this name."""
-        return self.reject_threshold
 
     def stored(self) -> dict[str, Any]:
         return {

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._detection.scanning import Postprocessing
+from haarvest._detection.postprocessing import Postprocessing
 from haarvest._methods.hog.model import CELL_SIZES, HogDetector, Template, bin_count
 from haarvest._training.bootstrapping import (
-    MINING_GAIN,
     BootstrapSettings,
     BootstrapTrainer,
     SampleCounts,
@@ -18,7 +17,6 @@ from haarvest._training.bootstrapping import (
 )
 from haarvest._training.data.augmentation import Augmentation, Positives
 from haarvest._training.data.layout import WindowSpec, window_layout
-from haarvest._training.matching import Proposer, proposer_of
 from haarvest._training.run import Run
 from haarvest._training.trainer import Recipe, TrainingTask
 from haarvest._util.settings import flag, real, setting, whole
@@ -33,7 +31,7 @@ _LEAST_AGREEMENT = 0.08
 _SAMPLE_BYTES = 700 << 20
 _TOLERANCE = 0.1  # A lower tolerance solves the SVM more exactly, in more passes.
 _REJECT_THRESHOLD = -1.0  # This is the edge of the SVM's margin. A negative below it teaches nothing.
-_POSTPROCESSING = Postprocessing(margin_base=-0.5)
+_POSTPROCESSING = Postprocessing().with_base_score(-0.5)
 _AUGMENTATION = Augmentation(scale=0.04, aspect=0.03, degrees=3, gamma=0.1, blur=0.8, noise=2)
 _SHIFT = 0.2  # Copies shift by this many cells. More would cover the scan's stride better, but blur the template.
 _LEAST_SIDE, _MOST_SIDE, _MOST_CROP_SIDE = 36, 56, 96  # A larger window sees more detail, and scans more slowly.
@@ -94,8 +92,8 @@ def _extract(
 ) -> None:
     layout = task.layout
     fields, _ = positives.augment(chosen, np.add(layout.object_box, _PATCH_MARGIN).tolist(), augmentation, task.rng)
-    patches = _core.draw(positives.pyramids, fields, *(side + 2 * _PATCH_MARGIN for side in layout.size))
-    _core.hog_describe(patches, layout.cell, signed, _PATCH_MARGIN, out, task.threads)
+    patches = _core.render_patches(positives.pyramids, fields, *(side + 2 * _PATCH_MARGIN for side in layout.size))
+    _core.hog_extract(patches, layout.cell, signed, _PATCH_MARGIN, out, task.threads)
 
 
 def agree_in_sign(task: TrainingTask) -> bool:
@@ -167,13 +165,5 @@ class HogTrainer(BootstrapTrainer):
     def header(self) -> dict[str, Any]:
         return {"cell_size": self.task.layout.cell, "signed": self.signed, "levels_per_octave": LEVELS_PER_OCTAVE}
 
-    def mining_scanner(self) -> _core.Scanner:
-        one = self.template
-        gains = {name: MINING_GAIN * getattr(one, name) for name in ("unit", "bias", "reject_threshold")}
-        return self._scanner(replace(one, **gains))
-
-    def proposer(self) -> Proposer:
-        return proposer_of(self._scanner(self.template))
-
-    def _scanner(self, template: Template) -> _core.Scanner:
-        return _core.hog_scanner([template], self.task.layout.cell, self.signed, LEVELS_PER_OCTAVE)
+    def scanner(self) -> _core.Scanner:
+        return _core.hog_scanner([self.template], self.task.layout.cell, self.signed, LEVELS_PER_OCTAVE)

@@ -10,7 +10,7 @@ from PIL import Image
 from haarvest import _core
 from haarvest._detection import container
 from haarvest._detection.detector import Detector
-from haarvest._detection.rotation import Rows
+from haarvest._detection.rotation import Rows, best_first
 from haarvest._image.arrays import Pixels
 from haarvest.errors import ModelError
 
@@ -62,19 +62,18 @@ class CascadeDetector(Detector):
         }
 
     def _find(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
-        rows = self._scan(pixels, min_size, max_size, threads, neighbours=0)
-        return rows[np.argsort(-rows[:, 4], kind="stable")]
+        return best_first(self._scan(pixels, min_size, max_size, threads, neighbours=0))
 
     def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
         # A lone window counts for little, so the groups join them, with the confidences that a call gives.
-        return np.vstack([self._scan(pixels, min_size, max_size, threads, neighbours) for neighbours in (None, 0)])
+        return np.concatenate([self._scan(pixels, min_size, max_size, threads, neighbours) for neighbours in (None, 0)])
 
     def _crop_confidences(self, pixels: Pixels) -> list[float]:
         width, height = (side * _CROP_ZOOM for side in self._engine.window)
         fitted = Image.fromarray(pixels).convert("L").resize((width, height), Image.Resampling.BILINEAR)
         padded = np.pad(np.asarray(fitted), [[round(side * _CROP_MARGIN)] for side in (height, width)], "edge")
         rows = self._find(padded, min(width, height) / (1 + 2 * _CROP_MARGIN), None, 1)
-        return [float(rows[:, 4].max(initial=0))]
+        return [float(rows["confidence"].max(initial=0))]
 
     def _scan(
         self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int, neighbours: int | None
@@ -87,16 +86,16 @@ class CascadeDetector(Detector):
             pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
         low, high = self.window_of(smallest * zoom), self.window_of((max_size or math.inf) * zoom)
         if low[0] > pixels.shape[1] or low[1] > pixels.shape[0]:  # The engine would fall back on the nearest size.
-            return np.zeros((0, 6), np.float32)
+            return np.zeros(0, _core.DETECTION)
         boxes, counts, sums = self._engine.detect(pixels, _SCALE_FACTOR, neighbours, low, high, True, threads)
         # The windows that agree rank a box; its best margin in the last stage adds less than one more, to break ties.
         with np.errstate(invalid="ignore"):  # Leaves and thresholds may be infinite or NaN.
             margins = np.nan_to_num(sums - self._arrays["stage_thresholds"][-1]).clip(0)
         support = counts + margins / (1 + margins)
-        rows = np.zeros((len(boxes), 6), np.float32)
-        rows[:, :2], rows[:, 2:4] = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
-        rows[:, :4] *= (width / pixels.shape[1], height / pixels.shape[0]) * 2
-        rows[:, 4] = support / (support + MIDPOINT_NEIGHBOURS)
+        rows = np.zeros(len(boxes), _core.DETECTION)
+        scales = (width / pixels.shape[1], height / pixels.shape[0]) * 2
+        rows["xyxy"] = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) * scales
+        rows["box_score"], rows["confidence"] = support, support / (support + MIDPOINT_NEIGHBOURS)
         return rows
 
     def window_of(self, shorter_side: float) -> tuple[int, int]:

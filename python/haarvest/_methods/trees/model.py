@@ -38,11 +38,6 @@ class Forest(ClassModel):
     leaf_counts: NDArray[np.int32]
     reject_thresholds: NDArray[np.float32]
 
-    @property
-    def floors(self) -> NDArray[np.float32]:
-        """The extension reads `reject_thresholds` under this name."""
-        return self.reject_thresholds
-
     def stored(self) -> dict[str, Any]:
         return {
             "window": self.window.stored(),

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest._detection.channels import Window
-from haarvest._detection.scanning import Postprocessing
+from haarvest._detection.postprocessing import Postprocessing
 from haarvest._methods.trees.conversion import converted
 from haarvest._methods.trees.features import means_of, squares_in
 from haarvest._methods.trees.model import Forest, ForestDetector
 from haarvest._training.bootstrapping import (
-    MINING_GAIN,
     BootstrapSettings,
     BootstrapTrainer,
     SampleCounts,
@@ -25,7 +24,6 @@ from haarvest._training.bootstrapping import (
 from haarvest._training.data.augmentation import Augmentation, Positives
 from haarvest._training.data.features import FeatureExtractor
 from haarvest._training.data.layout import WindowSpec
-from haarvest._training.matching import Proposer, proposer_of
 from haarvest._training.run import Run
 from haarvest._training.trainer import Recipe, TrainingTask
 from haarvest._util.extras import needing
@@ -39,7 +37,7 @@ _MININGS = 3  # Each mining removes more false alarms, and costs a scan and a fi
 _MANY_OBJECTS = 1000  # So many objects support signed orientations, which make up for a smaller and faster window.
 _MINING_SHARE = 0.25  # Models that only mine get this share of the trees, which saves most of their fitting time.
 _REJECT_THRESHOLD = 0.35  # A lower probability would add weak boxes, and slow the scan.
-_POSTPROCESSING = Postprocessing(margin_base=0.5)
+_POSTPROCESSING = Postprocessing().with_base_score(0.5)
 _AUGMENTATION = Augmentation(
     shift=(1, 1), scale=0.09, aspect=0.07, degrees=5, gamma=0.15, min_contrast=0.7, blur=0.8, noise=2, saturation=0.17
 )
@@ -107,7 +105,7 @@ class ForestTrainer(BootstrapTrainer):
     def extract(
         self, positives: Positives, chosen: NDArray[np.intp], augmentation: Augmentation, out: NDArray[np.uint16]
     ) -> None:
-        descriptors = np.empty((len(chosen), _core.Frame(*self.forest.window).description_len), np.uint16)
+        descriptors = np.empty((len(chosen), _core.ChannelWindow(*self.forest.window).descriptor_len), np.uint16)
         self._extractor.extract(positives, chosen, augmentation, descriptors)
         out[:] = means_of(descriptors, self.forest.window, self.forest.features)
 
@@ -140,12 +138,5 @@ class ForestTrainer(BootstrapTrainer):
     def header(self) -> dict[str, Any]:
         return {"levels_per_octave": LEVELS_PER_OCTAVE}
 
-    def mining_scanner(self) -> _core.Scanner:
-        gain = np.float32(MINING_GAIN)
-        sharpened = replace(
-            self.forest, leaves=gain * self.forest.leaves, reject_thresholds=gain * self.forest.reject_thresholds
-        )
-        return _core.forest_scanner([sharpened], LEVELS_PER_OCTAVE)
-
-    def proposer(self) -> Proposer:
-        return proposer_of(_core.forest_scanner([self.forest], LEVELS_PER_OCTAVE))
+    def scanner(self) -> _core.Scanner:
+        return _core.forest_scanner([self.forest], LEVELS_PER_OCTAVE)

@@ -12,7 +12,7 @@ from haarvest._detection import options
 from haarvest._detection.container import Arrays
 from haarvest._detection.detector import Detector
 from haarvest._detection.feature_drawing import Panel, draw_sheet
-from haarvest._detection.rotation import Rows
+from haarvest._detection.rotation import Rows, best_first
 from haarvest._image.arrays import Pixels
 from haarvest._methods.haar.features import cells_of
 from haarvest._methods.haar.model import HaarEnsemble
@@ -60,11 +60,6 @@ def confidence_of(windows: int) -> float:
     return (windows - 1e-3) / (windows - 1e-3 + MIDPOINT_NEIGHBOURS)
 
 
-def support_of(confidence: Any) -> Any:
-    """Return how many windows agree in a box of this confidence."""
-    return MIDPOINT_NEIGHBOURS * confidence / np.maximum(1 - confidence, 1e-7)
-
-
 class ViolaJonesDetector(Detector):
     """Boxes and confidences are those of the exported cascade; the model adds a working point and a smallest size."""
 
@@ -105,7 +100,7 @@ class ViolaJonesDetector(Detector):
             for name, array in {**cascade_arrays(stages), "mean": mean}.items()
         }
         # The threshold is a whole number of windows, so that OpenCV's minNeighbors can give the same boxes.
-        windows = max(2, round(float(np.median([stages.postprocessing.midpoint for stages in cascades]))))
+        windows = max(2, round(float(np.median([stages.postprocessing.calibration.midpoint for stages in cascades]))))
         header = {**header, "threshold": confidence_of(windows)}
         return cls({**header, "min_sizes": [stages.min_size for stages in cascades]}, arrays)
 
@@ -115,7 +110,8 @@ class ViolaJonesDetector(Detector):
 
     def opencv_call(self, class_id: int) -> str:
         """Return the call with which OpenCV, given the class's exported cascade, has this model's working point."""
-        neighbours = max(math.ceil(support_of(self.threshold)) - 1, 1)
+        windows = MIDPOINT_NEIGHBOURS * self.threshold / max(1 - self.threshold, 1e-7)
+        neighbours = max(math.ceil(windows) - 1, 1)
         size = self._cascades[class_id].window_of(self.min_sizes[class_id])
         return f"detectMultiScale(image, 1.1, {neighbours}, minSize={size})"
 
@@ -142,8 +138,7 @@ class ViolaJonesDetector(Detector):
         return draw_sheet(sections)
 
     def _find(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
-        rows = self._of_all(CascadeDetector._find, pixels, min_size, max_size, threads)
-        return rows[np.argsort(-rows[:, 4], kind="stable")]
+        return best_first(self._of_all(CascadeDetector._find, pixels, min_size, max_size, threads))
 
     def _windows(self, pixels: Pixels, min_size: float | None, max_size: float | None, threads: int) -> Rows:
         return self._of_all(CascadeDetector._windows, pixels, min_size, max_size, threads)
@@ -157,5 +152,5 @@ class ViolaJonesDetector(Detector):
         parts = []
         for number, (cascade, own) in enumerate(zip(self._cascades, self.min_sizes, strict=True)):
             parts.append(scan(cascade, pixels, min_size or min(own, max_size or own), max_size, threads))
-            parts[-1][:, 5] = number
+            parts[-1]["class_id"] = number
         return np.concatenate(parts)

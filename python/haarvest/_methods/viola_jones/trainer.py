@@ -10,18 +10,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from haarvest import _core
 from haarvest._methods.haar.features import all_features, cells_of
 from haarvest._methods.haar.model import HaarEnsemble
 from haarvest._methods.haar.sampler import GreyWindowSampler, Windows
-from haarvest._methods.viola_jones.model import (
-    ViolaJonesDetector,
-    cascade_arrays,
-    cascade_of,
-    support_of,
-)
+from haarvest._methods.viola_jones.model import ViolaJonesDetector, cascade_arrays, cascade_of
 from haarvest._methods.viola_jones.stage import Stage, StumpSearchSpec, grow_stage
 from haarvest._training.data.augmentation import Positives
 from haarvest._training.data.layout import WindowSpec
@@ -122,15 +116,9 @@ class ViolaJonesTrainer(Trainer):
 
     def proposer(self) -> Proposer:
         if self.is_too_weak_to_evaluate:
-            return lambda *_: np.empty((0, 5), np.float32)
+            return lambda *_: np.empty(0, _core.DETECTION)
         cascade = cascade_of(cascade_arrays(self.model()))
-
-        def find(pyramid: _core.Pyramid, min_size: float) -> NDArray[np.float32]:
-            rows = cascade._find(_core.grey_of(pyramid), min_size, None, 1)[:, :5]
-            rows[:, 4] = support_of(rows[:, 4])
-            return rows
-
-        return find
+        return lambda pyramid, min_size: cascade._find(pyramid.grey(), min_size, None, 1)
 
     def history(self) -> dict[str, Any]:
         stages = [

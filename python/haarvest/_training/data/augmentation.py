@@ -11,23 +11,6 @@ from haarvest import _core
 from haarvest._detection.boxes import iou
 from haarvest._training.data.images import AnnotatedImage, Boxes
 
-FIELDS = np.dtype(
-    [
-        ("image", "f4"),
-        ("map", "f4", (2, 3)),
-        ("visible", "f4", 4),
-        ("surround", "f4"),
-        ("background", "f4"),
-        ("place", "f4", 2),
-        ("gamma", "f4"),
-        ("gain", "f4"),
-        ("offset", "f4"),
-        ("illumination", "f4", 2),
-        ("blur", "f4"),
-        ("noise", "f4"),
-        ("saturation", "f4"),
-    ]
-)
 _MOST_NEIGHBOURS = 300
 _REPEATED, _MIRRORED, _BACKGROUND = range(3)
 
@@ -49,6 +32,7 @@ class Augmentation(NamedTuple):
         blur: The largest standard deviation of a blur, in pixels.
         noise: The strongest noise, in grey levels.
         saturation: The largest change of the log of the saturation.
+        colour_cast: The standard deviation of the offset to each opponent colour, in levels.
         greyscale: The share that loses its colours. As many again fade.
         occlusion: The share that has an edge covered, or cut off by the border.
     """
@@ -66,6 +50,7 @@ class Augmentation(NamedTuple):
     blur: float = 0
     noise: float = 0
     saturation: float = 0
+    colour_cast: float = 0
     greyscale: float = 0
     occlusion: float = 0
 
@@ -116,7 +101,7 @@ class Positives:
 
     def augment(
         self, chosen: NDArray[np.intp], box_in_patch: Sequence[float], augmentation: Augmentation, rng: Generator
-    ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    ) -> tuple[NDArray[np.void], NDArray[np.float64]]:
         """Return how to draw a patch of each chosen object, and the box delta from `box_in_patch` to its box."""
         count = len(chosen)
 
@@ -138,7 +123,7 @@ class Positives:
         zoom[rng.random(count) < augmentation.mirror, 0] *= -1
         linear = zoom[:, :, None] * rotation
 
-        fields = np.zeros(count, FIELDS)
+        fields = _core.new_augmentations(count)
         fields["image"] = self.image_index[chosen]
         fields["map"][..., :2] = linear
         fields["map"][..., 2] = centres - (linear @ (target_centre + shift)[..., None])[..., 0]
@@ -150,28 +135,32 @@ class Positives:
         fields["blur"] = (augmentation.blur * rng.random(count) ** 2) ** 2
         fields["noise"] = augmentation.noise * rng.random(count) ** 3
         fields["saturation"] = np.exp(spread(augmentation.saturation)[:, 0])
+        if augmentation.colour_cast:
+            fields["colour_cast"] = rng.normal(0, augmentation.colour_cast, (count, 2))
         if augmentation.greyscale:
-            fields["saturation"] *= (rng.random(count) / augmentation.greyscale - 1).clip(0, 1)
-        return fields.view(np.float32).reshape(count, FIELDS.itemsize // 4), box_deltas
+            fading = (rng.random(count) / augmentation.greyscale - 1).clip(0, 1)
+            fields["saturation"] *= fading
+            fields["colour_cast"] *= fading[:, None]
+        return fields, box_deltas
 
     def _surround(self, fields: NDArray[np.void], boxes: Boxes, augmentation: Augmentation, rng: Generator) -> None:
         count, kinds = len(fields), _BACKGROUND + 1 if len(self._backgrounds) else _BACKGROUND
-        fields["visible"][:, 2:] = self._sizes[fields["image"].astype(np.intp)]
+        fields["visible"][:, 2:] = self._sizes[fields["image"]]
         occluded = np.flatnonzero(rng.random(count) < augmentation.occlusion)
         edge = rng.integers(4, size=len(occluded))
         near, far = boxes[occluded, edge], boxes[occluded, edge ^ 2]
         fields["visible"][occluded, edge] = near + (far - near) * rng.uniform(0, 0.25, len(occluded))
         # Any single way of filling in would be learned as a sign of the object.
         synthetic = np.arange(count) if self.is_tight else occluded
-        fields["surround"][synthetic] = rng.integers(kinds, size=len(synthetic))
+        fields["border"][synthetic] = rng.integers(kinds, size=len(synthetic))
         if len(self._backgrounds):
             backgrounds = rng.choice(self._backgrounds, count)
             fields["background"] = backgrounds
-            fields["place"] = rng.random((count, 2)) * np.maximum(self._sizes[backgrounds] - 48, 0)
+            fields["background_corner"] = rng.random((count, 2)) * np.maximum(self._sizes[backgrounds] - 48, 0)
 
     def mean(self, size: tuple[int, int], box: Sequence[float], rng: Generator) -> NDArray[np.uint8]:
         """Return the mean object in grey, with its contrast stretched."""
         fields, _ = self.augment(rng.permutation(len(self))[:500], box, Augmentation(), rng)
-        mean = _core.draw(self.pyramids, fields, *size).mean(axis=0)
+        mean = _core.render_patches(self.pyramids, fields, *size).mean(axis=0)
         stretched: NDArray[np.uint8] = (30 + 200 * (mean - mean.min()) / max(np.ptp(mean), 1)).astype(np.uint8)
         return stretched

@@ -17,12 +17,12 @@ _MOST_DISTANCE_RATIO = 1.25  # A higher ratio mirrors more classes, at the risk 
 LANES = 32
 
 
-def new_bank(frame: _core.Frame, columns: int) -> NDArray[np.uint16]:
+def new_bank(kernels: _core.ChannelWindow, columns: int) -> NDArray[np.uint16]:
     """Allocate room for windows side by side. Rows are an odd number of cache lines apart, to spread over the cache."""
     stride = (-(-columns // LANES) | 1) * LANES
-    memory = np.empty(frame.description_len * stride + LANES, np.uint16)
+    memory = np.empty(kernels.descriptor_len * stride + LANES, np.uint16)
     start = -memory.ctypes.data % 64 // 2
-    return memory[start : start + frame.description_len * stride].reshape(-1, stride)
+    return memory[start : start + kernels.descriptor_len * stride].reshape(-1, stride)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class FeatureExtractor:
         """Fill the first rows of `out` with augmented windows on the chosen objects, and return their box deltas."""
         box_in_patch = np.add(self.object_box, _core.CELL * _core.REACH).tolist()
         fields, box_deltas = positives.augment(chosen, box_in_patch, augmentation, self.rng)
-        _core.Frame(*self.window).describe(positives.pyramids, fields, out[: len(chosen)], self.threads)
+        _core.ChannelWindow(*self.window).extract(positives.pyramids, fields, out[: len(chosen)], self.threads)
         return box_deltas
 
     def pools(self) -> NDArray[np.int16]:
@@ -55,11 +55,11 @@ class FeatureExtractor:
         self, positives: Positives, chosen: NDArray[np.intp], augmentation: Augmentation
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return 32 times the mean of each pool for each augmented window, and the windows' box deltas."""
-        frame = _core.Frame(*self.window)
-        rows, bank = np.empty((len(chosen), frame.description_len), np.uint16), new_bank(frame, len(chosen))
+        kernels = _core.ChannelWindow(*self.window)
+        rows, bank = np.empty((len(chosen), kernels.descriptor_len), np.uint16), new_bank(kernels, len(chosen))
         box_deltas = self.extract(positives, chosen, augmentation, rows)
-        frame.transpose(rows, np.arange(len(chosen)), bank, 0, self.threads)
-        return frame.means(bank, self.pools())[:, : len(chosen)].T.astype(np.float64), box_deltas
+        kernels.transpose(rows, np.arange(len(chosen)), bank, 0, self.threads)
+        return kernels.means(bank, self.pools())[:, : len(chosen)].T.astype(np.float64), box_deltas
 
 
 def is_invariant_to(positives: Positives, change: Augmentation, colour: bool, rng: Generator, threads: int) -> bool:

@@ -12,8 +12,8 @@ use pyo3::prelude::*;
 
 use crate::arrays::{rows, table, values, values_mut};
 use crate::gil::{to_python, without_gil};
-use crate::image::{Pyramid, augmentations, borrow_all};
-use crate::scan::{PipelineParameters, Scanner};
+use crate::image::{Augmentation, Pyramid, augmentations, borrow_all};
+use crate::scan::Scanner;
 
 /// The arrays hold rectangles (learner, feature, 2, 5), binnings (learner, feature, 2), tables (learner, 64) and reject
 /// thresholds (learner).
@@ -26,7 +26,7 @@ struct Learners<'py>(
 );
 
 impl Learners<'_> {
-    fn checked(&self, spec: evolve::WindowSpec) -> PyResult<Vec<WeakLearner>> {
+    fn checked(&self, spec: evolve::ChannelWindow) -> PyResult<Vec<WeakLearner>> {
         let Self(rects, binnings, tables, reject_thresholds) = self;
         let (count, features) = (reject_thresholds.len(), rects.shape()[1]);
         if rects.shape() != [count, features, 2, 5]
@@ -46,19 +46,19 @@ impl Learners<'_> {
 
 /// A window's size in cells and its channels, with the kernels that work on descriptors of such windows.
 #[pyclass(frozen)]
-struct Frame(evolve::WindowSpec);
+struct ChannelWindow(evolve::ChannelWindow);
 
-impl Frame {
+impl ChannelWindow {
     fn bank<'a>(&self, bank: &'a PyReadonlyArray2<u16>) -> PyResult<FeatureBank<'a>> {
         FeatureBank::new(self.0, values(bank)?).map_err(to_python)
     }
 }
 
 #[pymethods]
-impl Frame {
+impl ChannelWindow {
     #[new]
     fn new(width: usize, height: usize, signed: bool, colour: bool) -> PyResult<Self> {
-        evolve::WindowSpec::new(width, height, Channels { signed, colour }).map(Self).map_err(to_python)
+        evolve::ChannelWindow::new(width, height, Channels { signed, colour }).map(Self).map_err(to_python)
     }
 
     #[getter]
@@ -67,37 +67,35 @@ impl Frame {
     }
 
     #[getter]
-    fn description_len(&self) -> usize {
+    fn descriptor_len(&self) -> usize {
         self.0.descriptor_len()
     }
 
-    fn describe(
+    fn extract(
         &self,
         py: Python,
-        pictures: Vec<Bound<Pyramid>>,
-        fields: PyReadonlyArray2<f32>,
+        images: Vec<Bound<Pyramid>>,
+        fields: PyReadonlyArray1<Augmentation>,
         mut out: PyReadwriteArray2<u16>,
         threads: usize,
     ) -> PyResult<()> {
-        let (pictures, augmentations, out) =
-            (borrow_all(&pictures), augmentations(&fields, pictures.len())?, values_mut(&mut out)?);
-        without_gil(py, Some(threads), |workers| self.0.extract(&pictures, &augmentations, out, workers))
+        let (images, augmentations, out) =
+            (borrow_all(&images), augmentations(&fields, images.len())?, values_mut(&mut out)?);
+        without_gil(py, Some(threads), |workers| self.0.extract(&images, &augmentations, out, workers))
     }
 
     fn transpose(
         &self,
         py: Python,
-        descriptions: PyReadonlyArray2<u16>,
+        descriptors: PyReadonlyArray2<u16>,
         chosen: PyReadonlyArray1<isize>,
         mut bank: PyReadwriteArray2<u16>,
         first: usize,
         threads: usize,
     ) -> PyResult<()> {
-        let (descriptions, bank) = (values(&descriptions)?, values_mut(&mut bank)?);
+        let (descriptors, bank) = (values(&descriptors)?, values_mut(&mut bank)?);
         let chosen: Vec<usize> = values(&chosen)?.iter().map(|&row| row as usize).collect();
-        without_gil(py, Some(threads), |workers| {
-            evolve::transpose(&self.0, descriptions, &chosen, bank, first, workers)
-        })
+        without_gil(py, Some(threads), |workers| evolve::transpose(&self.0, descriptors, &chosen, bank, first, workers))
     }
 
     /// Returns the fitness and the binnings of each learner's rectangles.
@@ -161,28 +159,29 @@ impl Frame {
 /// One class of a model.
 #[derive(FromPyObject)]
 struct Cascade<'py> {
-    frame: Bound<'py, Frame>,
+    window: (usize, usize, bool, bool),
     learners: Learners<'py>,
     dense_rounds: usize,
     skips_odd_rows: bool,
     regression: (PyReadonlyArray2<'py, i16>, PyReadonlyArray2<'py, i16>),
     object_box: [f32; 4],
     min_size: f32,
-    decision: PipelineParameters,
+    postprocessing: Bound<'py, PyAny>,
 }
 
 #[pyfunction]
 fn evolved_scanner(cascades: Vec<Cascade>, levels_per_octave: u32) -> PyResult<Scanner> {
     let classes = cascades.iter().map(|one| {
-        let frame = one.frame.get().0;
+        let (width, height, signed, colour) = one.window;
+        let window = ChannelWindow::new(width, height, signed, colour)?.0;
         let regression =
-            Regression::new(&frame, rows(&one.regression.0)?, rows(&one.regression.1)?).map_err(to_python)?;
-        let cascade = evolve::Cascade::new(frame, &one.learners.checked(frame)?, one.dense_rounds, &regression);
+            Regression::new(&window, rows(&one.regression.0)?, rows(&one.regression.1)?).map_err(to_python)?;
+        let cascade = evolve::Cascade::new(window, &one.learners.checked(window)?, one.dense_rounds, &regression);
         Ok((cascade.map_err(to_python)?.skipping_odd_rows(one.skips_odd_rows), one.object_box.into(), one.min_size))
     });
     let scanner = evolve::EvolveScorer::new(classes.collect::<PyResult<_>>()?, levels_per_octave).map_err(to_python)?;
     let uses_colour = scanner.uses_colour();
-    Scanner::new(scanner, uses_colour, cascades.iter().map(|one| one.decision).collect())
+    Scanner::new(scanner, uses_colour, cascades.iter().map(|one| &one.postprocessing))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -190,6 +189,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("REACH", REACH)?;
     module.add("SCORE_UNIT", evolve::SCORE_UNIT)?;
     module.add("REJECTED", evolve::REJECTED)?;
-    module.add_class::<Frame>()?;
+    module.add_class::<ChannelWindow>()?;
     module.add_function(wrap_pyfunction!(evolved_scanner, module)?)
 }

@@ -1,14 +1,14 @@
 //! Decision trees over channel features.
 
 use haarvest_core::Channels;
-use haarvest_core::scorers::evolve::WindowSpec;
+use haarvest_core::scorers::evolve::ChannelWindow;
 use haarvest_core::scorers::forest::{self, Forest};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::arrays::{rows, values};
 use crate::gil::to_python;
-use crate::scan::{PipelineParameters, Scanner};
+use crate::scan::Scanner;
 
 /// One class of a model.
 #[derive(FromPyObject)]
@@ -18,22 +18,22 @@ struct Class<'py> {
     splits: PyReadonlyArray2<'py, i32>,
     leaves: PyReadonlyArray1<'py, f32>,
     leaf_counts: PyReadonlyArray1<'py, i32>,
-    floors: PyReadonlyArray1<'py, f32>,
+    reject_thresholds: PyReadonlyArray1<'py, f32>,
     object_box: [f32; 4],
     min_size: f32,
-    decision: PipelineParameters,
+    postprocessing: Bound<'py, PyAny>,
 }
 
 impl Class<'_> {
     fn forest(&self) -> PyResult<Forest<'_>> {
         let (width, height, signed, colour) = self.window;
         Ok(Forest {
-            spec: WindowSpec::new(width, height, Channels { signed, colour }).map_err(to_python)?,
+            spec: ChannelWindow::new(width, height, Channels { signed, colour }).map_err(to_python)?,
             features: rows(&self.features)?,
             splits: rows(&self.splits)?,
             leaves: values(&self.leaves)?,
             leaf_counts: values(&self.leaf_counts)?,
-            reject_thresholds: values(&self.floors)?,
+            reject_thresholds: values(&self.reject_thresholds)?,
             object: self.object_box.into(),
             min_size: self.min_size,
         })
@@ -45,7 +45,7 @@ fn forest_scanner(classes: Vec<Class>, levels_per_octave: u32) -> PyResult<Scann
     let forests = classes.iter().map(Class::forest).collect::<PyResult<Vec<_>>>()?;
     let scanner = forest::ForestScorer::new(&forests, levels_per_octave).map_err(to_python)?;
     let uses_colour = scanner.uses_colour();
-    Scanner::new(scanner, uses_colour, classes.iter().map(|one| one.decision).collect())
+    Scanner::new(scanner, uses_colour, classes.iter().map(|one| &one.postprocessing))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

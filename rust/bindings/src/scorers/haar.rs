@@ -2,14 +2,14 @@
 
 use haarvest_core::scorers::haar::{self, Ensemble, HaarFeature, HaarScorer, HaarWindow};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{rows, table, values, values_mut};
+use crate::arrays::{rows, values, values_mut};
 use crate::gil::{to_python, without_gil};
-use crate::image::Pyramid;
-use crate::scan::{PipelineParameters, Scanner};
+use crate::records::record;
+use crate::scan::Scanner;
 
 /// Grey windows of one size, on which features are evaluated. A feature is a row of the cells across and down, x, y,
 /// a cell's width and height, and the sign.
@@ -77,6 +77,11 @@ impl StumpSearch {
     }
 }
 
+record! {
+    /// `polarity` is 1 if objects lie above the threshold, and otherwise -1.
+    struct MidpointFit { error: f64, threshold: f64, polarity: f64 }
+}
+
 /// A bank with one round's weights, which are negative for the background.
 #[pyclass(frozen)]
 struct Midpoints(Py<WindowBank>, haar::Midpoints);
@@ -90,18 +95,22 @@ impl Midpoints {
         Ok(Self(bank, midpoints))
     }
 
-    /// Returns each weak classifier's weighted errors, its threshold, and 1 if objects lie above that or else -1.
-    fn judge<'py>(
+    /// Returns each weak classifier's weighted error at the midpoint of its two classes.
+    fn evaluate<'py>(
         &self,
         py: Python<'py>,
         population: PyReadonlyArray3<i16>,
         threads: usize,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    ) -> PyResult<Bound<'py, PyArray1<MidpointFit>>> {
         let (bank, each) = (self.0.get(), population.shape()[1]);
         let features = bank.features(rows(&population)?)?;
         let fits = without_gil(py, Some(threads), |workers| self.1.evaluate(&bank.0, &features, each, workers))?;
-        let side = |positives_above| if positives_above { 1.0 } else { -1.0 };
-        table(py, fits.iter().map(|one| [one.error, one.threshold.into(), side(one.positives_above)]).collect())
+        let fits = fits.iter().map(|one| MidpointFit {
+            error: one.error,
+            threshold: one.threshold.into(),
+            polarity: if one.positives_above { 1.0 } else { -1.0 },
+        });
+        Ok(PyArray1::from_iter(py, fits))
     }
 }
 
@@ -110,18 +119,10 @@ impl Midpoints {
 fn integrate(pixels: PyReadonlyArray2<u8>, mut out: PyReadwriteArray2<i64>) -> PyResult<()> {
     let (height, width) = (pixels.shape()[0], pixels.shape()[1]);
     if width == 0 || out.shape() != [height + 1, width + 1] {
-        return Err(PyValueError::new_err("the picture is empty, or its integral image has the wrong shape"));
+        return Err(PyValueError::new_err("the image is empty, or its integral image has the wrong shape"));
     }
     haar::integrate(values(&pixels)?, width, values_mut(&mut out)?);
     Ok(())
-}
-
-/// Returns the image at its own size, for the cascade engine, which makes its own levels.
-#[pyfunction]
-fn grey_of<'py>(pyramid: &Bound<'py, Pyramid>) -> PyResult<Bound<'py, PyArray2<u8>>> {
-    let plane = pyramid.get().0.grey.whole();
-    let rows: Vec<_> = (0..plane.height()).map(|y| plane.row(y)).collect();
-    PyArray1::from_vec(pyramid.py(), rows.concat()).reshape([plane.height(), plane.width()])
 }
 
 /// One class of a model.
@@ -132,26 +133,25 @@ struct Class<'py> {
     min_size: f32,
     features: PyReadonlyArray3<'py, i16>,
     numbers: PyReadonlyArray2<'py, f32>,
-    decision: PipelineParameters,
+    postprocessing: Bound<'py, PyAny>,
 }
 
 /// With `staged`, windows are normalised and each reject threshold ends a stage, as in OpenCV's cascades.
 #[pyfunction]
-fn vote_scanner(votes: Vec<Class>, levels_per_octave: u32, staged: bool) -> PyResult<Scanner> {
-    let classes = votes.iter().map(|one| {
+fn haar_scanner(classes: Vec<Class>, levels_per_octave: u32, staged: bool) -> PyResult<Scanner> {
+    let ensembles = classes.iter().map(|one| {
         let spec = HaarWindow::new(one.window[0], one.window[1], staged).map_err(to_python)?;
         let ensemble = Ensemble::new(spec, rows(&one.features)?, one.features.shape()[1], rows(&one.numbers)?);
         Ok((ensemble.map_err(to_python)?, one.object_box, one.min_size))
     });
-    let scorer = HaarScorer::new(classes.collect::<PyResult<_>>()?, levels_per_octave).map_err(to_python)?;
-    Scanner::new(scorer, false, votes.iter().map(|one| one.decision).collect())
+    let scorer = HaarScorer::new(ensembles.collect::<PyResult<_>>()?, levels_per_octave).map_err(to_python)?;
+    Scanner::new(scorer, false, classes.iter().map(|one| &one.postprocessing))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Midpoints>()?;
     module.add_class::<StumpSearch>()?;
     module.add_class::<WindowBank>()?;
-    module.add_function(wrap_pyfunction!(grey_of, module)?)?;
     module.add_function(wrap_pyfunction!(integrate, module)?)?;
-    module.add_function(wrap_pyfunction!(vote_scanner, module)?)
+    module.add_function(wrap_pyfunction!(haar_scanner, module)?)
 }

@@ -7,11 +7,11 @@ use pyo3::prelude::*;
 
 use crate::arrays::{values, values_mut};
 use crate::gil::{to_python, without_gil};
-use crate::scan::{PipelineParameters, Scanner};
+use crate::scan::Scanner;
 
 /// Fills each row of `out` with the blocks of a patch, which start `margin` pixels from its edges.
 #[pyfunction]
-fn hog_describe(
+fn hog_extract(
     py: Python,
     patches: PyReadonlyArray3<u8>,
     cell: usize,
@@ -30,10 +30,10 @@ struct Class<'py> {
     weights: PyReadonlyArray3<'py, i16>,
     unit: f32,
     bias: f32,
-    floor: f32,
+    reject_threshold: f32,
     object_box: [f32; 4],
     min_size: f32,
-    decision: PipelineParameters,
+    postprocessing: Bound<'py, PyAny>,
 }
 
 #[pyfunction]
@@ -41,12 +41,12 @@ fn hog_scanner(classes: Vec<Class>, cell: usize, signed: bool, levels_per_octave
     let grid = HogGrid::new(cell, signed).map_err(to_python)?;
     let templates = classes.iter().map(|one| {
         let size = [one.weights.shape()[1], one.weights.shape()[0]];
-        let template = Template::new(&grid, values(&one.weights)?, size, [one.unit, one.bias, one.floor]);
+        let template = Template::new(&grid, values(&one.weights)?, size, [one.unit, one.bias, one.reject_threshold]);
         Ok((template.map_err(to_python)?, one.object_box.into(), one.min_size))
     });
     let templates = templates.collect::<PyResult<_>>()?;
     let scanner = hog::HogScorer::new(grid, templates, levels_per_octave).map_err(to_python)?;
-    Scanner::new(scanner, false, classes.iter().map(|one| one.decision).collect())
+    Scanner::new(scanner, false, classes.iter().map(|one| &one.postprocessing))
 }
 
 /// Returns the weights and the bias of a linear SVM on the samples less their centre. It updates `duals`.
@@ -69,7 +69,7 @@ fn linear_svm<'py>(
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("HOG_UNIT", hog::UNIT)?;
-    module.add_function(wrap_pyfunction!(hog_describe, module)?)?;
+    module.add_function(wrap_pyfunction!(hog_extract, module)?)?;
     module.add_function(wrap_pyfunction!(hog_scanner, module)?)?;
     module.add_function(wrap_pyfunction!(linear_svm, module)?)
 }

@@ -6,57 +6,56 @@ use crate::random::hash;
 use crate::simd::{I16Vector, Kernel, dispatch};
 use crate::{Result, require};
 
+/// A patch shows this beyond the visible part of its image.
 #[derive(Clone, Copy, PartialEq)]
-enum Border {
+pub enum Border {
     Repeated,
     Mirrored,
-    /// Another image, and the place in it.
+    /// The image of this index shows, from this corner on.
     Background(usize, [f64; 2]),
 }
 
-/// How to cut one patch.
+/// These parameters say how one patch is cut.
 #[derive(Clone, Copy)]
 pub struct Augmentation {
-    image: usize,
-    map: Affine,
-    /// The part of the image that shows; the border lies beyond it.
-    visible: [f64; 4],
-    border: Border,
+    pub image: usize,
+    pub map: Affine,
+    /// Only this part of the image shows, and the border lies beyond it.
+    pub visible: [f64; 4],
+    pub border: Border,
     /// A value above 1 darkens the middle tones. The curve is a cheap approximation of a power.
-    gamma: f32,
-    gain: f32,
-    offset: f32,
-    /// The change in light across the patch, and down it.
-    illumination: [f32; 2],
-    /// The variance of the blur, in square pixels.
-    blur: f32,
-    /// The standard deviation of the noise, in grey levels.
-    noise: f32,
-    saturation: f32,
+    pub gamma: f32,
+    pub gain: f32,
+    pub offset: f32,
+    /// The light changes by these shares across the patch and down it.
+    pub illumination: [f32; 2],
+    /// This is the variance of the blur, in square pixels.
+    pub blur: f32,
+    /// This is the standard deviation of the noise, in grey levels.
+    pub noise: f32,
+    pub saturation: f32,
+    /// These are added to the two opponent colours.
+    pub colour_cast: [f32; 2],
 }
 
 impl Augmentation {
-    pub const FIELDS: usize = 23;
-
-    /// The fields in the order of the struct. The border is its kind (0 to 2), an image, x and y.
-    pub fn new(fields: [f32; Self::FIELDS], images: usize) -> Result<Self> {
-        let [image, a, b, c, d, e, f, x1, y1, x2, y2, kind, background, x, y, tone @ ..] = fields;
-        let [gamma, gain, offset, illumination_x, illumination_y, blur, noise, saturation] = tone;
-        require!(fields.iter().all(|field| field.abs() < 1e9), "a variation holds a number that is out of range");
-        require!((image.max(background) as usize) < images, "a variation names a picture that is not there");
-        require!(gamma > 0.0 && blur < 64.0, "a variation's bend or blur is out of range");
-        let border = match kind as u8 {
-            0 => Border::Repeated,
-            1 => Border::Mirrored,
-            _ => Border::Background(background as usize, [x.into(), y.into()]),
-        };
-        let (map, visible) = (Affine([a, b, c, d, e, f].map(f64::from)), [x1, y1, x2, y2].map(f64::from));
-        let (image, illumination) = (image as usize, [illumination_x, illumination_y]);
-        Ok(Self { image, map, visible, border, gamma, gain, offset, illumination, blur, noise, saturation })
+    /// Refuses parameters that could not be rendered from this many images.
+    pub fn checked(self, images: usize) -> Result<Self> {
+        let Self { gamma, gain, offset, illumination, blur, noise, saturation, colour_cast, .. } = self;
+        let (background, corner) =
+            if let Border::Background(image, at) = self.border { (image, at) } else { (0, [0.0; 2]) };
+        let tones = [gamma, gain, offset, blur, noise, saturation].into_iter().chain(illumination).chain(colour_cast);
+        let mut numbers = tones.map(f64::from).chain(self.map.0).chain(self.visible).chain(corner);
+        require!(
+            numbers.all(|number| number.abs() < 1e9) && gamma > 0.0 && blur < 64.0,
+            "an augmentation holds a number that is out of range"
+        );
+        require!(self.image.max(background) < images, "an augmentation names an image that is not there");
+        Ok(self)
     }
 }
 
-/// The buffers in which patches of one size are drawn.
+/// Patches of one size are drawn in these buffers.
 pub struct Canvas {
     width: usize,
     height: usize,
@@ -177,12 +176,10 @@ impl Kernel for Render<'_> {
             sample(layer(image), position, all, true, canvas.width, &mut canvas.background);
             canvas.blend(map, augmentation.visible);
         }
-        if self.colour.is_none() {
-            canvas.apply_photometric(augmentation);
-        } else {
-            for pixel in &mut canvas.pixels {
-                *pixel = to_byte(128.0 + (f32::from(*pixel) - 128.0) * augmentation.saturation);
-            }
+        let Some(colour) = self.colour else { return canvas.apply_photometric(augmentation) };
+        let neutral = 128.0 + augmentation.colour_cast[colour];
+        for pixel in &mut canvas.pixels {
+            *pixel = to_byte(neutral + (f32::from(*pixel) - 128.0) * augmentation.saturation);
         }
     }
 }

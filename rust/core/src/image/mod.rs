@@ -7,7 +7,7 @@ mod resize;
 mod view;
 mod warp;
 
-pub use augment::{Augmentation, Canvas};
+pub use augment::{Augmentation, Border, Canvas};
 pub use plane::Plane;
 pub use pyramid::{Octaves, Pyramid};
 pub(crate) use resize::Resizer;

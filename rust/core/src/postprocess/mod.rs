@@ -18,6 +18,8 @@ use crate::boxes::{BBox, ScoredBox};
 pub struct Detection {
     pub bbox: BBox,
     pub confidence: f32,
+    /// This is the raw score that calibration turned into the confidence.
+    pub box_score: f32,
     pub class: usize,
 }
 

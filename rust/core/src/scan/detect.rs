@@ -18,7 +18,7 @@ const SIZE_SLACK: f32 = 1.3;
 /// A proposal on a long, thin object has a shorter side up to about this many times the object's own.
 const SHAPE_SLACK: f32 = 2.0;
 
-/// Each class that has any boxes, with those boxes.
+/// This lists each class that has any boxes, with those boxes.
 pub type ByClass = Vec<(usize, Vec<ScoredBox>)>;
 
 /// The steps that turn one class's windows into detections, in their order.
@@ -45,6 +45,11 @@ impl Pipeline {
             "the numbers that turn scores into confidences are out of range"
         );
         Ok(self)
+    }
+
+    /// Returns the box as it is, with the confidence of its score.
+    pub fn calibrated(&self, ScoredBox { bbox, score }: ScoredBox, class: usize) -> Detection {
+        Detection { bbox, confidence: self.calibration.confidence(score), box_score: score, class }
     }
 }
 
@@ -99,12 +104,10 @@ pub fn propose(
 pub fn postprocess(pipelines: &[Pipeline], boxes: ByClass, pyramid: &Pyramid) -> Vec<Detection> {
     let mut detections = Vec::new();
     for (class, boxes) in boxes {
-        let Pipeline { nms, calibration, adjustment, .. } = &pipelines[class];
-        detections.extend(nms.apply(&boxes).iter().map(|one| Detection {
-            confidence: calibration.confidence(one.score),
-            bbox: adjustment.apply(one.bbox),
-            class,
-        }));
+        let own = &pipelines[class];
+        let adjusted =
+            own.nms.apply(&boxes).into_iter().map(|one| ScoredBox { bbox: own.adjustment.apply(one.bbox), ..one });
+        detections.extend(adjusted.map(|one| own.calibrated(one, class)));
     }
     let image = BBox::from([0.0, 0.0, pyramid.width() as f32, pyramid.height() as f32]);
     detections.retain(|one| one.bbox.intersection(&image) > 0.0);
@@ -153,12 +156,10 @@ pub fn window_confidences(
 ) -> Result<Vec<Detection>> {
     let mut detections = Vec::new();
     for (class, windows) in scan(scorer, pyramid, sizes, workers)? {
-        let Pipeline { voting, calibration, .. } = &pipelines[class];
-        detections.extend(windows.into_iter().map(|ScoredBox { bbox, score }| Detection {
-            bbox,
-            confidence: calibration.confidence(voting.margin(score) * voting.support),
-            class,
-        }));
+        let own = &pipelines[class];
+        let typical =
+            |window: ScoredBox| ScoredBox { score: own.voting.margin(window.score) * own.voting.support, ..window };
+        detections.extend(windows.into_iter().map(|window| own.calibrated(typical(window), class)));
     }
     Ok(detections)
 }

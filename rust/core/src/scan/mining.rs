@@ -1,4 +1,5 @@
-//! Hard negatives are a sample of the windows that a model lets through, drawn in proportion to `exp(score)`.
+//! Hard negatives are a sample of the windows that a model lets through, drawn in proportion to
+//! `exp(score / temperature)`.
 //!
 //! This is priority sampling (Duffield, Lund and Thorup, 2007). Each window's priority is its weight over a uniform
 //! number, and the highest are kept. The number is a hash of the window's place, so threads cannot change the sample.
@@ -24,9 +25,9 @@ const UNIT: f64 = 1e-6;
 #[derive(Clone, Copy)]
 pub struct IgnoreRegion {
     pub bbox: BBox,
-    /// Windows that overlap it by more than this IoU are left out,
+    /// Windows that overlap it by more than this IoU are left out.
     pub iou: f32,
-    /// and so are those with more than this share of their area inside it.
+    /// Windows with more than this share of their area inside it are left out.
     pub inside: f32,
 }
 
@@ -42,14 +43,16 @@ pub struct MiningOptions {
     /// About this many windows are scanned, if there are more.
     pub budget: usize,
     pub seed: u64,
-    /// A guess from below at the sample's cutoff, which saves describing windows that would be displaced.
+    /// The sample's cutoff is taken to be at least this, which saves extracting windows that would be displaced.
     pub min_cutoff: f64,
+    /// A low temperature takes nearly the highest scores, and a high one gives every window the same chance.
+    pub temperature: f64,
 }
 
 pub struct HardNegatives {
     /// Each filled row of the output is listed in a fixed order, with its number, its window, and the window's box.
     pub windows: Vec<(usize, Window, BBox)>,
-    /// A window with a score below this was kept with probability `exp(score - cutoff)`.
+    /// A window was kept with probability `exp(score / temperature - cutoff)`, or for certain if that is above 1.
     pub cutoff: f64,
     pub scanned: usize,
 }
@@ -82,7 +85,7 @@ pub fn mine(
     let kept =
         Mutex::new(Kept { lowest_first: BinaryHeap::new(), windows: Vec::new(), rows: out.chunks_mut(len).collect() });
     let cutoff = AtomicI64::new((mining.min_cutoff / UNIT) as i64);
-    let reservoir = Reservoir { geometry, images, seed: mining.seed, cutoff, kept };
+    let reservoir = Reservoir { geometry, images, options: mining, cutoff, kept };
     workers.share(tiles.len(), |items| {
         let jobs = items.map(|item| &tiles[item]).map(|(_, image, tile)| Job {
             image: *image as u32,
@@ -108,8 +111,8 @@ struct Kept<'a> {
 struct Reservoir<'a> {
     geometry: &'a Geometry,
     images: &'a [MiningImage<'a>],
-    seed: u64,
-    /// The lowest priority that is kept, once the rows are full.
+    options: MiningOptions,
+    /// Once the rows are full, this is the lowest priority that is kept.
     cutoff: AtomicI64,
     kept: Mutex<Kept<'a>>,
 }
@@ -119,14 +122,15 @@ impl Reservoir<'_> {
     fn admit(&self, window: &Window) -> Option<i64> {
         let Position { image, level, x, y, .. } = window.position;
         let cell = u64::from(x as u32) << 32 | u64::from(y as u32);
-        let random = uniform(&[self.seed ^ (u64::from(image) << 16 | u64::from(level)), cell]);
+        let random = uniform(&[self.options.seed ^ (u64::from(image) << 16 | u64::from(level)), cell]);
         let cutoff = self.cutoff.load(Ordering::Relaxed);
+        let log_weight = f64::from(window.score) / self.options.temperature;
         // The exponent bounds the logarithm, which spares computing it for most windows.
-        let most = f64::from(window.score) + (1023 - (random.to_bits() >> 52)) as f64 * 0.7;
+        let most = log_weight + (1023 - (random.to_bits() >> 52)) as f64 * 0.7;
         if ((most / UNIT) as i64) < cutoff {
             return None;
         }
-        let priority = ((f64::from(window.score) - random.ln()) / UNIT) as i64;
+        let priority = ((log_weight - random.ln()) / UNIT) as i64;
         let bbox = window.bbox(self.geometry);
         let is_near = |ignored: &IgnoreRegion| {
             ignored.bbox.iou(&bbox) > ignored.iou || ignored.bbox.intersection(&bbox) > ignored.inside * bbox.area()

@@ -9,7 +9,7 @@ use crate::nn::{HeadShape, HeadTraining, Layer, LayerSpec, Target};
 use crate::opencv::{self, Model, Search};
 use crate::refine::{Input, PatchSpec, Predictor, Refiner, Stage, StageSpec};
 use crate::scan::{self, Sizes};
-use crate::scorers::evolve::{self, EvolveScorer, Regression, WeakLearner, WindowSpec};
+use crate::scorers::evolve::{self, ChannelWindow, EvolveScorer, Regression, WeakLearner};
 use crate::workers::Workers;
 
 use super::{Random, assert_back_ends_agree};
@@ -38,7 +38,7 @@ pub fn some_of<T>(name: String, hits: Vec<T>) -> (String, Vec<T>) {
 }
 
 fn evolved_scanner(channels: Channels, features: usize) -> EvolveScorer {
-    let (mut random, spec) = (Random(6), WindowSpec::new(12, 12, channels).unwrap());
+    let (mut random, spec) = (Random(6), ChannelWindow::new(12, 12, channels).unwrap());
     let mut rect = || {
         let [x, y, width, height] = from_fn(|_| random.below(6));
         [random.below(channels.count() as i32), x, y, width + 1, height + 1].map(|number| number as i16)

@@ -50,7 +50,7 @@ fn forest_scans() {
         let splits: Vec<_> = splits.into_iter().map(|left| [random.below(40), random.below(60), left]).collect();
         let leaves: [_; 96] = from_fn(|_| (random.below(201) - 100) as f32 / 300.0);
         let forest = Forest {
-            spec: evolve::WindowSpec::new(12, 12, channels).unwrap(),
+            spec: evolve::ChannelWindow::new(12, 12, channels).unwrap(),
             features: &features,
             splits: &splits,
             leaves: &leaves,

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::channel_window::{ChannelWindow, Strides};
 use super::learner::{PlacedLearner, Rect, WeakLearner, WindowVector};
-use super::window_spec::{Strides, WindowSpec};
 use crate::simd::{GROUP, I16Vector, Kernel, MAX_LANES, dispatch};
 use crate::workers::Workers;
 use crate::{Result, require};
@@ -16,14 +16,14 @@ const WINDOWS_PER_ITEM: usize = 2048;
 /// A bank has one row for each value of the window's descriptor, and one column for each window.
 #[derive(Clone, Copy)]
 pub struct FeatureBank<'a> {
-    spec: WindowSpec,
+    spec: ChannelWindow,
     values: &'a [u16],
     stride: usize,
 }
 
 impl<'a> FeatureBank<'a> {
     /// The columns must be a multiple of the widest vector.
-    pub fn new(spec: WindowSpec, values: &'a [u16]) -> Result<Self> {
+    pub fn new(spec: ChannelWindow, values: &'a [u16]) -> Result<Self> {
         let stride = values.len() / spec.descriptor_len();
         require!(
             stride.is_multiple_of(MAX_LANES)
@@ -34,7 +34,7 @@ impl<'a> FeatureBank<'a> {
         Ok(Self { spec, values, stride })
     }
 
-    pub fn spec(&self) -> &WindowSpec {
+    pub fn spec(&self) -> &ChannelWindow {
         &self.spec
     }
 
@@ -165,7 +165,7 @@ impl Kernel for Means<'_> {
 
 /// Stands the chosen descriptors side by side in `bank`, from the column `first`.
 pub fn transpose(
-    spec: &WindowSpec,
+    spec: &ChannelWindow,
     descriptors: &[u16],
     chosen: &[usize],
     bank: &mut [u16],

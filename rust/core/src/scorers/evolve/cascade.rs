@@ -1,8 +1,8 @@
 //! One class's learners, laid out for scanning.
 
+use super::channel_window::ChannelWindow;
 use super::learner::{PlacedLearner, WeakLearner};
 use super::regression::{PlacedRegression, Regression};
-use super::window_spec::WindowSpec;
 use crate::simd::MAX_LANES;
 use crate::{Result, require};
 
@@ -10,7 +10,7 @@ const MAX_ROUNDS: usize = 20_000;
 
 #[derive(Clone)]
 pub struct Cascade {
-    pub(super) spec: WindowSpec,
+    pub(super) spec: ChannelWindow,
     /// The first rounds run on neighbouring windows in the strip.
     pub(super) dense: Vec<PlacedLearner>,
     /// The other rounds run on survivors that were packed into a batch.
@@ -23,7 +23,7 @@ pub struct Cascade {
 
 impl Cascade {
     pub fn new(
-        spec: WindowSpec,
+        spec: ChannelWindow,
         learners: &[WeakLearner],
         dense_rounds: usize,
         regression: &Regression,

@@ -1,6 +1,6 @@
 //! Haar features and weak learners, and their evaluation on a vector of windows.
 
-use super::window_spec::{Strides, WindowSpec};
+use super::channel_window::{ChannelWindow, Strides};
 use crate::simd::I16Vector;
 use crate::{Result, require};
 
@@ -21,14 +21,14 @@ pub(super) struct Rect {
 
 impl Rect {
     /// Checks a rectangle that is given as channel, x, y, width and height.
-    pub fn new(numbers: [i16; 5], spec: &WindowSpec) -> Result<Self> {
+    pub fn new(numbers: [i16; 5], spec: &ChannelWindow) -> Result<Self> {
         let [channel, x, y, width, height] = numbers.map(|number| usize::from(number as u16));
         let rect = Self { channel, x, y, width, height };
         require!(rect.fits(spec), "the rectangle {numbers:?} does not fit its window");
         Ok(rect)
     }
 
-    pub fn fits(&self, spec: &WindowSpec) -> bool {
+    pub fn fits(&self, spec: &ChannelWindow) -> bool {
         self.channel < spec.channels().count()
             && (1..=MAX_AREA).contains(&(self.width * self.height))
             && self.x + self.width <= spec.width()
@@ -61,7 +61,7 @@ pub(super) struct Feature {
 
 impl Feature {
     /// A second rectangle of no width is absent.
-    pub fn new([plus, minus]: [[i16; 5]; 2], [low, scale]: [i16; 2], spec: &WindowSpec) -> Result<Self> {
+    pub fn new([plus, minus]: [[i16; 5]; 2], [low, scale]: [i16; 2], spec: &ChannelWindow) -> Result<Self> {
         let minus = (minus[3] != 0).then(|| Rect::new(minus, spec)).transpose()?;
         Ok(Self { plus: Rect::new(plus, spec)?, minus, low, scale })
     }
@@ -80,7 +80,7 @@ impl Feature {
 /// Two or three features, in [`BINS`] bins each. Their joint bin picks a score from the table.
 #[derive(Clone, Debug)]
 pub struct WeakLearner {
-    pub(super) spec: WindowSpec,
+    pub(super) spec: ChannelWindow,
     pub(super) features: Vec<Feature>,
     table: [i8; 64],
     /// Windows whose score is below this after the learner are rejected.
@@ -90,7 +90,7 @@ pub struct WeakLearner {
 impl WeakLearner {
     /// Each feature has a pair of rectangles, and a pair of numbers that bin it.
     pub fn new(
-        spec: WindowSpec,
+        spec: ChannelWindow,
         rects: &[[[i16; 5]; 2]],
         binning: &[[i16; 2]],
         table: [i8; 64],

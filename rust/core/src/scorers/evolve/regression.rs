@@ -1,7 +1,7 @@
 //! A linear correction of a window's box, from the means of rectangles.
 
+use super::channel_window::{ChannelWindow, Strides};
 use super::learner::{PlacedRect, Rect, Splat, WindowVector};
-use super::window_spec::{Strides, WindowSpec};
 use crate::simd::{I16Vector, MAX_LANES};
 use crate::{Result, require};
 
@@ -20,14 +20,14 @@ pub struct Regression {
 impl Regression {
     /// Each output is its intercept plus the sum of `weight × 128 × mean / 65536`, wrapping at 16 bits.
     /// `weights` has a row for each rectangle and a last one for the intercept, or else is empty.
-    pub fn new(spec: &WindowSpec, rects: &[[i16; 5]], weights: &[[i16; 4]]) -> Result<Self> {
+    pub fn new(spec: &ChannelWindow, rects: &[[i16; 5]], weights: &[[i16; 4]]) -> Result<Self> {
         let Some((&intercept, weights)) = weights.split_last() else { return Ok(Self::default()) };
         require!(rects.len() == weights.len(), "the box regression has the wrong number of weights");
         let terms = rects.iter().zip(weights).map(|(&rect, &weights)| Ok((Rect::new(rect, spec)?, weights)));
         Ok(Self { terms: terms.collect::<Result<_>>()?, intercept })
     }
 
-    pub(super) fn place(&self, spec: &WindowSpec, strides: Strides) -> Result<PlacedRegression> {
+    pub(super) fn place(&self, spec: &ChannelWindow, strides: Strides) -> Result<PlacedRegression> {
         require!(self.terms.iter().all(|(rect, _)| rect.fits(spec)), "the box regression belongs to another window");
         let terms = self.terms.iter().map(|(rect, weights)| (rect.place(strides), weights.map(Splat::new)));
         Ok(PlacedRegression { terms: terms.collect(), intercept: self.intercept })

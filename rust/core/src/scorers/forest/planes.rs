@@ -1,7 +1,7 @@
 //! The features of a band of windows, as one byte per cell for each channel and size of rectangle.
 
 use crate::channels::{Channels, SPAN, Strip};
-use crate::scorers::evolve::WindowSpec;
+use crate::scorers::evolve::ChannelWindow;
 use crate::simd::I16Vector;
 use crate::{Result, require};
 
@@ -38,7 +38,7 @@ impl Planes {
     }
 
     /// Returns the offset from a window's first byte to one of the rectangles that the planes were made for.
-    pub fn offset(&self, rect: [i16; 5], spec: &WindowSpec) -> Result<u32> {
+    pub fn offset(&self, rect: [i16; 5], spec: &ChannelWindow) -> Result<u32> {
         let [channel, x, y, width, height] = rect.map(|n| usize::from(n as u16));
         require!(x + width <= spec.width() && y + height <= spec.height(), "a feature lies outside its window");
         let plane = self.kinds.partition_point(|kind| *kind < [channel, width, height]);

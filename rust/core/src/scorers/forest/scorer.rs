@@ -5,7 +5,7 @@ use super::tree::{RUN, Tree};
 use crate::boxes::BBox;
 use crate::channels::{CELL, MAX_COLUMNS, Source, Strip, Workspace};
 use crate::scan::{Geometry, Job, Position, Scorer, Sink, Window, WindowShape};
-use crate::scorers::evolve::WindowSpec;
+use crate::scorers::evolve::ChannelWindow;
 use crate::simd::{I16Vector, Kernel, MAX_LANES, dispatch};
 use crate::{Result, require};
 
@@ -16,7 +16,7 @@ const REJECTED: f32 = f32::NEG_INFINITY;
 
 /// One class's trees, as they are stored.
 pub struct Forest<'a> {
-    pub spec: WindowSpec,
+    pub spec: ChannelWindow,
     /// Rectangles of channel, x, y, width and height.
     pub features: &'a [[i16; 5]],
     /// The trees' splits in preorder: feature, threshold, and the number of leaves on the left.

@@ -14,7 +14,7 @@ const STRIPS_PER_ITEM: usize = 8;
 
 /// A window is described by its integral images, laid out as row, channel, column, and then some padding.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct WindowSpec {
+pub struct ChannelWindow {
     width: usize,
     height: usize,
     channels: Channels,
@@ -28,7 +28,7 @@ pub struct Strides {
     pub row: usize,
 }
 
-impl WindowSpec {
+impl ChannelWindow {
     pub fn new(width: usize, height: usize, channels: Channels) -> Result<Self> {
         require!(width.min(height) >= 2 && width.max(height) <= MAX_SIDE, "a window is {width}×{height} cells");
         Ok(Self { width, height, channels })
@@ -136,7 +136,7 @@ fn side_by_side(
 }
 
 struct Extract<'a> {
-    spec: &'a WindowSpec,
+    spec: &'a ChannelWindow,
     space: &'a mut Workspace,
     source: Source<'a>,
     out: &'a mut [u16],
@@ -147,7 +147,7 @@ impl Kernel for Extract<'_> {
 
     #[inline(always)]
     fn run<V: I16Vector>(self) {
-        let WindowSpec { width, height, channels } = *self.spec;
+        let ChannelWindow { width, height, channels } = *self.spec;
         let (len, pitch, corner) = (self.spec.descriptor_len(), width + 2 * REACH, REACH as i64);
         let cells = self.out.len() / len * pitch - 2 * REACH;
         let mut strip = Strip::new(self.space, channels, self.source, (corner, corner), cells, height + 1);
