@@ -1,4 +1,4 @@
-//! Checked conversions between NumPy's arrays and the kernels' slices and views.
+//! These checked conversions lead between NumPy's arrays and the kernels' slices and views.
 
 use haarvest_core::image::View;
 use numpy::ndarray::Dimension;

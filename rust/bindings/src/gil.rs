@@ -1,4 +1,4 @@
-//! The one way from Python into the kernels: it releases the GIL, watches for Ctrl-C and maps errors.
+//! This is the one way from Python into the kernels. It releases the GIL, watches for Ctrl-C and maps errors.
 
 use std::sync::OnceLock;
 

@@ -8,7 +8,7 @@ use crate::arrays::{values, values_mut, view};
 use crate::gil::{to_python, without_gil};
 use crate::records::record;
 
-/// An image that is ready to be scanned or cut from many times. It owns its pixels.
+/// Owns an image's pixels, ready to be scanned or cut from many times.
 #[pyclass(frozen)]
 pub struct Pyramid(pub image::Pyramid<'static>);
 

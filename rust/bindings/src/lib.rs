@@ -1,4 +1,4 @@
-//! `haarvest._core`: array checks and conversions around the kernels, and no logic.
+//! `haarvest._core` checks and converts arrays around the kernels, and has no logic of its own.
 
 mod arrays;
 mod gil;

@@ -1,4 +1,4 @@
-//! The steps that follow a scan, and the detections that they give.
+//! Reads the steps that follow a scan, and defines the detections that they give.
 
 use haarvest_core::boxes::ScoredBox;
 use haarvest_core::postprocess::{self, BoxAdjustment, BoxVoting, Calibration, Nms};

@@ -1,6 +1,6 @@
 //! Records cross the boundary as NumPy's structured arrays, so that both sides use their fields by name.
 
-/// A number, or an array of numbers, for which every bit pattern is valid.
+/// A field is a number, or an array of numbers, for which every bit pattern is valid.
 pub trait Field {
     const FORMAT: &str;
 
@@ -45,7 +45,8 @@ macro_rules! record {
                 use $crate::records::Field;
                 static DTYPE: pyo3::sync::PyOnceLock<Py<numpy::PyArrayDescr>> = pyo3::sync::PyOnceLock::new();
                 let define = || -> PyResult<_> {
-                    let fields = vec![$((stringify!($field), <$kind>::FORMAT, pyo3::types::PyTuple::new(py, <$kind>::shape())?)),*];
+                    let shape = |sides: Vec<usize>| pyo3::types::PyTuple::new(py, sides);
+                    let fields = vec![$((stringify!($field), <$kind>::FORMAT, shape(<$kind>::shape())?)),*];
                     Ok(py.import("numpy")?.call_method1("dtype", (fields, true))?.cast_into()?.unbind())
                 };
                 DTYPE.get_or_try_init(py, define).expect("NumPy accepts the fields").bind(py).clone()

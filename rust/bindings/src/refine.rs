@@ -1,4 +1,4 @@
-//! The refiner's networks, and the training of its heads.
+//! Runs the refiner's networks, and trains its heads.
 
 use haarvest_core::boxes::BBox;
 use haarvest_core::nn::{self, HeadShape, Layer, LayerSpec, Target};
@@ -69,7 +69,7 @@ impl StageFields<'_> {
 
 type Table<'py, T> = Bound<'py, PyArray2<T>>;
 
-/// Networks that are ready to run on patches.
+/// Runs networks on patches.
 #[pyclass(frozen)]
 struct Predictor(refine::Predictor);
 
@@ -134,7 +134,7 @@ impl TargetFields<'_> {
     }
 }
 
-/// A head's weights and its optimiser's state.
+/// Holds a head's weights and its optimiser's state.
 #[pyclass]
 struct HeadTraining(nn::HeadTraining);
 

@@ -1,4 +1,4 @@
-//! Detection and mining, for every kind of window scorer.
+//! Detects and mines with every kind of window scorer.
 
 use std::sync::Arc;
 
@@ -46,7 +46,7 @@ enum Output<'a> {
     Windows,
 }
 
-/// The core's generic scans, behind a trait object that hides the type of the scorer.
+/// Runs the core's generic scans through a trait object, which hides the type of the scorer.
 trait AnyScorer: Send + Sync {
     fn run(
         &self,
@@ -103,7 +103,7 @@ enum Image<'py> {
     Prepared(Bound<'py, Pyramid>),
 }
 
-/// A model that is ready to scan.
+/// Scans images with one model.
 #[pyclass(frozen)]
 pub struct Scanner {
     scorer: Arc<dyn AnyScorer>,
@@ -206,7 +206,8 @@ impl Scanner {
         self.run(py, Output::Windows, image, Sizes { min: min_size, max: max_size }, threads)
     }
 
-    /// Samples hard negatives into the rows of `out`. Returns them, the sample's cutoff, and the number of windows scanned.
+    /// Samples hard negatives into the rows of `out`. Returns them, the sample's cutoff, and the number of windows
+    /// scanned.
     #[pyo3(signature = (images, out, *, budget, seed=0, min_cutoff=f64::NEG_INFINITY, temperature=1.0, threads=1))]
     #[expect(clippy::too_many_arguments)]
     fn mine<'py>(

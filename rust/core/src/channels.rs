@@ -11,9 +11,10 @@ use crate::simd::{Aligned, I16Vector, MAX_LANES};
 
 /// Pixels along a cell's side.
 pub const CELL: usize = 2;
-/// The values from one channel's integral row to the next one's. It is fixed so that models can precompute offsets.
+/// This many values lead from one channel's integral row to the next one's. The number is fixed so that models can
+/// precompute offsets.
 pub const SPAN: usize = 320;
-/// The cells beyond a window, on each side, that its channels depend on.
+/// A window's channels depend on this many cells beyond it, on each side.
 pub const REACH: usize = RADIUS + 1;
 /// The most cells that a strip can be wide.
 pub const MAX_COLUMNS: usize = SPAN - 2 * REACH;
@@ -29,7 +30,7 @@ const SLACK: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub struct Channels {
-    /// Whether an edge from dark to light differs from its opposite.
+    /// If this is set, an edge from dark to light differs from its opposite.
     pub signed: bool,
     pub colour: bool,
 }
@@ -46,7 +47,7 @@ impl Channels {
     }
 }
 
-/// An image and the scale to shrink it by.
+/// Names an image and the scale to shrink it by.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub grey: &'a Octaves<'a>,
@@ -58,15 +59,15 @@ pub struct Source<'a> {
 
 #[repr(C, align(64))]
 struct Rows {
-    /// The last four rows of pixels.
+    /// These are the last four rows of pixels.
     pixels: [[u8; CELL * PADDED]; 4],
     /// Each cell has its intensity, magnitude and orientations, before normalising.
     raw: [[[u16; PADDED]; 10]; RING],
-    /// Intensity and magnitude, summed down the neighbourhood.
+    /// Intensity and magnitude are summed down the neighbourhood.
     columns: [[u16; PADDED]; 2],
 }
 
-/// One thread's buffers, kept from strip to strip.
+/// One thread keeps these buffers from strip to strip.
 pub struct Workspace {
     rows: Box<Rows>,
     integrals: Aligned,
@@ -94,7 +95,7 @@ impl Workspace {
     }
 }
 
-/// The integral images of a strip of cells, made row by row. They are laid out as row, channel, column.
+/// Makes the integral images of a strip of cells row by row. They are laid out as row, channel, column.
 pub struct Strip<'a> {
     space: &'a mut Workspace,
     channels: Channels,

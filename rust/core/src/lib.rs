@@ -1,4 +1,4 @@
-//! The kernels of haarvest: pixels in, numbers out. Nothing here knows of Python or files.
+//! The kernels of haarvest turn pixels into numbers. Nothing here knows of Python or files.
 
 pub mod boxes;
 mod channels;

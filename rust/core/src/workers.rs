@@ -91,7 +91,7 @@ impl<'a> Workers<'a> {
         if next.into_inner() >= STOPPED { Err(Error::Interrupted) } else { Ok(results) }
     }
 
-    /// `work` applied to each job, in their order.
+    /// Applies `work` to each job, and returns the results in the jobs' order.
     pub fn map<J: Send, T: Send>(
         &self,
         jobs: impl IntoIterator<Item = J>,
@@ -108,7 +108,7 @@ impl<'a> Workers<'a> {
 
 const STOPPED: usize = usize::MAX / 2;
 
-/// One thread's share of the items.
+/// Yields one thread's share of the items.
 pub struct Items<'a> {
     next: &'a AtomicUsize,
     count: usize,

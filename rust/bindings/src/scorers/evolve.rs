@@ -1,4 +1,4 @@
-//! The evolved cascade, and the kernels that train it.
+//! Builds the evolved cascade's scanner, and exposes the kernels that train it.
 
 use haarvest_core::scorers::evolve::{self, FeatureBank, Regression, WeakLearner};
 use haarvest_core::{CELL, Channels, REACH};
@@ -44,7 +44,7 @@ impl Learners<'_> {
     }
 }
 
-/// A window's size in cells and its channels, with the kernels that work on descriptors of such windows.
+/// Exposes the kernels that work on the descriptors of windows with one size in cells and one set of channels.
 #[pyclass(frozen)]
 struct ChannelWindow(evolve::ChannelWindow);
 
@@ -156,7 +156,7 @@ impl ChannelWindow {
     }
 }
 
-/// One class of a model.
+/// These fields are read by name from one class's model.
 #[derive(FromPyObject)]
 struct Cascade<'py> {
     window: (usize, usize, bool, bool),

@@ -1,4 +1,4 @@
-//! Decision trees over channel features.
+//! Builds the scanner of decision trees over channel features.
 
 use haarvest_core::Channels;
 use haarvest_core::scorers::evolve::ChannelWindow;
@@ -10,7 +10,7 @@ use crate::arrays::{rows, values};
 use crate::gil::to_python;
 use crate::scan::Scanner;
 
-/// One class of a model.
+/// These fields are read by name from one class's model.
 #[derive(FromPyObject)]
 struct Class<'py> {
     window: (usize, usize, bool, bool),

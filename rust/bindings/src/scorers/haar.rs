@@ -1,4 +1,4 @@
-//! Haar features on plain intensity, as the classic methods have them.
+//! Scans and trains with Haar features on plain intensity, as the classic methods do.
 
 use haarvest_core::scorers::haar::{self, Ensemble, HaarFeature, HaarScorer, HaarWindow};
 use numpy::prelude::*;
@@ -11,7 +11,7 @@ use crate::gil::{to_python, without_gil};
 use crate::records::record;
 use crate::scan::Scanner;
 
-/// Grey windows of one size, on which features are evaluated. A feature is a row of the cells across and down, x, y,
+/// Evaluates features on grey windows of one size. A feature is a row of the cells across and down, x, y,
 /// a cell's width and height, and the sign.
 #[pyclass(frozen)]
 struct WindowBank(haar::WindowBank);
@@ -34,7 +34,7 @@ impl WindowBank {
             .map(Self)
     }
 
-    /// Whether each window has enough contrast to be normalised.
+    /// Returns whether each window has enough contrast to be normalised.
     fn has_contrast<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<bool>> {
         PyArray1::from_iter(py, self.0.norms().iter().map(|&norm| norm > 0.0))
     }
@@ -47,7 +47,7 @@ impl WindowBank {
     }
 }
 
-/// Features, checked once, to search a bank with round after round.
+/// Searches a bank with the same features round after round, so they are checked only once.
 #[pyclass(frozen)]
 struct StumpSearch(Py<WindowBank>, Vec<HaarFeature>);
 
@@ -82,7 +82,7 @@ record! {
     struct MidpointFit { error: f64, threshold: f64, polarity: f64 }
 }
 
-/// A bank with one round's weights, which are negative for the background.
+/// Holds a bank with one round's weights, which are negative for the background.
 #[pyclass(frozen)]
 struct Midpoints(Py<WindowBank>, haar::Midpoints);
 
@@ -125,7 +125,7 @@ fn integrate(pixels: PyReadonlyArray2<u8>, mut out: PyReadwriteArray2<i64>) -> P
     Ok(())
 }
 
-/// One class of a model.
+/// These fields are read by name from one class's model.
 #[derive(FromPyObject)]
 struct Class<'py> {
     window: [usize; 2],

@@ -1,4 +1,4 @@
-//! Histograms of oriented gradients, and a linear template.
+//! Extracts histograms of oriented gradients, and fits and scans a linear template of them.
 
 use haarvest_core::scorers::hog::{self, HogGrid, Template, svm};
 use numpy::prelude::*;
@@ -24,7 +24,7 @@ fn hog_extract(
     without_gil(py, Some(threads), |workers| HogGrid::new(cell, signed)?.extract(patches, size, margin, out, workers))
 }
 
-/// One class of a model.
+/// These fields are read by name from one class's model.
 #[derive(FromPyObject)]
 struct Class<'py> {
     weights: PyReadonlyArray3<'py, i16>,

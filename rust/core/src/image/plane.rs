@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-/// One byte per pixel, owned or borrowed, never empty.
+/// A plane owns or borrows one byte per pixel, and is never empty.
 #[derive(Clone)]
 pub struct Plane<'a> {
     pixels: Cow<'a, [u8]>,

@@ -1,11 +1,12 @@
-//! An image at its own size, a half, a quarter and so on. Every level of a scan is resized from one of these.
+//! A pyramid holds an image at its own size, a half, a quarter and so on. Every level of a scan is resized from one of
+//! these.
 
 use super::{Plane, View};
 use crate::Result;
 use crate::simd::{I16Vector, Kernel, dispatch};
 use crate::workers::Workers;
 
-/// One plane and its halvings, down to a single pixel.
+/// Holds one plane and its halvings, down to a single pixel.
 pub struct Octaves<'a>(Vec<Plane<'a>>);
 
 impl<'a> Octaves<'a> {
@@ -40,7 +41,7 @@ impl<'a> Octaves<'a> {
 
 pub struct Pyramid<'a> {
     pub grey: Octaves<'a>,
-    /// Red against green, and yellow against blue, both about 128. A grey image has none.
+    /// These are red against green and yellow against blue, both centred on 128. A grey image has none.
     pub colours: Option<[Octaves<'a>; 2]>,
 }
 
@@ -62,7 +63,7 @@ impl<'a> Pyramid<'a> {
         Pyramid { grey: self.grey.into_owned(), colours: self.colours.map(|pair| pair.map(Octaves::into_owned)) }
     }
 
-    /// A copy in another of the eight orientations; see [`View::oriented`].
+    /// Returns a copy in another of the eight orientations; see [`View::oriented`].
     pub fn oriented(&self, turn: [bool; 3]) -> Result<Pyramid<'static>> {
         let copy = |octaves: &Octaves| {
             View::oriented(octaves.whole(), turn)
@@ -95,7 +96,7 @@ fn luma([red, green, blue]: [u8; 3]) -> u8 {
     ((19595 * u32::from(red) + 38470 * u32::from(green) + 7471 * u32::from(blue) + 0x8000) >> 16) as u8
 }
 
-/// A difference of colours relative to the brightness. The constant keeps the noise of dark pixels small.
+/// Returns a difference of colours relative to the brightness. The constant keeps the noise of dark pixels small.
 #[inline(always)]
 fn opponent(twice_difference: i32, [red, green, blue]: [u8; 3]) -> u8 {
     let total = i32::from(red) + i32::from(green) + i32::from(blue) + 48;

@@ -1,4 +1,4 @@
-//! Bilinear resizing of a strip of an image, a row at a time. The border is repeated without end.
+//! Resizes a strip of an image bilinearly, a row at a time. The border is repeated without end.
 
 use super::{Octaves, Plane};
 use crate::simd::{GROUP, I16Vector, MAX_LANES};
@@ -11,7 +11,7 @@ const ONE: i64 = 1 << 16;
 pub struct Resizer {
     /// Where each group of columns reads its 16 bytes.
     offsets: Vec<usize>,
-    /// Each column's two pixels among those bytes, and their weights out of 64.
+    /// These are each column's two pixels among those bytes, and their weights out of 64.
     picks: Vec<u16>,
     weights: Vec<u16>,
     source_width: usize,

@@ -8,7 +8,7 @@ use crate::{Result, require};
 /// Pixels converted by one item of work.
 const BAND_PIXELS: usize = 1 << 18;
 
-/// Someone else's grey or RGB image, with any strides.
+/// Borrows a grey or RGB image, with any strides.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     first: *const u8,
@@ -72,7 +72,7 @@ impl<'a> View<'a> {
         if self.is_colour { self.convert(formula, workers) } else { self.convert(|[grey, ..]| grey, workers) }
     }
 
-    /// A plane of `formula` applied to each pixel's red, green and blue.
+    /// Returns a plane of `formula` applied to each pixel's red, green and blue.
     pub fn convert(&self, formula: impl Fn([u8; 3]) -> u8 + Sync, workers: Workers) -> Result<Plane<'static>> {
         let mut plane = Plane::zeroed(self.width, self.height);
         let (stride, rows) = (plane.stride(), BAND_PIXELS.div_ceil(self.width));

@@ -1,11 +1,11 @@
-//! Bilinear sampling along any affine map, for turning images and for cutting out training windows.
+//! Samples bilinearly along any affine map, to rotate images and to cut out training windows.
 
 use super::{Plane, View};
 use crate::simd::{I16Vector, Kernel, dispatch};
 use crate::workers::Workers;
 use crate::{Result, require};
 
-/// Pixels that are sampled together, in passes that the compiler can vectorise.
+/// This many pixels are sampled together, in passes that the compiler can vectorise.
 const RUN: usize = 16;
 const BAND_ROWS: usize = 64;
 
@@ -21,7 +21,7 @@ impl Affine {
         [a * x + b * y + c, d * x + e * y + f]
     }
 
-    /// Source pixels per output pixel.
+    /// Returns the source pixels per output pixel.
     pub fn scale(&self) -> f64 {
         (self.0[0] * self.0[4] - self.0[1] * self.0[3]).abs().sqrt()
     }
@@ -31,7 +31,7 @@ impl Affine {
 pub struct Sampler<'a> {
     plane: &'a Plane<'a>,
     map: Affine,
-    /// The first and last position on each axis, in 1/256 pixel.
+    /// These are the first and last position on each axis, in 1/256 pixel.
     limits: [(i32, i32); 2],
     mirrors: bool,
 }

@@ -8,7 +8,7 @@ use crate::{Result, require};
 
 /// Rows of a matrix product whose sums stay in registers together.
 const ROWS: usize = 4;
-/// Adam's decay rates for the mean and the mean square of the gradient.
+/// These are Adam's decay rates for the mean and the mean square of the gradient.
 const DECAYS: [f32; 2] = [0.9, 0.99];
 /// Dropout reads each sample's mask from a random place in a table with this many places.
 const MASKS: usize = 4096;
@@ -39,14 +39,15 @@ impl HeadShape {
 #[derive(Clone, Copy)]
 pub struct Target {
     pub class: usize,
-    /// The probability for that class. Every other class has 0.
+    /// That class has this probability. Every other class has 0.
     pub probability: f32,
     pub offsets: [f32; 4],
-    /// The weight of the offsets' loss.
+    /// The offsets' loss is multiplied by this.
     pub box_weight: f32,
 }
 
-/// The state of AdamW. Each layer's weights have a row for each input and `ROWS` more, of which the first is the biases.
+/// Holds the state of AdamW. Each layer's weights have a row for each input and `ROWS` more, of which the first is the
+/// biases.
 pub struct HeadTraining {
     shape: HeadShape,
     /// An input is its feature less the mean, times the scale.
@@ -128,7 +129,7 @@ impl HeadTraining {
     }
 }
 
-/// One batch's activations, which the backward pass replaces with their gradients.
+/// Holds one batch's activations, which the backward pass replaces with their gradients.
 struct Arrays {
     inputs: Vec<f32>,
     sums: Vec<f32>,

@@ -1,4 +1,4 @@
-//! One convolution, dense or depthwise, with its residual connection and its ReLU.
+//! A layer is one convolution, dense or depthwise, with its residual connection and its ReLU.
 
 use super::{BATCH, MapShape};
 use crate::simd::{Aligned, I32Vector, MAX_I32_LANES};

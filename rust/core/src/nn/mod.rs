@@ -1,4 +1,4 @@
-//! Small convolutional networks. They run in integers, so that every CPU gives the same answer.
+//! These small convolutional networks run in integers, so that every CPU gives the same answer.
 
 mod head;
 mod layer;
@@ -17,7 +17,7 @@ const MAX_LAYERS: usize = 128;
 /// The activations of all layers for one patch may be this many, which bounds the memory that a file can ask for.
 const MAX_VALUES: usize = 1 << 20;
 
-/// A square map of activations, laid out by row, column and channel.
+/// A map of activations is square, and laid out by row, column and channel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MapShape {
     pub side: usize,
@@ -30,7 +30,7 @@ impl MapShape {
     }
 }
 
-/// Memory that is kept from one run to the next.
+/// This memory is kept from one run to the next.
 #[derive(Default)]
 pub struct Buffers {
     /// The inputs before a run, and the outputs after it, one patch after another.
@@ -43,7 +43,7 @@ pub struct Buffers {
 #[derive(Clone)]
 pub struct Network {
     layers: Vec<Layer>,
-    /// The input's shape, and then that of each layer's map.
+    /// This lists the input's shape, and then that of each layer's map.
     shapes: Vec<MapShape>,
     /// Where each map is stored. A map takes the place of one that is no longer read, so that few leave the cache.
     slots: Vec<usize>,

@@ -7,12 +7,12 @@ use super::layout::IntegralLayout;
 use super::program::{NUMBERS, PACKED_UNIT, Program, Run, SLOT, Stage, first_corner, record_len};
 use crate::simd::I32Vector;
 
-/// The cells around an LBP feature's centre, from the code's highest bit down.
+/// These are the cells around an LBP feature's centre, from the code's highest bit down.
 const LBP_RING: [(usize, usize); 8] = [(0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)];
 
-/// `U` vectors of windows, which share the work of reading the program.
+/// These `U` vectors of windows share the work of reading the program.
 pub struct Windows<W, const U: usize, const PACKED: bool> {
-    /// Each vector's first entry of the integral image.
+    /// These point to each vector's first entry of the integral image.
     pub origins: [*const i32; U],
     /// The floats that make up for each window's contrast.
     pub norms: [W; U],

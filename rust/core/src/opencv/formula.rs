@@ -9,15 +9,15 @@ const EXACT_FLOATS: f32 = (1 << 24) as f32;
 /// How the corners `a, b, c...` make a feature's value. All give exactly OpenCV's float.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FormulaShape {
-    /// `(a - b - c + d) + factor * (e - f)`: two rectangles that share a side.
+    /// Two rectangles that share a side give `(a - b - c + d) + factor * (e - f)`.
     Edge,
-    /// `(a - b - c + d) + factor * (e - f - g + h)`.
+    /// Two rectangles give `(a - b - c + d) + factor * (e - f - g + h)`.
     Pair,
-    /// `factor * ((a + b + c + d) - 2 * (e + f + g + h) + 4 * i)`: a chequerboard.
+    /// A chequerboard gives `factor * ((a + b + c + d) - 2 * (e + f + g + h) + 4 * i)`.
     Chequer,
-    /// Three rectangles with any weights, in floats.
+    /// Three rectangles with any weights are summed in floats.
     Any,
-    /// The 4 by 4 corners of an LBP feature's cells.
+    /// An LBP feature reads the 4 by 4 corners of its cells.
     Lbp,
 }
 

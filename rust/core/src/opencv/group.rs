@@ -1,12 +1,12 @@
-//! OpenCV's `groupRectangles`.
+//! Groups boxes as OpenCV's `groupRectangles` does.
 
-/// A box, with the windows that it stands for.
+/// A group is one box that stands for several windows.
 #[derive(Clone, Copy)]
 pub struct Group {
-    /// x, y, width and height.
+    /// These are x, y, width and height.
     pub rect: [i32; 4],
     pub count: i32,
-    /// The highest sum in the last stage.
+    /// This is the highest sum in the last stage.
     pub weight: f64,
 }
 

@@ -1,24 +1,24 @@
-//! The sizes at which OpenCV scans an image, and the windows that it visits at each.
+//! Lists the sizes at which OpenCV scans an image, and the windows that it visits at each.
 
 use crate::{Result, require};
 
 const MAX_LEVELS: usize = 100_000;
 const STRIPE_WIDTH: usize = 32;
 
-/// The arguments of `detectMultiScale` that choose windows.
+/// These arguments of `detectMultiScale` choose windows.
 #[derive(Clone, Copy)]
 pub struct Search {
     pub scale_factor: f64,
     pub min_size: [i32; 2],
     /// A side of 0 means the image's size.
     pub max_size: [i32; 2],
-    /// Whether to work out each hit's sum in the last stage.
+    /// If this is set, each hit's sum in the last stage is computed.
     pub weigh: bool,
 }
 
 pub(super) struct Level {
     pub scale: f32,
-    /// The resized image's width and height.
+    /// The image is resized to this width and height.
     pub size: [usize; 2],
     /// Pixels between windows.
     pub step: usize,

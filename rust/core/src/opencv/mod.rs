@@ -1,4 +1,4 @@
-//! OpenCV's cascades, with the same results as OpenCV 4 to the bit.
+//! Runs OpenCV's cascades, with the same results as OpenCV 4 to the bit.
 //!
 //! A [`Model`] is the checked content of a cascade file. A [`Cascade`] compiles it to programs, and runs them on tiles
 //! of each level of an image.

@@ -10,11 +10,11 @@ const MAX_NODES: usize = 1 << 18;
 pub struct Model {
     /// The window has this width and height, in pixels.
     pub window: [i32; 2],
-    /// The trees in each stage.
+    /// Each stage has this many trees.
     pub stage_sizes: Vec<i32>,
     /// The thresholds are as written in a file, before OpenCV lowers them.
     pub stage_thresholds: Vec<f32>,
-    /// The nodes in each tree.
+    /// Each tree has this many nodes.
     pub tree_sizes: Vec<i32>,
     /// A node is its left child, right child and feature. A child above 0 is a node of the tree, and any other is minus
     /// a leaf.
@@ -24,7 +24,7 @@ pub struct Model {
     pub thresholds: Vec<f32>,
     /// Each LBP node has the set of codes that go left. A Haar cascade has none.
     pub subsets: Vec<[i32; 8]>,
-    /// Each feature's x, y, width and height: three rectangles for Haar, and the first of the nine cells for LBP.
+    /// Each is x, y, width and height. A Haar feature has three, and an LBP feature has the first of its nine cells.
     pub rects: Vec<[i32; 4]>,
     /// Each Haar feature has three weights, with 0 for a rectangle that it does not use.
     pub weights: Vec<[f32; 3]>,

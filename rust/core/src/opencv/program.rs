@@ -33,7 +33,7 @@ pub const fn record_len(shape: FormulaShape) -> usize {
 /// What the nodes of a run share. Its order puts children before their parents.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
-    /// The nodes on the longest way down from here.
+    /// The longest way down from here has this many nodes.
     height: u32,
     pub shape: FormulaShape,
     /// A root adds its value to the stage's sum, and any other node leaves it in its slot.
@@ -65,7 +65,7 @@ pub struct Stage {
     pub threshold: f32,
 }
 
-/// The records of all stages.
+/// Holds the records of all stages.
 #[derive(Clone, Default)]
 pub struct Program(pub Vec<i32>);
 

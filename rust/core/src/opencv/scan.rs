@@ -1,4 +1,4 @@
-//! The walk over an image's levels, in bands of tiles.
+//! Scans an image's levels in bands of tiles.
 
 use std::cell::Cell;
 
@@ -18,7 +18,7 @@ const WINDOWS_PER_THREAD: usize = 4096;
 const MAX_SIDE: usize = 1 << 24;
 
 thread_local! {
-    /// Kept between calls, so that small images pay for no allocation.
+    /// These are kept between calls, so that small images pay for no allocation.
     static SCRATCH: Cell<(Tile, Buffers)> = Cell::default();
 }
 

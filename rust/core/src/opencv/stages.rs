@@ -13,9 +13,10 @@ use crate::simd::{Aligned, I16Vector, I32Vector, Kernel, MAX_I32_LANES};
 
 /// Spans evaluated together.
 const SPANS_AT_ONCE: usize = 4;
-/// The cost of packing one vector of a window's entries, for each lane, where reading a corner in place costs 1.
+/// This is the cost of packing one vector of a window's entries, for each lane, where reading a corner in place costs
+/// 1.
 const PACK_COST: f32 = 3.0;
-/// The cost of reading a corner of packed windows.
+/// This is the cost of reading a corner of packed windows.
 const PACKED_READ_COST: f32 = 0.7;
 /// The part of the cost of packing that is saved by waiting for one more stage to thin the windows out.
 const SAVED_BY_WAITING: f32 = 0.6;

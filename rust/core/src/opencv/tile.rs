@@ -9,12 +9,12 @@ use super::levels::Level;
 use crate::image::Plane;
 use crate::simd::{Aligned, I16Vector, I32Vector, Kernel, MAX_I32_LANES};
 
-/// Source pixels blended at a time.
+/// This many source pixels are blended at a time.
 const CHUNK: usize = 32;
 /// OpenCV drops windows whose pixels' standard deviation is not above the inverse of this.
 const FLATNESS: f64 = 0.1;
 
-/// A tile's place in its level, in windows.
+/// This is a tile's place in its level, counted in windows.
 #[derive(Clone, Copy)]
 pub struct Area {
     pub left: usize,
@@ -25,7 +25,7 @@ pub struct Area {
 
 #[derive(Default)]
 pub struct Tile {
-    /// The upright integral, the tilted one, and that of the squares.
+    /// This holds the upright integral, the tilted one, and that of the squares.
     pub integrals: Aligned,
     /// Each window has the bits of the float that makes up for its contrast.
     pub norms: Aligned,

@@ -1,4 +1,5 @@
-//! The refiner is the second stage of detection. It rescores the scan's proposals, names their classes and fits their edges.
+//! The refiner is the second stage of detection. It rescores the scan's proposals, names their classes and fits their
+//! edges.
 //!
 //! Its own stages grow in cost. Each takes the best boxes of the one before, where that one has moved them.
 
@@ -21,7 +22,7 @@ const MAX_CLASSES_PER_BOX: usize = 3;
 /// A thread is worth waking for this many boxes.
 const BOXES_PER_THREAD: usize = 6;
 
-/// Which boxes a stage takes, and how much its logits count.
+/// Says which boxes a stage takes, and how much its logits count.
 ///
 /// Each box has a prior, which starts as its proposal's score.
 /// A stage gives it the box score `prior ^ prior_power × exp(logit_weight × logit)`.
@@ -58,10 +59,10 @@ pub struct Refiner {
     classes: usize,
 }
 
-/// A box on its way through the stages.
+/// A candidate is a box on its way through the stages.
 struct Candidate {
     prediction: Prediction,
-    /// The prior from which the last stage scored it.
+    /// The last stage scored it from this prior.
     prior: f32,
     score: f32,
 }

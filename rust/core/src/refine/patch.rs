@@ -1,4 +1,4 @@
-//! How a box of an image becomes a network's input.
+//! Turns a box of an image into a network's input.
 
 use crate::boxes::BBox;
 use crate::image::{Augmentation, Canvas, Pyramid, Resizer};
@@ -14,9 +14,11 @@ const NEUTRAL: u8 = 128;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Input {
-    /// One channel: each grey level's difference from the patch's mean, over the mean size of those differences.
+    /// The one channel holds each grey level's difference from the patch's mean, over the mean size of those
+    /// differences.
     Standardised,
-    /// Four channels: the pyramid's three planes as `(byte - 128) / 64`, and zeros, since the kernel reads pairs.
+    /// The four channels hold the pyramid's three planes as `(byte - 128) / 64`, and zeros, since the kernel reads
+    /// pairs.
     Planes,
 }
 
@@ -28,7 +30,7 @@ pub struct PatchSpec {
     input: Input,
 }
 
-/// Memory that is kept from one patch to the next.
+/// This memory is kept from one patch to the next.
 #[derive(Default)]
 pub(super) struct Planes {
     resizer: Resizer,

@@ -18,16 +18,16 @@ const MAX_OUTWARDS: f32 = 1.5;
 /// Logits beyond this would round many confidences to 1.
 const MAX_LOGIT: f32 = 9.0;
 
-/// What a head makes of a box.
+/// A head predicts this for a box.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
-    /// The box with each of its four edges moved.
+    /// Each of the box's four edges has been moved.
     pub bbox: BBox,
-    /// One logit for each class.
+    /// There is one logit for each class.
     pub logits: Vec<f32>,
 }
 
-/// A way to cut patches, and the networks that they go through in turn: a trunk and then, perhaps, a head.
+/// Cuts patches, and runs networks on them in turn: a trunk and then, perhaps, a head.
 #[derive(Clone)]
 pub struct Predictor {
     patch: PatchSpec,
@@ -131,7 +131,7 @@ struct Run<'a> {
 }
 
 impl Kernel for Run<'_> {
-    /// The boxes that the patches show.
+    /// It returns the boxes that the patches show.
     type Output = Vec<BBox>;
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! The detection pipeline: scan → box voting → proposals → refiner (optional) → NMS → calibration → box adjustment.
+//! Detection runs scan → box voting → proposals → refiner (optional) → NMS → calibration → box adjustment.
 //!
 //! [`detect`] chains the steps. Each is public, so that training can stop after any of them and read raw scores.
 
@@ -21,7 +21,7 @@ const SHAPE_SLACK: f32 = 2.0;
 /// This lists each class that has any boxes, with those boxes.
 pub type ByClass = Vec<(usize, Vec<ScoredBox>)>;
 
-/// The steps that turn one class's windows into detections, in their order.
+/// These steps turn one class's windows into detections, in this order.
 #[derive(Clone, Copy)]
 pub struct Pipeline {
     pub voting: BoxVoting,
@@ -53,7 +53,7 @@ impl Pipeline {
     }
 }
 
-/// A refiner, and a pipeline for each of its classes. Those need not be the scorer's classes.
+/// Holds a refiner, and a pipeline for each of its classes. Those need not be the scorer's classes.
 pub struct Refinement {
     refiner: Refiner,
     pipelines: Vec<Pipeline>,

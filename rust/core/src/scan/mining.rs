@@ -31,7 +31,7 @@ pub struct IgnoreRegion {
     pub inside: f32,
 }
 
-/// An image to mine.
+/// Mining scans this image at these sizes.
 pub struct MiningImage<'a> {
     pub pyramid: &'a Pyramid<'a>,
     pub sizes: Sizes,

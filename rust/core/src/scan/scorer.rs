@@ -34,7 +34,7 @@ pub struct Window {
     pub position: Position,
     pub scale: f32,
     pub score: f32,
-    /// A correction of the object's x, y, width and height, as shares of its size.
+    /// These correct the object's x, y, width and height, as shares of its size.
     pub box_delta: [f32; 4],
 }
 
@@ -44,7 +44,7 @@ pub struct Position {
     pub image: u32,
     pub class: u16,
     pub level: u16,
-    /// The top left cell.
+    /// This is the top left cell.
     pub y: i32,
     pub x: i32,
 }

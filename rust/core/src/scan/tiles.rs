@@ -10,19 +10,19 @@ use crate::{Result, require};
 const MAX_TRUNCATION: f32 = 0.2;
 const MAX_ENLARGEMENT: f64 = 16.0;
 
-/// One class's window.
+/// Describes one class's window.
 #[derive(Clone, Copy, Debug)]
 pub struct WindowShape {
     /// The width and height are in cells.
     pub width: usize,
     pub height: usize,
-    /// The object's box, in pixels from the window's corner.
+    /// The object's box is given in pixels from the window's corner.
     pub object: BBox,
     /// The shorter side of the smallest objects to look for, unless the caller says otherwise.
     pub min_size: f32,
 }
 
-/// The shorter sides of the objects to look for. `None` leaves it to the model.
+/// These limit the shorter sides of the objects to look for. `None` leaves it to the model.
 #[derive(Clone, Copy, Default)]
 pub struct Sizes {
     pub min: Option<f32>,
@@ -45,16 +45,16 @@ pub struct Geometry {
     is_centred: bool,
 }
 
-/// A part of one level.
+/// A tile is a part of one level.
 pub struct Tile {
     pub level: u16,
-    /// The image's pixels per pixel of the level.
+    /// A pixel of the level spans this many of the image's.
     pub scale: f64,
-    /// The top left cells of the tile's windows. Rows start on an even one.
+    /// These are the top left cells of the tile's windows. Rows start on an even one.
     pub columns: Range<i32>,
     pub rows: Range<i32>,
-    /// The classes to look for, each with the columns and rows of its windows in the whole level. Those rows start
-    /// and end on an even one.
+    /// These are the classes to look for, each with the columns and rows of its windows in the whole level. Those rows
+    /// start and end on an even one.
     pub classes: Vec<(usize, Range<i32>, Range<i32>)>,
 }
 

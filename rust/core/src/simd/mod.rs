@@ -20,7 +20,7 @@ pub use i32_vector::{I32Vector, MAX_I32_LANES};
 
 use crate::{Result, require};
 
-/// The widest vector, in 16-bit lanes. Buffers are padded to multiples of it.
+/// The widest vector has this many 16-bit lanes. Buffers are padded to multiples of it.
 pub const MAX_LANES: usize = 32;
 /// The lanes in a group: the 16 bytes within which every instruction set can shuffle.
 pub const GROUP: usize = 8;
@@ -31,7 +31,7 @@ mod sealed {
 }
 use sealed::Sealed;
 
-/// A vector of 16-bit lanes. Arithmetic wraps unless its name says otherwise.
+/// Each back end has a vector of 16-bit lanes. Arithmetic wraps unless its name says otherwise.
 pub trait I16Vector: Copy + Sealed {
     const N: usize;
     /// This is the same back end's vector of 32-bit lanes.
@@ -65,7 +65,7 @@ pub trait I16Vector: Copy + Sealed {
     fn max_signed(self, other: Self) -> Self;
     fn shift_left(self, bits: u32) -> Self;
     fn shift_right(self, bits: u32) -> Self;
-    /// `numerator / lane`, truncated. The quotient must be below 32768.
+    /// Returns `numerator / lane`, truncated. The quotient must be below 32768.
     fn divide_into(self, numerator: f32) -> Self;
 
     /// Sets signed lanes below `reject_threshold` to `i16::MIN`, and says whether any is left.
@@ -88,7 +88,7 @@ pub trait I16Vector: Copy + Sealed {
     /// Returns each lane's two bytes, weighted by those of `weights` (which sum to at most 127) and added.
     fn bytes_dot(self, weights: Self) -> Self;
 
-    /// Rectangles' sums, from two rows of an integral image and two columns.
+    /// Returns rectangles' sums, from two rows of an integral image and two columns.
     ///
     /// # Safety
     /// A vector must be readable at each of the four corners.

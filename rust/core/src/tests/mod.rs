@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use crate::simd::Backend;
 
-/// Named lists of results.
+/// Each list of results has a name.
 type Results<T> = Vec<(String, Vec<T>)>;
 
 fn assert_back_ends_agree<T: PartialEq + Debug>(work: impl Fn() -> Results<T>) {
@@ -29,7 +29,7 @@ fn assert_back_ends_agree<T: PartialEq + Debug>(work: impl Fn() -> Results<T>) {
     }
 }
 
-/// A xorshift generator.
+/// Generates numbers by xorshift.
 struct Random(u64);
 
 impl Random {

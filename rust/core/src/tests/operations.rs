@@ -30,7 +30,7 @@ macro_rules! record {
     )+};
 }
 
-/// As `record!`, for methods of two vectors.
+/// Does what `record!` does, for methods of two vectors.
 macro_rules! record_binary {
     ($results:ident, $vector:ty, $a:ident, $b:ident: $($method:ident),+) => {$(
         record!($results, $vector, at:

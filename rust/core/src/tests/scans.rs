@@ -1,4 +1,4 @@
-//! Whole scans of a seeded image, with seeded models.
+//! Runs whole scans of a seeded image, with seeded models.
 
 use std::array::from_fn;
 
@@ -17,7 +17,7 @@ use super::{Random, assert_back_ends_agree};
 const WIDTH: usize = 211;
 const HEIGHT: usize = 157;
 
-/// Noisy blocks of colour.
+/// Returns noisy blocks of colour.
 pub fn image() -> Vec<u8> {
     let mut random = Random(5);
     let blocks: Vec<[i32; 3]> = (0..WIDTH * HEIGHT).map(|_| from_fn(|_| random.below(224))).collect();

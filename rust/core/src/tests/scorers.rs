@@ -1,4 +1,4 @@
-//! Whole scans by the classic methods, with seeded models.
+//! Runs whole scans by the classic methods, with seeded models.
 
 use std::array::from_fn;
 
@@ -45,7 +45,7 @@ fn forest_scans() {
             [random.below(channels.count() as i32), random.below(8), random.below(8), side, side].map(|n| n as i16)
         };
         let features: [_; 40] = from_fn(|_| square());
-        // Twelve trees, each with eight leaves at one depth.
+        // There are twelve trees, each with eight leaves at one depth.
         let splits = [[4, 2, 1, 1, 2, 1, 1]; 12].concat();
         let splits: Vec<_> = splits.into_iter().map(|left| [random.below(40), random.below(60), left]).collect();
         let leaves: [_; 96] = from_fn(|_| (random.below(201) - 100) as f32 / 300.0);

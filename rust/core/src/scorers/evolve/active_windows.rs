@@ -10,7 +10,7 @@ use crate::simd::{Aligned, I16Vector};
 pub struct ActiveWindows {
     /// Where each vector's first window starts in the strip.
     starts: Vec<u32>,
-    /// `I16Vector::N` for each vector.
+    /// Each vector has `I16Vector::N` scores.
     scores: Aligned,
 }
 

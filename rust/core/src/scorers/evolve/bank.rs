@@ -188,7 +188,7 @@ pub fn transpose(
 /// Writes some corners of descriptors as rows.
 pub(super) struct Transpose<'a> {
     pub descriptors: &'a [u16],
-    /// Each descriptor's offset in bytes. There are whole vectors of them.
+    /// These are the descriptors' offsets in bytes. There are whole vectors of them.
     pub starts: &'a [usize],
     /// The range must hold whole groups of corners.
     pub corners: Range<usize>,

@@ -1,4 +1,4 @@
-//! One class's learners, laid out for scanning.
+//! Lays out one class's learners for scanning.
 
 use super::channel_window::ChannelWindow;
 use super::learner::{PlacedLearner, WeakLearner};

@@ -1,4 +1,4 @@
-//! A window's size and channels, and the descriptors of windows that training works on.
+//! Defines a window's size and channels, and extracts the descriptors that training works on.
 
 use crate::channels::{CELL, Channels, MAX_COLUMNS, REACH, SPAN, Source, Strip, Workspace};
 use crate::image::{Augmentation, Canvas, Octaves, Plane, Pyramid};
@@ -20,7 +20,7 @@ pub struct ChannelWindow {
     channels: Channels,
 }
 
-/// The values from one corner of an integral image to the next column, channel and row.
+/// This many values lead from one corner of an integral image to the next column, channel and row.
 #[derive(Clone, Copy)]
 pub struct Strides {
     pub column: usize,

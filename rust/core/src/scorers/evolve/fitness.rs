@@ -1,4 +1,4 @@
-//! How well each learner of a population tells a bank's objects from its background.
+//! Measures how well each learner of a population tells a bank's objects from its background.
 
 use super::bank::FeatureBank;
 use super::learner::{BINS, WeakLearner};

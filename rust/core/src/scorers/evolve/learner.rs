@@ -1,4 +1,4 @@
-//! Haar features and weak learners, and their evaluation on a vector of windows.
+//! Evaluates Haar features and weak learners on a vector of windows.
 
 use super::channel_window::{ChannelWindow, Strides};
 use crate::simd::I16Vector;
@@ -77,7 +77,7 @@ impl Feature {
     }
 }
 
-/// Two or three features, in [`BINS`] bins each. Their joint bin picks a score from the table.
+/// A learner has two or three features, in [`BINS`] bins each. Their joint bin picks a score from the table.
 #[derive(Clone, Debug)]
 pub struct WeakLearner {
     pub(super) spec: ChannelWindow,
@@ -118,7 +118,7 @@ impl WeakLearner {
     }
 }
 
-/// A 16-bit value twice over. Broadcasting 32 bits from memory is a plain load, where 16 would also cost a shuffle.
+/// Holds a 16-bit value twice. Broadcasting 32 bits from memory is a plain load, where 16 would also cost a shuffle.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Splat(u32);
 
@@ -193,7 +193,7 @@ impl PlacedFeature {
     }
 }
 
-/// A learner with its corners' offsets worked out for one layout.
+/// Holds a learner with its corners' offsets worked out for one layout.
 #[derive(Clone, Copy)]
 pub(super) struct PlacedLearner {
     table: [i8; 64],

@@ -1,4 +1,4 @@
-//! The evolved cascade: boosted Haar features over channels, scanned in 16-bit lanes.
+//! The evolved cascade boosts Haar features over channels, and scans in 16-bit lanes.
 
 mod active_windows;
 mod bank;

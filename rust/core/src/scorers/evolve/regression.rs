@@ -1,4 +1,4 @@
-//! A linear correction of a window's box, from the means of rectangles.
+//! Box regression corrects a window's box linearly, from the means of rectangles.
 
 use super::channel_window::{ChannelWindow, Strides};
 use super::learner::{PlacedRect, Rect, Splat, WindowVector};

@@ -19,7 +19,7 @@ use crate::{Result, require};
 /// Rows of windows that are evaluated together. It is even. More would fall out of the cache.
 const BAND: usize = 16;
 
-/// A bit for each window of a band, by row and vector. Row 0 is the odd row above the band's first.
+/// There is a bit for each window of a band, by row and vector. Row 0 is the odd row above the band's first.
 type Masks = [[u32; SPAN / GROUP]; BAND + 1];
 
 pub struct EvolveScorer {
@@ -149,7 +149,7 @@ fn lanes_within<V: I16Vector>(vector: usize, windows: &Range<i32>) -> u32 {
     lanes_before(windows.end) & !lanes_before(windows.start)
 }
 
-/// One class's scan of a few rows.
+/// Scans a few rows for one class.
 struct Band<'a, S> {
     cascade: &'a Cascade,
     active: &'a mut ActiveWindows,

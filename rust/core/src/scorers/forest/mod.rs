@@ -1,4 +1,4 @@
-//! Decision trees over the means of channels in small rectangles.
+//! Scores windows with decision trees over the means of channels in small rectangles.
 
 mod planes;
 mod scorer;

@@ -1,11 +1,11 @@
-//! The features of a band of windows, as one byte per cell for each channel and size of rectangle.
+//! Computes the features of a band of windows, as one byte per cell for each channel and size of rectangle.
 
 use crate::channels::{Channels, SPAN, Strip};
 use crate::scorers::evolve::ChannelWindow;
 use crate::simd::I16Vector;
 use crate::{Result, require};
 
-/// The most cells along a rectangle's side.
+/// A rectangle's side has at most this many cells.
 pub const MAX_POOL: usize = 8;
 
 /// Which planes there are. A band is laid out as row, plane, column, with [`SPAN`] columns.

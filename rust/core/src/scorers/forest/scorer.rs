@@ -19,9 +19,9 @@ pub struct Forest<'a> {
     pub spec: ChannelWindow,
     /// Rectangles of channel, x, y, width and height.
     pub features: &'a [[i16; 5]],
-    /// The trees' splits in preorder: feature, threshold, and the number of leaves on the left.
+    /// The trees' splits are in preorder. Each has a feature, a threshold, and the number of leaves on the left.
     pub splits: &'a [[i32; 3]],
-    /// What the trees' leaves add to a window's score, from the left.
+    /// The trees' leaves, from the left, add these to a window's score.
     pub leaves: &'a [f32],
     pub leaf_counts: &'a [i32],
     /// A window whose score is below a tree's reject threshold after that tree is rejected.
@@ -32,7 +32,7 @@ pub struct Forest<'a> {
 
 struct PlacedForest {
     trees: Vec<(Tree, f32)>,
-    /// The offsets of the features that describe a window.
+    /// A window's descriptor has the features at these offsets.
     descriptor_offsets: Vec<u32>,
 }
 
@@ -110,7 +110,7 @@ struct TileScan<'a, S> {
 /// Neighbouring windows of which some are still in.
 struct Run {
     first: Window,
-    /// The first window's place in the band.
+    /// The first window has this place in the band.
     start: usize,
     scores: [f32; RUN],
 }

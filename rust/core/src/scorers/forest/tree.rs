@@ -15,14 +15,14 @@ struct Node {
     offset: u32,
     /// A window goes right if its feature is above this.
     threshold: u8,
-    /// The leftmost leaves of the node and of its right child.
+    /// These are the leftmost leaves of the node and of its right child.
     first: u8,
     middle: u8,
 }
 
 pub struct Tree {
     nodes: Vec<Node>,
-    /// The largest offset.
+    /// This is the largest offset.
     reach: usize,
     leaves: [f32; MAX_LEAVES],
 }

@@ -90,7 +90,7 @@ impl WindowBank {
         features.iter().map(|feature| feature.placed(|x| x * BLOCK, (width + 1) * BLOCK)).collect()
     }
 
-    /// The float sums of features from [`Self::place`] on one block, before normalising.
+    /// Returns the float sums of features from [`Self::place`] on one block, before normalising.
     ///
     /// # Safety
     /// The features must have been placed by this bank.

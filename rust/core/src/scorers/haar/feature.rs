@@ -1,4 +1,4 @@
-//! A Haar feature, and its response on vectors of windows.
+//! Defines a Haar feature, and computes its response on vectors of windows.
 #![allow(clippy::needless_range_loop)] // Counted loops unroll without closures, which would lose the instruction set.
 
 use crate::simd::I32Vector;
@@ -34,7 +34,7 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
-/// A window's size in pixels, and the unit of responses in it.
+/// Holds a window's size in pixels, and the unit of responses in it.
 #[derive(Clone, Copy)]
 pub struct HaarWindow {
     pub(super) width: usize,
@@ -72,7 +72,7 @@ impl HaarWindow {
     }
 }
 
-/// Equal cells along one axis of a window.
+/// A span is a run of equal cells along one axis of a window.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Span {
     pub cells: u16,

@@ -11,12 +11,12 @@ const WHOLE: f64 = (1 << 29) as f64;
 /// A thread is worth waking for this many features on one block each.
 const WORK_PER_THREAD: usize = 4096;
 
-/// One round's weights on a bank.
+/// Holds one round's weights on a bank.
 pub struct Midpoints {
     /// The weights are positive for objects and negative for the background.
     weights: Vec<i32>,
     totals: [i64; 2],
-    /// Each class's mean integral image. Features are linear, so their output on it is their mean output.
+    /// Each class has a mean integral image. Features are linear, so their output on it is their mean output.
     means: [Vec<f64>; 2],
 }
 

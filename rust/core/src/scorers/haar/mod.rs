@@ -1,4 +1,4 @@
-//! Haar features on plain intensity, as the classic methods have them.
+//! Scans and trains with Haar features on plain intensity, as the classic methods do.
 //!
 //! A [`WindowBank`] holds training windows. On it, [`Midpoints`] scores evolved weak classifiers and [`best_stump`]
 //! searches all features. A [`HaarScorer`] runs what either has learned over an image.

@@ -13,7 +13,7 @@ use crate::{Result, require};
 /// Pixels between windows.
 const STEP: usize = 2;
 const MAX_COLUMNS: usize = 192;
-/// The entries for the even, or the odd, columns of an integral image's row.
+/// The even, or the odd, columns of an integral image's row take this many entries.
 const RUN: usize = MAX_COLUMNS + MAX_LANES + 8;
 const ROW: usize = STEP * RUN;
 const BAND_ROWS: usize = 8;
@@ -27,14 +27,14 @@ fn column(x: usize) -> usize {
 struct WeakClassifier {
     features: Vec<Placed>,
     threshold: f32,
-    /// The votes for an output below the threshold, and for any other.
+    /// These are the votes for an output below the threshold, and for any other.
     votes: [f32; 2],
     /// A window whose score is now below this is rejected.
     reject_threshold: f32,
 }
 
-/// One class's weak classifiers. In a normalised window they form stages as OpenCV's do: a reject threshold ends one,
-/// and the next counts from zero.
+/// Holds one class's weak classifiers. In a normalised window they form stages as OpenCV's do: a reject threshold ends
+/// one, and the next counts from zero.
 pub struct Ensemble {
     spec: HaarWindow,
     classifiers: Vec<WeakClassifier>,

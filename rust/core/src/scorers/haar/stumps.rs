@@ -1,4 +1,4 @@
-//! The search for the one feature and threshold that split weighted windows best.
+//! Searches for the one feature and threshold that split weighted windows best.
 
 use super::bank::WindowBank;
 use super::feature::HaarFeature;
@@ -17,7 +17,7 @@ pub struct Stump {
     pub feature: usize,
     pub threshold: f32,
     pub positives_above: bool,
-    /// The weight of the windows on the wrong side.
+    /// This is the weight of the windows on the wrong side.
     pub error: f64,
 }
 

@@ -17,7 +17,7 @@ pub const UNIT: f32 = 1024.0;
 
 const MAX_CELL: usize = 64;
 pub(super) const HALF_TURN: usize = 9;
-/// Bins, and room for the votes that pass the last one.
+/// There is a slot for each bin, and more for the votes that pass the last one.
 const SLOTS: usize = 2 * HALF_TURN + 2;
 /// Cells that take votes together: enough that no addition waits for the one before, and few enough for the L1 cache.
 const CHUNK: usize = 12;
@@ -38,7 +38,7 @@ struct Block([f32; 80]);
 #[derive(Clone)]
 pub struct HogGrid {
     cell: usize,
-    /// Whether an edge from dark to light differs from its opposite.
+    /// If this is set, an edge from dark to light differs from its opposite.
     pub(super) signed: bool,
     /// Each pixel of a cell has its own weights.
     shares: Vec<SpatialWeights>,
@@ -75,12 +75,12 @@ impl HogGrid {
         self.block_len().next_multiple_of(MAX_LANES)
     }
 
-    /// The blocks across and down a patch, within a margin.
+    /// Returns the number of blocks across and down a patch, within a margin.
     pub fn blocks_in(&self, size: [usize; 2], margin: usize) -> [usize; 2] {
         size.map(|side| (side.saturating_sub(margin.saturating_mul(2)) / self.cell).saturating_sub(1))
     }
 
-    /// The blocks of each patch, row by row, through the very code that scans images.
+    /// Extracts the blocks of each patch, row by row, with the same code that scans images.
     pub fn extract(
         &self,
         patches: &[u8],
@@ -116,19 +116,19 @@ impl HogGrid {
     }
 }
 
-/// One thread's buffers, and its place in a strip of an image.
+/// Holds one thread's buffers, and its place in a strip of an image.
 #[derive(Default)]
 pub struct BlockRows {
     resizer: Resizer,
     cells: usize,
     next_line: usize,
     resized: Vec<u16>,
-    /// The last three rows of pixels, after gamma.
+    /// These are the last three rows of pixels, after gamma.
     lines: [Vec<f32>; 3],
     /// Each pixel of a row of cells has the lower of its two bins, and its vote in each.
     bins: Vec<u32>,
     votes: [Vec<f32>; 2],
-    /// The cell before a chunk, and the chunk.
+    /// These cover a chunk and the cell before it.
     histograms: Vec<[SpatialWeights; SLOTS]>,
     /// What the last row of cells gave to the blocks that start in it.
     upper_halves: Vec<[[f32; 4]; 2 * HALF_TURN]>,
@@ -302,7 +302,8 @@ fn first_quadrant(x: f32, y: f32) -> f32 {
     ratio * (2.8516 + square * (-0.8274 + square * 0.2258)) + HALF_TURN as f32 / 4.0
 }
 
-/// L2-Hys. The constants that guard the divisions are OpenCV's. Each step covers all blocks, so that none waits.
+/// Normalises by L2-Hys. The constants that guard the divisions are OpenCV's. Each step covers all blocks, so that none
+/// waits.
 #[inline(always)]
 fn normalise<const BINS: usize>(blocks: &mut [Block], out: &mut [u16]) {
     let ceilings = norms::<BINS>(blocks).map(|norm| CLIP * (norm + 0.4 * BINS as f32));

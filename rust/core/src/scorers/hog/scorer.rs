@@ -31,7 +31,7 @@ impl HogScorer {
     }
 }
 
-/// The rows of blocks under a row of windows.
+/// A ring holds the rows of blocks under a row of windows.
 type Ring = Vec<Aligned>;
 
 impl Scorer for HogScorer {

@@ -1,4 +1,4 @@
-//! A linear SVM with the hinge loss, by dual coordinate descent with shrinking (Hsieh and others, 2008).
+//! Fits a linear SVM with the hinge loss, by dual coordinate descent with shrinking (Hsieh and others, 2008).
 //!
 //! LIBLINEAR does the same, but copies each value into 16 bytes, which for small cells is several gigabytes.
 
@@ -70,7 +70,7 @@ struct Descent<'a> {
     duals: &'a mut [f32],
     weights: Vec<f32>,
     bias: f32,
-    /// Each sample's squared length.
+    /// These are the samples' squared lengths.
     norms: Vec<f32>,
 }
 

@@ -1,4 +1,4 @@
-//! A linear template, and the approximation of it that rejects most windows for about a third of the work.
+//! Scores windows with a linear template. An approximation of it rejects most windows for about a third of the work.
 //!
 //! A cell lies in four blocks, whose values for it differ little. The approximation reads only blocks that do not
 //! overlap, and gives each of their cells the weights of all four. A window that it does not reject gets its exact
@@ -10,7 +10,7 @@ use crate::simd::{Aligned, I16Vector, I32Vector, MAX_I32_LANES, MAX_LANES};
 use crate::{Result, require};
 
 const MAX_SIDE: usize = 128;
-/// Neighbouring windows that share each load of the weights.
+/// This many neighbouring windows share each load of the weights.
 pub(super) const WINDOWS_AT_ONCE: usize = 8;
 /// How far below the reject threshold the approximation may put a window, in units of the error that it would make if
 /// the values of overlapping blocks had nothing in common.
@@ -94,9 +94,9 @@ impl Template {
     }
 }
 
-/// A weighted sum over some blocks of a window.
+/// Computes a weighted sum over some blocks of a window.
 struct WeightedSum {
-    /// Each block's row and column.
+    /// Each block has a row and a column here.
     places: Vec<(usize, usize)>,
     /// The blocks' weights are spaced as blocks are, with zeros between.
     weights: Aligned,

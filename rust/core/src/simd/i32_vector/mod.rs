@@ -8,7 +8,7 @@ pub(super) mod avx512;
 pub(super) mod neon;
 pub(super) mod scalar;
 
-/// The widest vector, in 32-bit lanes.
+/// The widest vector has this many 32-bit lanes.
 pub const MAX_I32_LANES: usize = 16;
 
 /// Lanes are wrapping integers, or floats where a name says so. Float operations are never fused.
