@@ -114,6 +114,7 @@ def test_a_report_replaces_only_itself(run, tmp_path):
     Image.open(ASTRONAUT).resize((128, 128)).save(tmp_path / "a.png")
     (tmp_path / "truth.csv").write_text("source,x1,y1,x2,y2,class_name\na.png,43,14,69,45,face\n")
     words = "evaluate", "face", tmp_path / "truth.csv", "--report", (report := tmp_path / "report.html")
+    hv.evaluate("face", tmp_path / "truth.csv").save(report)
     assert run(*words)[0] == run(*words)[0] == 0
     report.write_bytes(edited := report.read_bytes().replace(b"face", b"Face"))
     status, said = run(*words)
@@ -146,9 +147,10 @@ def people(tmp_path, monkeypatch):
             face.save(f"{name}/a[{shift}].png")
 
 
-def test_fitting_again_does_not_lose_enrolled_faces(run, people):
+@pytest.mark.parametrize("change", [("enroll", "g.hv", "Ann", "others/*.png"), ("forget", "g.hv", "Ann")])
+def test_fitting_again_undoes_no_change_to_a_gallery(run, people, change):
     words = "recognize", "fit", "people", "--out", "g.hv"
-    assert run(*words)[0] == run(*words)[0] == run("recognize", "enroll", "g.hv", "Ann", "others/*.png")[0] == 0
+    assert run(*words)[0] == run(*words)[0] == run("recognize", *change)[0] == 0
     before = Path("g.hv").read_bytes()
     status, said = run(*words)
     assert status == 2 and "--force" in said and Path("g.hv").read_bytes() == before

@@ -39,13 +39,18 @@ def test_a_changed_output_is_kept_until_force(run, sources, options, name):
     assert {hidden.suffix for hidden in Path("out").rglob(".*")} <= {".resume"}
 
 
-@pytest.mark.parametrize(("options", "name"), OUTPUTS)
+@pytest.mark.parametrize(("options", "name"), OUTPUTS[:5])
 def test_a_mistyped_source_costs_no_results(run, sources, options, name):
     run(*sources, *options.split())
     before = files_in("out")
-    for extra in ([], ["--force"]):
-        assert run("phtos", *options.split(), *extra)[0] == 1 and files_in("out") == before
+    assert run("phtos", *options.split(), "--force")[0] == 1 and files_in("out") == before
+    Path("unmounted").mkdir()
+    for typo in ("phtos", "photos/*.jgp", "unmounted", "memory://phtos"):
+        for words, stdin in (([typo], ""), ([sources[0], typo], ""), ([sources[0], "-"], typo)):
+            status, _, said = run(*words, *options.split(), stdin=stdin.encode())
+            assert status == 2 and typo in said and "--force" in said and files_in("out") == before
     assert run(*sources, *options.split())[0] == 0
+    assert run(sources[0], "phtos", *options.split(), "--force")[0] == 1
 
 
 @pytest.mark.parametrize("resume", [[], ["--resume"]])

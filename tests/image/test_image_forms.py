@@ -185,6 +185,20 @@ def test_deep_colour_files_equal_their_arrays(photo, suffix, tone):
         np.testing.assert_array_equal(read_image(content).pixels, read_image(array).pixels)
 
 
+@pytest.mark.parametrize("suffix", [".png", ".tiff", ".ppm", ".jp2"])
+def test_deep_colour_is_whole_in_a_pillow_image_too(face, photo, tmp_path, suffix):
+    deep, path = TONES["10 bits"](photo), tmp_path / f"a{suffix}"
+    cv2.imwrite(str(path), deep[..., ::-1], [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000] * (suffix == ".jp2"))
+    with Image.open(path) as image, Image.open(io.BytesIO(path.read_bytes())) as in_memory:
+        for form in (path, in_memory, image, image):  # The second time, Pillow has loaded it.
+            np.testing.assert_array_equal(read_image(form).pixels, read_image(deep).pixels)
+        assert next(face.batch(image)).detections == face(deep)
+        with pytest.warns(hv.HaarvestWarning, match="top 8 bits"):
+            read_image(image.convert("L"))
+        image.paste("red", (0, 0, 9, 9))  # An edit is never undone by reading the file again.
+        np.testing.assert_array_equal(read_image(image).pixels, image)
+
+
 @pytest.mark.parametrize("planar", [False, True])
 @pytest.mark.parametrize("tone", ["12 bits", "kelvin", "unit floats"])
 def test_scientific_tiffs_equal_their_arrays(photo, tmp_path, tone, planar):

@@ -83,7 +83,7 @@ class Frame(NamedTuple):
         stretch = np.array([shown.width / pixels.shape[1], 1] * 2, np.float32)
         if region is not None:
             region = (upright_region(region, read_image(pixels)) * stretch).tolist()
-        found = detector(shown, region=region, **options)
+        found = detector(np.asarray(shown), region=region, **options)
         found.xyxy /= stretch
         if found.landmarks is not None:
             found.landmarks /= stretch[:2]

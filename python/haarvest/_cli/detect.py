@@ -102,6 +102,7 @@ def command(
             outputs = stack.enter_context(file_outputs.FileOutputs(places, tables, report))
             settings = _settings(job, places, given | {"every": every}, coco_ids) if places.can_resume else {}
             outputs.open(job.classes, settings, root, resume, force, threads)
+            outputs.check_sources(source_list if checks_list else source_list.named)
         stack.enter_context(bar).done = outputs.results
         if bar.is_shown:
             threading.Thread(target=estimate, daemon=True).start()

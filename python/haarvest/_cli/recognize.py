@@ -2,8 +2,6 @@
 
 import json
 import os
-import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from glob import glob
@@ -14,11 +12,9 @@ import typer
 
 from haarvest._cli import FAILED
 from haarvest._cli.arguments import Force, parse_setting, report_file
-from haarvest._detection import container
-from haarvest._detection.loading import read_model_file
 from haarvest._util.files import OutputFile, locked
 from haarvest._util.terminal import printable, tell
-from haarvest.errors import ModelError, PictureError
+from haarvest.errors import PictureError
 
 if TYPE_CHECKING:
     from haarvest.recognition import Recognizer
@@ -44,18 +40,11 @@ def fit(
     """Make a gallery."""
     from haarvest.recognition import Recognizer
 
-    OutputFile(out, "gallery", force, lambda path: _enrolled_in(path) is not None)
+    # `enroll` and `forget` save without the checksum, so fitting again never undoes them.
+    output = OutputFile(out, "gallery", force)
     seeded: dict[str, Any] = {} if seed is None else {"seed": seed}
     who = Recognizer(method, **dict(map(parse_setting, settings or [])), **seeded).fit(people)
-    with tempfile.TemporaryDirectory() as folder:
-        who.save(draft := Path(folder, "gallery.hv"))
-        content, enrolled = draft.read_bytes(), _enrolled_in(draft) or Counter()
-
-    def loses_nobody(path: Path) -> bool:
-        """A gallery that holds more than the new one may have had faces enrolled since it was made."""
-        return (before := _enrolled_in(path)) is not None and before <= enrolled
-
-    OutputFile(out, "gallery", force, loses_nobody).write(content)
+    output.write(who.to_bytes())
     _tell_size(who, out)
 
 
@@ -145,15 +134,6 @@ def _changing(gallery: Path) -> Iterator["Recognizer"]:
         yield (who := _load(gallery))
         who.save(gallery)
     _tell_size(who, gallery)
-
-
-def _enrolled_in(path: Path) -> Counter[str | int] | None:
-    """Count each person's images in a gallery file, or return None if the file is no gallery."""
-    try:
-        names, (_, arrays) = _load(path).names, container.unpack(read_model_file(path), str(path))
-    except ModelError:
-        return None
-    return Counter(names[person] for person in arrays["person"][arrays["is_second"] == 0]) if names else Counter()
 
 
 def _listed(paths: list[Path]) -> list[Any]:

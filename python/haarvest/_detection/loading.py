@@ -37,12 +37,12 @@ def load(model: FilePath | bytes | Detector = "face") -> Detector:
     if isinstance(model, Detector):
         return model
     if isinstance(model, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(model), "the model's bytes")
+        return from_bytes(bytes(model), "the model's bytes")
     if not isinstance(model, str | os.PathLike):
         raise ModelError(f"a model is a name, a path or bytes, not {type(model).__name__}")
     if model in BUNDLED:
         return _bundled(model)
-    return _from_bytes(read_model_file(model), os.fsdecode(model))
+    return from_bytes(read_model_file(model), os.fsdecode(model))
 
 
 def detect(
@@ -114,7 +114,7 @@ def _bundled(name: str) -> Detector:
     return load(Path(__file__).with_name("bundled") / f"{name}.hv")
 
 
-def _from_bytes(content: bytes, name: str) -> Detector:
+def from_bytes(content: bytes, name: str) -> Detector:
     if not content.startswith(container.MAGIC):
         if b"<opencv_storage" in content or content.startswith(b"<?xml"):
             cascade: Detector = detector_class("cascade").from_xml(content, name)

@@ -14,18 +14,22 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageChops, UnidentifiedImageError
 
 from haarvest._image.arrays import to_pixels
 from haarvest._image.tone import flatten
 from haarvest._util.extras import needing
-from haarvest.errors import HaarvestError, PictureError, cause_of
+from haarvest.errors import HaarvestError, PictureError, cause_of, warn
 
 _HEIF_START = re.compile(rb"....ftyp(he[iv][cxms]|mif1|msf1)", re.DOTALL)
 _TIFF_START = re.compile(rb"II[*+]\0|MM\0[*+]")
 _VIDEO_START = re.compile(rb"....(ftyp(?!avi[fs]|crx)|moov)|RIFF....AVI |\x1aE\xdf\xa3|FLV|\0\0\x01", re.DOTALL)
 _IS_VIDEO = "it is a video; use detector.batch, which gives a result for each frame"
 _TIFF_BITS, _TIFF_PLANAR, _TIFF_SAMPLE_FORMAT = 258, 284, 339
+_DEEP_FORMATS = ("PNG", "TIFF", "PPM", "JPEG2000")
+_JPEG_2000_HEADER = re.compile(rb"\xff\x4f\xff\x51.{38}(.)", re.DOTALL)  # The group is the bits of a sample, less one.
+_FEW_LEVELS = 65  # The top 8 of 16 bits span fewer levels than this if the camera has 14 bits or fewer.
+_MAX_TOP_BYTE = 16  # A 12-bit camera reaches no higher in the top 8 of 16 bits.
 _OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
@@ -86,10 +90,34 @@ def decode(image: Image.Image, name: str, grey: bool, second: Image.Image | None
         grey: Whether colour may be dropped.
         second: The same file opened again, which saves reopening it for every page of 16-bit colour.
     """
-    if (deep := _deep_colours(image, second)) is not None:
-        colours = Image.fromarray(to_pixels(deep[..., :3], name=name))
-        image = flatten(colours, deep[..., 3]) if deep.shape[2] == 4 else colours
-    return to_plain(image, name, grey)
+    deep = _deep_colours(image, name, second)
+    return to_plain(image if deep is None else _from_deep(deep, name), name, grey)
+
+
+def with_all_bits(image: Image.Image, name: str) -> Image.Image:
+    """Return a user's Pillow image, or its file read again if that has 16-bit colour and the image is unedited."""
+    path = getattr(image, "filename", "")
+    source = path if Path(os.fsdecode(path)).is_file() else getattr(image, "fp", None)
+    if image.format in _DEEP_FORMATS and image.mode in ("RGB", "RGBA") and source:
+        # The file may have changed or gone since it was opened.
+        with suppress(OSError, EOFError), Image.open(source, formats=[image.format]) as again:
+            again.seek(image.tell())
+            deep = _deep_colours(again, name)
+            if deep is not None and (again.size, again.mode) == (image.size, image.mode):
+                difference = np.asarray(ImageChops.difference(again, image))
+                if difference.max() <= 1:  # Pillow rounds a PPM file's samples, and truncates the others.
+                    whole = _from_deep(deep, name)
+                    whole.info["exif"] = image.getexif().tobytes()
+                    return whole
+    # One bright pixel settles it for nearly every image, at no cost.
+    if image.mode in ("L", "RGB") and all(image.size) and np.array(image.getpixel((0, 0))).max() <= _MAX_TOP_BYTE:
+        extrema = np.array(image.getextrema())
+        if extrema.min() < extrema.max() <= _MAX_TOP_BYTE:
+            warn(
+                "a Pillow image is almost black. If its file has 16-bit colour, Pillow kept only the top 8 bits; "
+                "pass the file's path or bytes"
+            )
+    return image
 
 
 def to_plain(image: Image.Image, name: str, grey: bool) -> Image.Image:
@@ -170,14 +198,39 @@ def _check_size(pixels: int) -> None:
         raise ValueError(f"it has more than Pillow's limit of {2 * Image.MAX_IMAGE_PIXELS} pixels")
 
 
-def _deep_colours(image: Any, second: Any) -> NDArray[np.uint16] | None:
+def _from_deep(deep: NDArray[np.uint16], name: str) -> Image.Image:
+    colours = Image.fromarray(to_pixels(deep[..., :3], name=name))
+    return flatten(colours, deep[..., 3]) if deep.shape[2] == 4 else colours
+
+
+def _deep_jpeg_2000(image: Any, name: str) -> NDArray[np.uint16] | None:
+    """Decode deep colour with FFmpeg, if the 8 bits that Pillow gives are too few to show it."""
+    image.fp.seek(0)
+    content = image.fp.read()
+    header = _JPEG_2000_HEADER.search(content)
+    if image.mode not in ("RGB", "RGBA") or not header or header[1][0] & 0x7F < 8:
+        return None
+    if not 0 < np.ptp(np.asarray(image)[..., :3]) < _FEW_LEVELS:
+        return None
+    with needing("video", f"reading the 16-bit colour of {name}"):
+        import av
+    decoder = av.CodecContext.create("jpeg2000", "r")
+    decoder.thread_count = 1
+    (frame,) = decoder.decode(av.Packet(content))
+    deep: NDArray[np.uint16] = frame.to_ndarray(format="rgb48le" if image.mode == "RGB" else "rgba64le")
+    return deep
+
+
+def _deep_colours(image: Any, name: str, second: Any = None) -> NDArray[np.uint16] | None:
     """Return all the bits of a file with 16-bit colour, or None for any other file.
 
     Pillow keeps only each sample's high byte, which is almost zero for a 10-bit camera. Decoding once more with the
     other byte order gives the low bytes.
     """
-    if image.format not in ("PNG", "TIFF", "PPM") or not image.tile:
+    if image.format not in _DEEP_FORMATS or not image.tile:
         return None
+    if image.format == "JPEG2000":
+        return _deep_jpeg_2000(image, name)
     if image.tile[0][0] == "ppm" and image.tile[0][3] == ("RGB", 65535):
         image.tile = [image.tile[0]._replace(codec_name="raw", args="RGB;16B")]
     arguments = image.tile[0].args

@@ -13,7 +13,15 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from haarvest._image.arrays import Pixels, colour_step, to_pixels
-from haarvest._image.decoding import decode, is_jpeg, naming_errors, open_image, to_plain, with_end_marker
+from haarvest._image.decoding import (
+    decode,
+    is_jpeg,
+    naming_errors,
+    open_image,
+    to_plain,
+    with_all_bits,
+    with_end_marker,
+)
 from haarvest._util.files import FilePath
 
 ImageLike = FilePath | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]
@@ -88,7 +96,7 @@ def read_image(
     name = name or name_of(image)
     if isinstance(image, Image.Image):
         with naming_errors(name):
-            plain, orientation = to_plain(image, name, grey), orientation_of(image)
+            plain, orientation = to_plain(with_all_bits(image, name), name, grey), orientation_of(image)
         pixels = orientation.apply(np.asarray(plain))
         return DecodedImage(pixels, pixels.shape[1], pixels.shape[0], own_orientation=orientation)
     with open_image(image, name) as file:
@@ -151,7 +159,7 @@ def to_pillow(image: ImageLike, order: str = "rgb", *, side: int | None = None, 
     name = name or name_of(image)
     if isinstance(image, Image.Image):
         with naming_errors(name):
-            return _copy(to_plain(image, name, False))
+            return _copy(to_plain(with_all_bits(image, name), name, False))
     colour_step(order)
     with open_image(image, name) as file:
         return _copy(*_decode_file(file, name, False, max(file.size) / side if side else 1)[:2])
@@ -164,7 +172,7 @@ def for_reuse(image: ImageLike, name: str | None = None) -> ImageLike:
     """
     name = name or name_of(image)
     with open_image(image, name) as file:
-        return image if is_jpeg(file) else _copy(*_decode_file(file, name, False, 1)[:2])
+        return image if is_jpeg(file) else np.asarray(_copy(*_decode_file(file, name, False, 1)[:2]))
 
 
 def name_of(image: object, default: str = "the picture") -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from starlette.responses import Response
 
 import haarvest as hv
-from haarvest._detection.loading import BUNDLED, MAX_MODEL_BYTES
+from haarvest._detection.loading import BUNDLED, MAX_MODEL_BYTES, from_bytes, read_model_file
 from haarvest._image.encoding import encoded
 from haarvest._methods import METHODS
 from haarvest._studio import models, previews
@@ -172,11 +172,8 @@ class Studio:
         """Open an uploaded model, or else a bundled one or one in the folder."""
         name, path = given(arguments, "name", str), arguments.get("file")
         if not isinstance(path, Path):
-            path = name if name in BUNDLED else self._listed_path(name, self._folder.models())
-        try:
-            self._use(Model(hv.load(path), name))
-        except ModelError as error:
-            raise ModelError(str(error).replace(str(path), name)) from None
+            path = None if name in BUNDLED else self._listed_path(name, self._folder.models())
+        self._use(Model(from_bytes(read_model_file(path), name) if path else hv.load(name), name))
         return {}
 
     def test(self, arguments: Arguments) -> Any:

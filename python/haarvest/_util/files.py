@@ -13,6 +13,7 @@ from haarvest.errors import OutputError, SettingError, cause_of, warn
 FilePath = str | os.PathLike[str]
 
 _PNG_END, _JPEG_END = b"\0\0\0\0IEND\xaeB`\x82", b"\xff\xd9"
+_ENDS = {b"\x89P": _PNG_END, b"\xff\xd8": _JPEG_END, b"PK": b"\0\0"}  # A zip ends with the length of its comment.
 
 
 class OutputFile:
@@ -26,7 +27,7 @@ class OutputFile:
         kind: What the file is, in a word or two, such as "report".
         force: Whether to replace any file.
         is_replaceable: The test for a format that has a checksum of its own. Other content gets a checksum from
-            `signed`, so it must be PNG, JPEG, HTML or XML.
+            `signed`, so it must be PNG, JPEG, zip, HTML or XML.
 
     Raises:
         SettingError: The file exists and may not be replaced.
@@ -67,8 +68,8 @@ def has_content(path: FilePath) -> bool:
 
 
 def signed(content: bytes, kind: str) -> bytes:
-    """Return the PNG, JPEG, HTML or XML file with a last comment that holds a checksum of `kind` and the content."""
-    body = content.removesuffix(_PNG_END if content.startswith(b"\x89PNG") else _JPEG_END)
+    """Return the PNG, JPEG, zip, HTML or XML file, ending in a comment with a checksum of `kind` and the content."""
+    body = content.removesuffix(_ENDS.get(content[:2], b""))
     return body + signature(body, kind)
 
 
@@ -80,6 +81,8 @@ def signature(body: bytes | memoryview | mmap.mmap, kind: str) -> bytes:
         return (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big") + _PNG_END
     if start.startswith(b"\xff\xd8"):
         return b"\xff\xfe" + (len(mark) + 2).to_bytes(2, "big") + mark + _JPEG_END
+    if start.startswith(b"PK"):
+        return len(mark).to_bytes(2, "little") + mark
     if start.endswith(b"ftyp"):  # MP4 players skip a `free` box.
         return (len(mark) + 8).to_bytes(4, "big") + b"free" + mark
     return b"<!-- " + mark + b" -->\n"

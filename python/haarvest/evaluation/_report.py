@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from haarvest._report.markup import format_figure, without_folders
-from haarvest._util.files import FilePath, write_atomically
+from haarvest._util.files import FilePath, signed, write_atomically
 from haarvest._util.words import counted
 from haarvest.evaluation._figures import FALSE_ALARM_BUDGETS, Measurement
 
@@ -86,8 +86,10 @@ class Report(Measurement):
         Raises:
             OutputError: The file cannot be written.
         """
-        is_json = str(path).lower().endswith(".json")
-        write_atomically(path, (json.dumps(self.to_dict(), indent=2) if is_json else self.to_html()).encode())
+        if str(path).lower().endswith(".json"):
+            write_atomically(path, json.dumps(self.to_dict(), indent=2).encode())
+        else:
+            write_atomically(path, signed(self.to_html().encode(), "report"))
 
     def sweep_table(self, setting: str) -> list[list[str]]:
         """Return a header, and a row of text for each value of a setting that was swept."""

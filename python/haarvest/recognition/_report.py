@@ -8,7 +8,7 @@ from PIL import Image
 
 from haarvest._report.charts import PALETTE, Axis, Line, chart
 from haarvest._report.markup import document, embedded, format_figure, section
-from haarvest._util.files import FilePath, write_atomically
+from haarvest._util.files import FilePath, signed, write_atomically
 from haarvest.recognition._gallery import HEIGHT, WIDTH, Floats
 from haarvest.recognition._metrics import Metrics
 
@@ -51,7 +51,7 @@ class RecognitionReport(Metrics):
         Raises:
             OutputError: The file cannot be written.
         """
-        write_atomically(path, self.to_html().encode())
+        write_atomically(path, signed(self.to_html().encode(), "report"))
 
 
 def _tiles(report: Metrics) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from haarvest._batch.sources import folders
-from haarvest._batch.sources.inputs import ARCHIVE_ENDINGS, Input, failure, suffix_of
+from haarvest._batch.sources.inputs import ARCHIVE_ENDINGS, Input, Remote, failure, suffix_of
+from haarvest._image.decoding import with_all_bits
 from haarvest.errors import SettingError
 
 
@@ -19,6 +20,14 @@ def inputs_of(sources: Any, avoid: Collection[str] = ()) -> Iterator[Input]:
     elif not isinstance(sources, Iterable):
         raise SettingError(f"sources must be a path, a picture or an iterable of them, not {type(sources).__name__}")
     return (item for position, source in enumerate(sources) for item in _expand(source, position, avoid))
+
+
+def leads_nowhere(name: str, avoid: Collection[str]) -> bool:
+    """Return whether a source is missing or holds no file, as a mistyped one does. A web URL is not tried."""
+    return not any(
+        os.path.exists(file.content) if isinstance(file.content, str) else isinstance(file.content, Remote)
+        for file in _files(name, avoid)
+    )
 
 
 def is_url(name: str) -> bool:
@@ -37,8 +46,17 @@ def _expand(source: Any, position: int, avoid: Collection[str]) -> Iterator[Inpu
     if not isinstance(source, str | os.PathLike):
         yield _snapshot(source, position)
         return
-    name = os.fsdecode(source)
-    files: Iterable[Input]
+    for file in _files(os.fsdecode(source), avoid):
+        if file.suffix and (file.alias or str(file.source)).lower().endswith(ARCHIVE_ENDINGS):
+            from haarvest._batch.sources.archives import members
+
+            yield from members(file)
+        else:
+            yield file
+
+
+def _files(name: str, avoid: Collection[str]) -> Iterator[Input]:
+    """Yield the files that a name stands for, without opening them, or else one failure."""
     if is_url(name):
         from haarvest._batch.sources.remote import remote_files
 
@@ -48,25 +66,16 @@ def _expand(source: Any, position: int, avoid: Collection[str]) -> Iterator[Inpu
     elif folders.is_pattern(name):
         files = folders.glob(name, avoid)
     else:
-        files = [Input(name, name, suffix_of(name))]
-    is_empty = True
-    for file in files:
-        is_empty = False
-        if file.suffix and (file.alias or str(file.source)).lower().endswith(ARCHIVE_ENDINGS):
-            from haarvest._batch.sources.archives import members
-
-            yield from members(file)
-        else:
-            yield file
-    if is_empty:
-        yield failure(name, "no picture or video was found there")
+        files = iter([Input(name, name, suffix_of(name))])
+    yield next(files, None) or failure(name, "no picture or video was found there")
+    yield from files
 
 
 def _snapshot(image: Any, position: int) -> Input:
     """Copy an image, because a camera loop overwrites its buffer while the batch reads ahead."""
     try:
         if isinstance(image, Image.Image):
-            return Input(position, image.copy())
+            return Input(position, with_all_bits(image, f"picture {position}").copy())
         if isinstance(image, bytes | bytearray | memoryview):
             return Input(position, bytes(image))
         if hasattr(image, "read"):

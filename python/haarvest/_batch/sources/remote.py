@@ -25,7 +25,7 @@ _SILENCE_SECONDS = 60
 
 
 def remote_files(url: str) -> Iterator[Input]:
-    name = _without_secrets(url)
+    name = without_secrets(url)
     if re.match("(rtsp|rtmp)s?://|(srt|udp)://", url, re.IGNORECASE):
         yield failure(name, "live streams are not read; pass their frames to `Detector.batch` as arrays")
         return
@@ -95,7 +95,7 @@ def _stamp(details: dict[str, Any], path: str) -> str:
     return " ".join([path, *(str(details[field]) for field in _STAMP_FIELDS if field in details)])
 
 
-def _without_secrets(text: str) -> str:
+def without_secrets(text: str) -> str:
     """Return the text without the passwords, signatures and tokens of its URLs."""
 
     def hidden(match: re.Match[str]) -> str:
@@ -117,4 +117,4 @@ def _is_web(system: Any) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    return "it was not found" if isinstance(error, FileNotFoundError) else _without_secrets(str(error) or repr(error))
+    return "it was not found" if isinstance(error, FileNotFoundError) else without_secrets(str(error) or repr(error))

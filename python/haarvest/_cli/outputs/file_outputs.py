@@ -8,13 +8,15 @@ from time import monotonic
 from typing import Any
 
 from haarvest._batch.job import Outcome
+from haarvest._batch.sources.discovery import leads_nowhere
 from haarvest._batch.sources.inputs import Input, stamp_of
+from haarvest._batch.sources.remote import without_secrets
 from haarvest._cli.outputs.destinations import Destinations, writing
 from haarvest._cli.outputs.image_writers import ImageWriters
 from haarvest._cli.outputs.journal import Checkpoint, Journal, Record
 from haarvest._cli.outputs.text_writer import TextWriter
 from haarvest._util.files import has_content, locked, refusal
-from haarvest.errors import warn
+from haarvest.errors import SettingError, warn
 
 CHECKPOINT_SECONDS = 0.25
 # Checkpoints that take longer than this, on a slow disk, are that much rarer, up to a limit.
@@ -79,6 +81,17 @@ class FileOutputs(ExitStack):
             else:
                 self._images.check_labels()
                 self._images.add_classes(classes)
+
+    def check_sources(self, sources: Iterable[str]) -> None:
+        """Refuse to replace earlier results by those of only some of the sources."""
+        if self._may_write or self._force:
+            return
+        for source in sources:
+            if leads_nowhere(source, self._places.image_folders):
+                raise SettingError(
+                    f"no picture or video was found at {without_secrets(source)}, so the earlier results are kept; "
+                    "correct it, or add --force to replace them without it"
+                )
 
     def remaining(self, inputs: Iterable[Input]) -> Iterator[Input]:
         """Yield the inputs that are new, unfinished, changed or failed."""
