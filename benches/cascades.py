@@ -2,12 +2,11 @@
 
     python benches/cascades.py                      every target, on a few pictures
     python benches/cascades.py --pictures 130       the same on all of CMU+MIT
-    python benches/cascades.py --parts scan --cascades frontalface_alt2 lbp --backend avx2
+    python benches/cascades.py scan --cascades frontalface_alt2 lbp --backend avx2
 
 It needs Debian's opencv-data and the data in ../shared, and fails if any boxes differ from OpenCV's.
 """
 
-import argparse
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ import cv2
 import numpy as np
 
 from haarvest import _core, opencv
-from harness import DATA, race, report
+from harness import DATA, parser_of, race, report
 
 FILES = [*sorted(Path("/usr/share/opencv4").glob("*cascades/*.xml")), *sorted(DATA.glob("cascades/*.xml"))]
 CASCADES = {path.stem.removeprefix("haarcascade_"): str(path) for path in FILES}
@@ -54,14 +53,14 @@ def face_regions(paths: Sequence[Path], count: int = 60) -> list[np.ndarray]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_of(__doc__, PARTS)
     parser.add_argument("--cascades", nargs="+", default=[""], help="names, or parts of names; all by default")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--backend", choices=_core.backends(), default=_core.backend())
     parser.add_argument("--pictures", type=int, default=10, help="how many, spread evenly over CMU+MIT")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=1, help="the best of this many runs counts")
     args = parser.parse_args()
+    parts = args.parts or PARTS
 
     names = [n for n in CASCADES if any(n == word if word in CASCADES else word in n for word in args.cascades)]
     if not names:
@@ -76,19 +75,19 @@ def main() -> None:
     print(f"{len(pictures)} pictures, {megapixels:.1f} megapixels, {args.threads} thread(s), {args.backend}")
     print(f"{'milliseconds in all':46}{'OpenCV':>10}{'haarvest':>10}{'ratio':>8}{'target':>7}")
 
-    if "scan" in args.parts:
+    if "scan" in parts:
         for name in names:
             best_target = 6 if args.backend == "avx2" else 12
             target = best_target if name in FRONTAL else 4 if name.startswith("lbp") else 6
             beside(name, *scan(name, pictures, args.repeats), target)
-    if "eyes" in args.parts:
+    if "eyes" in parts:
         regions = face_regions(paths)
         for name in (name for name in names if "eye" in name):
             beside(f"{name}, {len(regions)} regions of 100x100", *scan(name, regions, max(args.repeats, 3)), 3)
-    if "load" in args.parts:
+    if "load" in parts:
         jobs = [partial(module.CascadeClassifier, CASCADES[FRONTAL[0]]) for module in (cv2, opencv)]
         beside(f"loading {FRONTAL[0]}", *race(jobs, 10)[0], 1)
-    if "avx2" in args.parts and "avx2" in _core.backends():
+    if "avx2" in parts and "avx2" in _core.backends():
         _core.set_backend("avx2")
         for name in (name for name in names if name.startswith("frontalface")):
             beside(f"{name}, AVX2 forced", *scan(name, pictures, args.repeats), 6)

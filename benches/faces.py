@@ -4,7 +4,6 @@ The parts are peers, photos, accuracy, calls and training; the last needs PyTorc
 Pictures are decoded and grey, faces go down to 24 px, and one thread works unless a row says otherwise.
 """
 
-import argparse
 import resource
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import _core
-from harness import DATA, ROOT, above, race, read_truth, report, score, script
+from harness import DATA, ROOT, above, parser_of, race, read_truth, report, score, script
 
 SMALLEST = 24
 CASCADES = {
@@ -159,10 +158,10 @@ def training(_: hv.Detector) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["peers", "photos", "accuracy", "calls"])
+    parts = {one.__name__: one for one in (peers, photos, accuracy, calls, training)}
+    parser = parser_of(__doc__, parts)
     parser.add_argument("--model", default="face")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    for part in arguments.parts:
-        {one.__name__: one for one in (peers, photos, accuracy, calls, training)}[part](hv.load(arguments.model))
+    for part in arguments.parts or ("peers", "photos", "accuracy", "calls"):
+        parts[part](hv.load(arguments.model))

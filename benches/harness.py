@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import chdir
 from functools import partial
 from itertools import cycle, islice
@@ -99,15 +99,25 @@ def python(*arguments: Any) -> str:
     return done.stdout
 
 
+def parser_of(about: str | None, parts: Collection[str]) -> argparse.ArgumentParser:
+    """A command line that takes the names of some parts, and refuses any other."""
+
+    def part(name: str) -> str:
+        if name not in parts:
+            raise argparse.ArgumentTypeError(f"there is no part called {name}; there are {', '.join(parts)}")
+        return name
+
+    parser = argparse.ArgumentParser(description=about, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", type=part, help=", ".join(parts))
+    return parser
+
+
 def run_parts(about: str | None, *parts: Callable[[float], None]) -> None:
     """Runs those that the command line names, or else all, in a scratch folder. Each takes a share of its input."""
     named = {part.__name__: part for part in parts}
-    parser = argparse.ArgumentParser(description=about)
-    parser.add_argument("parts", nargs="*", help=", ".join(named))
+    parser = parser_of(about, named)
     parser.add_argument("--scale", type=float, default=1, help="the share of the usual input, to try the script")
     given = parser.parse_args()
-    if unknown := set(given.parts) - set(named):
-        parser.error(f"there is no part called {min(unknown)}; there are {', '.join(named)}")
     # pip compiles what it installs. Without that, each command would be timed while it compiles its imports.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.setdefault("PYTHONPYCACHEPREFIX", str(ROOT / "target/pycache"))

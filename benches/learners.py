@@ -26,7 +26,7 @@ from haarvest._methods.hog.model import HogDetector
 from haarvest._training.mining import MiningImage
 from haarvest.datasets import read_dataset
 from harness import DATA, race, report
-from methods import SMALLEST_FACE, apart, backgrounds, ms_per_megapixel, parser_of, photos, some, train_on_faces
+from methods import SMALLEST_FACE, apart, backgrounds, ms_per_megapixel, photos, some, train_on_faces, training_parser
 
 TIMED_SHARE = 0.25  # Of the photos, for races with slow peers.
 
@@ -138,6 +138,6 @@ def ranking(share: float, threads: int | None) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (hog, fine_hog, people, forest, ranking)}
-    options = parser_of(__doc__, parts).parse_args()
+    options = training_parser(__doc__, parts).parse_args()
     for name in options.parts or parts:
         parts[name](options.share, options.threads)

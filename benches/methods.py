@@ -25,7 +25,7 @@ from PIL import Image
 import haarvest as hv
 from haarvest._methods import METHODS
 from haarvest.datasets import read_dataset
-from harness import DATA, race
+from harness import DATA, parser_of, race
 
 SMALLEST_FACE = 36
 Item = TypeVar("Item")
@@ -87,21 +87,15 @@ def row(method: str, share: float, threads: int | None) -> str:
     return f"| `{method}` | {figures} | {len(detector.to_bytes()) / 1000:.0f} |"
 
 
-def parser_of(description: str, parts: Collection[str]) -> argparse.ArgumentParser:
-    def part(name: str) -> str:
-        if name not in parts:
-            raise argparse.ArgumentTypeError(f"there is no {name}")
-        return name
-
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", type=part, help=", ".join(parts))
+def training_parser(about: str, parts: Collection[str]) -> argparse.ArgumentParser:
+    parser = parser_of(about, parts)
     parser.add_argument("--share", type=float, default=1.0, help="of the training and test pictures")
     parser.add_argument("--threads", type=int, help="for training; scans are timed on one")
     return parser
 
 
 if __name__ == "__main__":
-    options = parser_of(__doc__, METHODS).parse_args()
+    options = training_parser(__doc__, METHODS).parse_args()
     print(
         "| method | AP | recall at 10 false alarms | at 50 | training, s | peak memory, GB "
         f"| scan from {SMALLEST_FACE} px, ms per megapixel | model, kB |\n{'|---' * 8}|"

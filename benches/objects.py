@@ -3,7 +3,6 @@
 The parts are accuracy, five, labels, speed and memory. Figures are means over three seeds.
 """
 
-import argparse
 import io
 import resource
 import subprocess
@@ -21,7 +20,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest.datasets import Dataset, read_dataset
-from harness import DATA, above, race, read_truth, report, score
+from harness import DATA, above, parser_of, race, read_truth, report, score
 
 OBJECTS, SEEDS = DATA / "objects", range(3)
 SETS = {  # What to train on, and the targets for AP.
@@ -152,8 +151,6 @@ def memory() -> None:
 
 if __name__ == "__main__":
     parts = {one.__name__: one for one in (accuracy, five, labels, speed, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=parts)
     warnings.simplefilter("ignore", hv.HaarvestWarning)
-    for part in parser.parse_args().parts:
+    for part in parser_of(__doc__, parts).parse_args().parts or parts:
         parts[part]()

@@ -1,13 +1,12 @@
 """Recognition, here and in OpenCV's cv2.face, side by side on one thread.
 
     python benches/recognition.py                          every target
-    python benches/recognition.py --parts speed scale      only the timings
+    python benches/recognition.py speed scale              only the timings
     python benches/recognition.py --people 12              a quick check that it runs
 
 It needs the data in ../shared.
 """
 
-import argparse
 import resource
 import sys
 from collections.abc import Callable
@@ -21,7 +20,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import haarvest as hv
-from harness import race, report
+from harness import parser_of, race, report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers.error_rates import face_set, identify_rates, random_gallery, verify_rates
@@ -137,8 +136,7 @@ def scale(sets: Sets) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (accuracy, open_set, verification, halves, photos, speed, scale)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser = parser_of(__doc__, parts)
     parser.add_argument("--people", type=int, help="use only so many of each set's people")
     options, sets = parser.parse_args(), {}
     for name, (gallery, probes) in (("ORL", orl(SHARED)), ("Yale B", yale(SHARED))):
@@ -146,7 +144,7 @@ def main() -> None:
         sets[name] = gallery.of(*people), probes.of(*people)
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        for name in options.parts:
+        for name in options.parts or parts:
             parts[name](sets)
 
 

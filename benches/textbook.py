@@ -20,7 +20,7 @@ from PIL import Image
 
 import haarvest as hv
 from harness import DATA, race, report
-from methods import parser_of, train_on_faces
+from methods import train_on_faces, training_parser
 
 FACES, BACKGROUNDS = DATA / "faces/caltech_crops.zip", DATA / "backgrounds"
 SIDE = 24
@@ -98,7 +98,7 @@ def cascade(_: Path, options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (ten, solve, stages, mined, cascade)}
-    parser = parser_of(__doc__, parts)
+    parser = training_parser(__doc__, parts)
     parser.set_defaults(threads=1)
     parser.add_argument("--stages", type=int, default=1)
     parser.add_argument("--traincascade", type=Path, help="the program opencv_traincascade")

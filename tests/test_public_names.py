@@ -1,9 +1,11 @@
 """The names that the docs show exist, and the public calls explain themselves."""
 
 import dataclasses
+import functools
 import inspect
 import pkgutil
 import re
+import types
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,18 @@ def test_a_public_call_documents_its_arguments_and_has_an_example(call):
     for name in inspect.signature(call).parameters.keys() - {"self"}:
         assert re.search(rf"^ +\**{name}: ", call.__doc__, re.MULTILINE), name
     assert all(f"{section}:\n" in call.__doc__ for section in ("Raises", "Example"))
+
+
+@pytest.mark.parametrize("module", ["", ".datasets", ".evaluation", ".opencv", ".parts", ".recognition"])
+def test_everything_public_has_a_docstring(module):
+    """Ruff asks for none in a private module, which is where the public names are defined."""
+    module = pkgutil.resolve_name(f"haarvest{module}")
+    public = {name: getattr(module, name) for name in module.__all__ if name != "data"}
+    for name, kind in [item for item in public.items() if inspect.isclass(item[1])]:
+        own = (vars(base) for base in reversed(kind.__mro__) if base.__module__.startswith("haarvest"))
+        public |= {f"{name}.{key}": one for members in own for key, one in members.items() if key[0] != "_"}
+    kinds = (type, types.FunctionType, property, classmethod, staticmethod, functools.cached_property)
+    assert [name for name, one in public.items() if isinstance(one, kinds) and not one.__doc__] == []
 
 
 def test_the_options_are_the_same_wherever_they_are_offered():

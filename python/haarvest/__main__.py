@@ -1,3 +1,5 @@
+"""`python -m haarvest` runs the command."""
+
 from haarvest._cli import main
 
 if __name__ == "__main__":

@@ -135,7 +135,6 @@ def _degrees(angles: str | None) -> tuple[float, ...] | None:
 
 def _settings(job: Job, places: Destinations, options: dict[str, Any], coco_ids: Path | None) -> dict[str, Any]:
     """Return all that a resumed run must share with the earlier one."""
-
     paths = {"counts": places.counts, "draw": places.draw, "crops": places.crops, "coco_ids": coco_ids}
     flags = (
         options | {"format": places.format} | {name: path and os.path.realpath(path) for name, path in paths.items()}

@@ -40,7 +40,7 @@ def fetch() -> Path:
 
 
 def _make_readable(path: str, action: str, _: object) -> None:
-    """pooch's downloads are private, and a container is often built by one user and run by another."""
+    """Pooch's downloads are private, and a container is often built by one user and run by another."""
     if action != "fetch":
         Path(path).chmod(0o644)
 

@@ -36,6 +36,7 @@ class HaarSpecies:
         whole(1, 1000)("features", self.features)
 
     def random(self, count: int, rng: Generator) -> Population:
+        """Return `count` new individuals."""
         return _random_features(count * self.features, rng).reshape(count, self.features, 6)
 
     def mutated(self, population: Population, rng: Generator) -> Population:
