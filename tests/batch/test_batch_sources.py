@@ -17,6 +17,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest._batch.executors.threads import ThreadWorkers
+from haarvest._batch.sources.discovery import leads_nowhere
 from helpers.media import assert_finds_face, encoded, files_in, scene, write_video
 
 
@@ -241,6 +242,7 @@ def test_web_urls(detector, photos):
         host = f"127.0.0.1:{server.server_port}"
         urls = [f"http://me:secret@{host}/{name}" for name in ("photos/a.jpg?v=1", "gone.jpg", "a.mp4")]
         image, gone, *frames = detector.batch(urls)
+        assert [leads_nowhere(url, ()) for url in urls] == [False, True, False]
         server.shutdown()
     assert image.source == f"http://{host}/photos/a.jpg?v=1" and image.detections == detector("photos/a.jpg")
     assert f"{host}/gone.jpg" in str(gone.error) and "secret" not in str(gone.error)

@@ -46,7 +46,8 @@ def test_a_mistyped_source_costs_no_results(run, sources, options, name):
     assert run("phtos", *options.split(), "--force")[0] == 1 and files_in("out") == before
     Path("unmounted").mkdir()
     for typo in ("phtos", "photos/*.jgp", "unmounted", "memory://phtos"):
-        for words, stdin in (([typo], ""), ([sources[0], typo], ""), ([sources[0], "-"], typo)):
+        listed = [] if "://" in typo else [([sources[0], "-"], typo)]
+        for words, stdin in [([typo], ""), ([sources[0], typo], ""), *listed]:
             status, _, said = run(*words, *options.split(), stdin=stdin.encode())
             assert status == 2 and typo in said and "--force" in said and files_in("out") == before
     assert run(*sources, *options.split())[0] == 0

@@ -5,6 +5,7 @@ import os
 import threading
 import warnings
 from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +14,7 @@ import typer
 from haarvest import load
 from haarvest._batch.job import Job
 from haarvest._batch.running import checked_options, run
-from haarvest._batch.sources.discovery import inputs_of
+from haarvest._batch.sources.discovery import inputs_of, is_url
 from haarvest._cli import FAILED
 from haarvest._cli.arguments import Force, Threads
 from haarvest._cli.outputs.destinations import Destinations, format_of
@@ -102,7 +103,9 @@ def command(
             outputs = stack.enter_context(file_outputs.FileOutputs(places, tables, report))
             settings = _settings(job, places, given | {"every": every}, coco_ids) if places.can_resume else {}
             outputs.open(job.classes, settings, root, resume, force, threads)
-            outputs.check_sources(source_list if checks_list else source_list.named)
+            # A list may hold millions of URLs, too many to try ahead.
+            listed = (name for name in source_list if not is_url(name)) if checks_list else ()
+            outputs.check_sources(chain(source_list.named, listed))
         stack.enter_context(bar).done = outputs.results
         if bar.is_shown:
             threading.Thread(target=estimate, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,15 @@ def inputs_of(sources: Any, avoid: Collection[str] = ()) -> Iterator[Input]:
 
 
 def leads_nowhere(name: str, avoid: Collection[str]) -> bool:
-    """Return whether a source is missing or holds no file, as a mistyped one does. A web URL is not tried."""
-    return not any(
-        os.path.exists(file.content) if isinstance(file.content, str) else isinstance(file.content, Remote)
-        for file in _files(name, avoid)
-    )
+    """Return whether a source is missing or holds no file, as a mistyped one does."""
+    return not any(_exists(file.content) for file in _files(name, avoid))
+
+
+def _exists(content: Any) -> bool:
+    if isinstance(content, Remote):
+        with suppress(Exception):  # Each file system has errors of its own.
+            return bool(content.system.exists(content.path))
+    return isinstance(content, str) and os.path.exists(content)
 
 
 def is_url(name: str) -> bool:
