@@ -42,7 +42,7 @@ def test_from_a_folder_of_pictures_to_a_saved_detector(shared, tmp_path, start, 
     assert len(read_dataset(tmp_path).examples) == 6
 
     page["#to-train"].click()
-    page.reads("#material", "6 finished pictures")
+    page.reads("#training-data", "6 finished pictures")
     page["#start"].click()
     page.reads("#status", "Trained in")
     assert "training accuracy" in page["#status"].text

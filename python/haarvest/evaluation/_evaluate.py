@@ -161,7 +161,7 @@ def _pair_classes(
         pairs[0] = labelled[0]
     shared = list(dict.fromkeys(name for name in pairs.values() if name))
     if labelled and not shared:
-        hint = "; choose one of labelled with classes=[...] or --class" if len(detected) == 1 else ""
+        hint = "; choose one of theirs with classes=[...] or --class" if len(detected) == 1 else ""
         raise DataError(f"the detector finds {', '.join(detected)}, but the labels have {', '.join(labelled)}{hint}")
     if unscored := [name for name in labelled if name not in shared]:
         problems.append(f"the detector does not know these classes, which are not scored: {', '.join(unscored)}")

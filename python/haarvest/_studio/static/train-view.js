@@ -106,7 +106,7 @@ function draw() {
   const marks = [...known.names.keys()].map((number) => known.marks.get(number) ?? []);
   const used = marks.filter(([finished, , heldOut]) => finished && !heldOut);
   const boxes = used.reduce((sum, [, count]) => sum + count, 0);
-  say("material", `Learns from ${counted(used.length, "finished picture")} with ${boxes} ${boxes === 1 ? "box" : "boxes"}.`);
+  say("training-data", `Learns from ${counted(used.length, "finished picture")} with ${boxes} ${boxes === 1 ? "box" : "boxes"}.`);
   $("start").disabled = !boxes || Boolean(training?.running);
   $("stop").disabled = !training?.running || training.stopped;
   $("run").hidden = !training;
