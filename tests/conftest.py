@@ -84,4 +84,4 @@ def unseen():
 
 @pytest.fixture(scope="session")
 def signs(pairs):
-    return hv.train(pairs, rounds=96)
+    return hv.train(pairs, rounds=96, refine=False)

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ from haarvest._cli.arguments import Data, Force, Images, Threads, parse_setting
 from haarvest._detection.detector import Detector
 from haarvest._methods import METHODS
 from haarvest._training.train import train
+from haarvest._training.trainer import EFFORTS
 from haarvest._util.files import OutputFile
 from haarvest._util.terminal import in_columns, tell
 from haarvest.errors import ModelError, OutputError, SettingError
@@ -28,13 +29,16 @@ def command(
     settings: Annotated[
         list[str] | None, typer.Option("--set", help="A setting of the method, such as population=200; repeatable.")
     ] = None,
+    effort: Annotated[
+        str, typer.Option(help=f"One of {', '.join(EFFORTS)}. More work gives a more accurate detector.")
+    ] = "normal",
     seed: Annotated[int, typer.Option(help="The same data and seed give the same model.")] = 0,
     threads: Threads = None,
     force: Force = False,
 ) -> None:
     """Train a detector from labelled pictures. Ctrl-C keeps the model so far."""
     output = OutputFile(out, "detector model", force, _is_model)
-    given = dict(map(parse_setting, settings or []))
+    given: dict[str, Any] = {"effort": effort} | dict(map(parse_setting, settings or []))
     detector = train(
         data,
         images=images,

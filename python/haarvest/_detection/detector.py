@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from itertools import product
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -320,6 +320,23 @@ class Detector(ABC):
         swap, mirror_x, mirror_y = decoded.own_orientation
         scores = scores[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1]
         return np.ascontiguousarray(scores.T if swap else scores)
+
+    def with_threshold(self, threshold: float) -> Self:
+        """Return a copy whose calls keep another confidence by default. Saving the copy keeps that threshold.
+
+        Args:
+            threshold: The lowest confidence to keep, from 0 to 1.
+
+        Returns:
+            The copy. This detector stays as it is.
+
+        Raises:
+            SettingError: The threshold is not a number from 0 to 1.
+
+        Example:
+            >>> detector.with_threshold(0.3).save("signs.hv")
+        """
+        return type(self)(self._header | {"threshold": number("threshold", threshold, 0, 1)}, self._arrays)
 
     def save(self, path: FilePath) -> None:
         """Write the model file, which holds neither the names of training files nor a recognisable image.

@@ -21,6 +21,8 @@ class Method:
     summary: str
     package: str
     settings_name: str = "Settings"
+    can_propose: bool = True
+    """Whether its detector runs on the common scan, whose boxes a refiner can take."""
 
     @property
     def settings(self) -> Any:
@@ -47,7 +49,12 @@ METHODS = {
     for method in (
         Method("evolve", "The best start: evolved features of colour and edges, joined by boosting.", "evolve"),
         Method("evolve-classic", "Evolved features of brightness alone, and discrete AdaBoost.", "haar"),
-        Method("viola-jones", "Tries every feature and builds a staged cascade that OpenCV can run.", "viola_jones"),
+        Method(
+            "viola-jones",
+            "Tries every feature and builds a staged cascade that OpenCV can run.",
+            "viola_jones",
+            can_propose=False,
+        ),
         Method("hog", "Histograms of oriented gradients, with a linear SVM.", "hog"),
         Method("tree", "One decision tree.", "trees"),
         Method("bagging", "Many decision trees, each from a sample of the data.", "trees", "EnsembleSettings"),

@@ -31,6 +31,12 @@ class Patch(NamedTuple):
     object_box: tuple[float, ...]
     is_standardised: bool = False
 
+    @classmethod
+    def centred(cls, side: int, context: float) -> Self:
+        """Return a patch that shows `context` times a box's width and height."""
+        margin = side * (1 - 1 / context) / 2
+        return cls(side, (margin, margin, side - margin, side - margin))
+
 
 class Stage(NamedTuple):
     """One look at the best boxes so far. The extension reads these fields by name.

@@ -9,7 +9,6 @@ from haarvest._studio.label import Label
 from haarvest._studio.notices import collecting, message_of
 from haarvest._studio.store import Store
 
-_ROUNDS, _FEWEST_ROUNDS = 96, 32
 _MOST_IMAGES = 40
 _SURVEYED = 200
 _MOST_PROPOSALS = 100
@@ -83,9 +82,8 @@ class Learner:
         in_turns = sorted((turn, name) for names in by_class.values() for turn, name in enumerate(names))
         chosen = list(dict.fromkeys(name for _, name in in_turns))[:_MOST_IMAGES]
         dataset = self._store.dataset({name: finished[name] for name in chosen})
-        rounds = max(_ROUNDS // max(len(dataset.classes), 1), _FEWEST_ROUNDS)
         with collecting([]):  # Notices about a few pictures would only nag. The Train view shows its own.
-            return hv.train(dataset, rounds=rounds, progress=lambda _: self._is_closed)
+            return hv.train(dataset, effort="quick", progress=lambda _: self._is_closed)
 
     def _survey(self) -> None:
         """Each detector looks at the pictures that have waited longest, until there is more to learn."""

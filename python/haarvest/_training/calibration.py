@@ -43,17 +43,17 @@ def fit_box_adjustment(matches: Matches) -> BoxAdjustment:
     return BoxAdjustment(float(np.clip(1 + excess.sum() / (len(found) + 2) - pad * inverse.mean(), 0.85, 1.15)), pad)
 
 
-def calibrate(expected: float, validation: Matches | None, positive_weight: float = 1.0) -> Calibration:
+def calibrate(
+    expected: float, validation: Matches | None, positive_weight: float = 1.0, slope: float = _PRIOR_SLOPE
+) -> Calibration:
     """Fit a logistic regression to the validation boxes, with a prior that stands alone when there are none.
 
-    `expected` is the prior's midpoint. A validation object counts `positive_weight` times.
+    `expected` and `slope` are the prior's midpoint and slope. A validation object counts `positive_weight` times.
     """
     steps = np.linspace(-1, 1, 81)
     midpoints = math.log(expected) + 5 * steps[:, None]
-    slopes = _PRIOR_SLOPE * np.exp(1.2 * steps[None, ::4])
-    cost = (5 * steps[:, None] / _MIDPOINT_PRIOR_STD) ** 2 / 2 + (
-        np.log(slopes / _PRIOR_SLOPE) / _SLOPE_PRIOR_STD
-    ) ** 2 / 2
+    slopes = slope * np.exp(1.2 * steps[None, ::4])
+    cost = (5 * steps[:, None] / _MIDPOINT_PRIOR_STD) ** 2 / 2 + (np.log(slopes / slope) / _SLOPE_PRIOR_STD) ** 2 / 2
     if validation is not None:
         is_false_positive = ~validation.is_true_positive
         is_false_positive[validation.suspected_unlabelled()] = False

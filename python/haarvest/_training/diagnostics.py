@@ -26,7 +26,7 @@ def warn_of_result(name: str, history: Mapping[str, Any], is_best_effort: bool) 
     if is_poor and is_best_effort and estimate["objects"] >= _FEWEST_TO_JUDGE:
         warn(
             f"{name} varies too much for this kind of detector, or needs more pictures: its AP on held-out "
-            f"pictures is {estimate['ap']:.2f}. Rigid objects seen from one side work best; try a class for each pose"
+            f"pictures is {estimate['ap']:.2f}. Label more pictures, box all its objects alike, or try a higher effort"
         )
     if suspects:
         # A saved model does not hold them, so the warning lists them all.

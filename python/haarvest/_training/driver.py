@@ -1,9 +1,8 @@
 """The pipeline that every method runs in: load, split, fit the scorer, calibrate, refit on all, and assemble."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ from haarvest._training.data.images import AnnotatedImage
 from haarvest._training.data.layout import WindowLayout, data_scale_of, window_layout
 from haarvest._training.data.splits import WHOLE_CROP, Split, TrainingData
 from haarvest._training.matching import Matches, first_within, scanned_pixels
-from haarvest._training.run import Round, Run
+from haarvest._training.run import Run
 from haarvest._training.trainer import DataSettings, Recipe, Step, Trainer, TrainingTask
 from haarvest.errors import DataError, SettingError, warn
 
@@ -48,7 +47,43 @@ class ClassResult(NamedTuple):
 
 def train_detector(run: Run, settings: DataSettings, recipe: Recipe) -> Detector:
     """Run the whole pipeline for a method's recipe."""
-    data, layouts = _load(run, settings, recipe)
+    layouts = class_layouts(run, settings, recipe)
+    if not (run.dataset.crops or settings.min_size):
+        for class_id, sizes in run.object_sizes().items():
+            diagnostics.warn_of_small_objects(run.dataset.classes[class_id], sizes, layouts[class_id].min_size)
+    data = load(run, settings, recipe, min(layout.min_size / layout.own_size for layout in layouts.values()))
+    return assemble(run, settings, recipe, train_classes(run, settings, recipe, data, layouts))
+
+
+def class_layouts(run: Run, settings: DataSettings, recipe: Recipe) -> dict[int, WindowLayout]:
+    """Choose the window of each class that has boxes."""
+    spec, is_crops = recipe.spec._replace(side=settings.window or recipe.spec.side), run.dataset.crops
+    return {
+        class_id: window_layout(
+            sizes,
+            spec if settings.window or is_crops else spec.fitted_to(sizes),
+            settings.box or WHOLE_CROP if is_crops else None,
+            settings.min_size,
+        )
+        for class_id, sizes in run.object_sizes().items()
+    }
+
+
+def load(run: Run, settings: DataSettings, recipe: Recipe, shrink: float) -> TrainingData:
+    """Decode the images with no more detail than they have when they are shrunk by this."""
+    if settings.box and not run.dataset.crops:
+        raise SettingError("box is a setting for folders of crops; labelled pictures have boxes of their own")
+    box = settings.box or WHOLE_CROP
+    return TrainingData(
+        run.dataset, run.backgrounds, colour=recipe.colour, finest_shrink=shrink, box=box, threads=run.threads
+    )
+
+
+def train_classes(
+    run: Run, settings: DataSettings, recipe: Recipe, data: TrainingData, layouts: Mapping[int, WindowLayout]
+) -> dict[str, ClassResult]:
+    """Fit and calibrate one class after another, until the run is stopped."""
+    layouts = {class_id: layout for class_id, layout in layouts.items() if len(data.images_of(class_id))}
     results: dict[str, ClassResult] = {}
     for place, (class_id, layout) in enumerate(layouts.items()):
         slots = range(place * recipe.steps, (place + 1) * recipe.steps)
@@ -56,48 +91,40 @@ def train_detector(run: Run, settings: DataSettings, recipe: Recipe) -> Detector
             results[data.classes[class_id]] = result
         if run.is_stopped:
             break
-    if not results:
+    return results
+
+
+def assemble(run: Run, settings: DataSettings, recipe: Recipe, results: Mapping[str, ClassResult]) -> Detector:
+    """Join the classes' models in one detector."""
+    finished = list(results.values())
+    is_best_effort = all(result.is_best_effort for result in finished)
+    header = conclude(run, settings, {name: result.history for name, result in results.items()}, is_best_effort)
+    return recipe.assemble(header | finished[0].header, [one.model for one in finished], [one.mean for one in finished])
+
+
+def conclude(
+    run: Run, settings: DataSettings, histories: Mapping[str, dict[str, Any]], is_best_effort: bool
+) -> dict[str, Any]:
+    """Warn of what training found out, and return the header of a model of these classes."""
+    if not histories:
         raise KeyboardInterrupt if run.is_stopped else DataError(diagnostics.NOTHING_TO_TELL_APART)
-    if left_out := [name for name in data.classes if name not in results]:
+    if left_out := [name for name in run.dataset.classes if name not in histories]:
         cause = "training was stopped" if run.is_stopped else "there was nothing to learn them from"
         warn(f"the model lacks {', '.join(left_out)}: {cause}")
-    for name, result in results.items():
-        diagnostics.warn_of_result(name, result.history, result.is_best_effort and not run.is_stopped)
-    return _assemble(run, settings, recipe, results)
-
-
-def _load(run: Run, settings: DataSettings, recipe: Recipe) -> tuple[TrainingData, dict[int, WindowLayout]]:
-    """Choose each class's window, and decode the images at the detail that those need."""
-    dataset, box = run.dataset, settings.box or WHOLE_CROP
-    if settings.box and not dataset.crops:
-        raise SettingError("box is a setting for folders of crops; labelled pictures have boxes of their own")
-    layouts, spec = {}, recipe.spec._replace(side=settings.window or recipe.spec.side)
-    for class_id, sizes in run.object_sizes().items():
-        own = spec if settings.window or dataset.crops else spec.fitted_to(sizes)
-        layouts[class_id] = window_layout(sizes, own, box if dataset.crops else None, settings.min_size)
-        if not (dataset.crops or settings.min_size):
-            diagnostics.warn_of_small_objects(dataset.classes[class_id], sizes, layouts[class_id].min_size)
-    shrink = min(layout.min_size / layout.own_size for layout in layouts.values())
-    data = TrainingData(
-        dataset, run.backgrounds, colour=recipe.colour, finest_shrink=shrink, box=box, threads=run.threads
-    )
-    return data, {class_id: layout for class_id, layout in layouts.items() if len(data.images_of(class_id))}
-
-
-def _assemble(run: Run, settings: DataSettings, recipe: Recipe, results: dict[str, ClassResult]) -> Detector:
+    for name, history in histories.items():
+        diagnostics.warn_of_result(name, history, is_best_effort and not run.is_stopped)
     header: dict[str, Any] = {
         "method": run.method,
-        "classes": list(results),
+        "classes": list(histories),
         "threshold": 0.5,
         "crop_box": list(settings.box or WHOLE_CROP),
         "seed": run.seed,
         "settings": {name: value for name, value in asdict(settings).items() if value is not None},
-        "training": {name: result.history for name, result in results.items()},
+        "training": dict(histories),
     }
     if run.backgrounds:
         header["negatives"] = len(run.backgrounds)
-    finished = list(results.values())
-    return recipe.assemble(header | finished[0].header, [one.model for one in finished], [one.mean for one in finished])
+    return header
 
 
 class _ClassTraining:
@@ -134,7 +161,9 @@ class _ClassTraining:
         model = replace(
             model, postprocessing=model.postprocessing._replace(calibration=calibration, adjustment=self._adjustment)
         )
-        history = self._history | {"look_alikes": self._suspected_unlabelled()} | trainer.history()
+        history = (
+            self._history | {"look_alikes": self._data.places(trainer.miner.suspected_unlabelled)} | trainer.history()
+        )
         return ClassResult(model, self._mean, trainer.header(), history, trainer.is_best_effort)
 
     def _split(self, mirror: bool | None) -> list[int]:
@@ -196,30 +225,7 @@ class _ClassTraining:
         return matches, positive_weight_for_crops(matches, len(images)) if is_crops else 1.0
 
     def _follow(self, steps: Iterator[Step]) -> bool:
-        """Record and report each step until the run is stopped. Return whether there was any."""
-        errors, name = self._history["error"], self._task.class_name
-        before = len(errors)
-        for step in steps:
-            errors.append(round(step.error, 4))
-            self._history["fitness"] += [round(best, 4) for best in step.fitness[-1:]]
-            done = min(self._slots.start + len(errors), self._slots.stop)
-            self._run.report(
-                Round(name, len(errors), done, self._total, [*step.feature], [*step.fitness], step.error, self._mean)
-            )
-            if self._run.is_stopped:
-                break
-        return len(errors) > before
-
-    def _suspected_unlabelled(self) -> list[dict[str, Any]]:
-        """List them in the examples' pixels. Reports get shared, so an image is named by its own folder alone."""
-        return [
-            {
-                "source": "/".join(PurePath(self._data.examples[image.example].name).parts[-2:]),
-                "xyxy": (xyxy * image.shrink + image.origin * 2).round().clip(0).astype(int).tolist(),
-            }
-            for image, xyxy in self._trainer.miner.suspected_unlabelled
-            if image.example >= 0
-        ]
+        return self._run.follow(steps, self._history, self._task.class_name, self._mean, self._slots, self._total)
 
     def _match_training_images(self) -> Matches:
         images = self._with_objects(self._task.train.images) or self._task.train.images

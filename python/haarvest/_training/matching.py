@@ -58,7 +58,11 @@ class Matches(NamedTuple):
         def scan(image: AnnotatedImage) -> Rows:
             return find(image.pyramid, image.smallest(layout.min_size, layout.own_size))
 
-        found = map_on_threads(scan, images, threads)
+        return cls.between(map_on_threads(scan, images, threads), images, class_id)
+
+    @classmethod
+    def between(cls, found: Sequence[Rows], images: Sequence[AnnotatedImage], class_id: int) -> Self:
+        """Match each image's detections of the class to its labels."""
         image_index = np.repeat(np.arange(len(images)), [len(rows) for rows in found])
         rows = np.concatenate(found)
         xyxy, box_score = rows["xyxy"], rows["box_score"].astype(np.float64)
@@ -84,6 +88,12 @@ class Matches(NamedTuple):
             sides,
             int((own & ~ignore).sum()),
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Pool the matches of several classes."""
+        *arrays, objects = zip(*parts, strict=True)
+        return cls._make([*map(np.concatenate, arrays), sum(objects)])
 
     def without_near_misses(self) -> Self:
         """Drop the false positives that lie on objects, for labels too rough to say whether a box fits."""

@@ -1,13 +1,14 @@
 """One call of `train`: its data, its progress, and whether it has been stopped."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from haarvest._training.trainer import Step
 from haarvest.datasets import Dataset, Example
 
 
@@ -15,7 +16,7 @@ class Round(NamedTuple):
     """One round of training, as a `progress` function sees it.
 
     Attributes:
-        class_name: The class that is being trained.
+        class_name: The class that is being trained. Classes that share a cascade or a refiner are joined by commas.
         number: The round's number within the class, from 1.
         done: How many rounds of all classes are done.
         total: How many rounds of all classes are planned.
@@ -47,6 +48,8 @@ class Run:
     """The callback or Ctrl-C sets this. Training then finishes quickly with what it has."""
     is_interrupted: bool = False
     """Only Ctrl-C sets this."""
+    _done: int = 0
+    _before_phase: int = 0
 
     def object_sizes(self) -> dict[int, NDArray[np.float32]]:
         """Return the widths and heights of each class that has boxes."""
@@ -57,8 +60,36 @@ class Run:
         sizes, class_id = (xyxy[:, 2:] - xyxy[:, :2])[~ignore], class_id[~ignore]
         return {number: sizes[class_id == number] for number in np.unique(class_id).tolist()}
 
-    def report(self, progress: Round) -> None:
-        self.is_stopped |= self.callback(progress) is True
+    def begin_phase(self) -> None:
+        """Count the rounds that are reported from now on after all those so far."""
+        self._before_phase = self._done
+
+    def follow(
+        self,
+        steps: Iterable[Step],
+        history: dict[str, Any],
+        name: str,
+        mean: NDArray[np.uint8],
+        slots: range,
+        total: int,
+    ) -> bool:
+        """Record and report each step until the run is stopped. Return whether there was any.
+
+        `history` holds the steps of the classes called `name`. They take the `slots` among the phase's `total` rounds.
+        """
+        errors = history["error"]
+        before = len(errors)
+        for step in steps:
+            errors.append(round(step.error, 4))
+            history["fitness"] += [round(best, 4) for best in step.fitness[-1:]]
+            self._done = self._before_phase + min(slots.start + len(errors), slots.stop)
+            counts = len(errors), self._done, self._before_phase + total
+            self.is_stopped |= (
+                self.callback(Round(name, *counts, [*step.feature], [*step.fitness], step.error, mean)) is True
+            )
+            if self.is_stopped:
+                break
+        return len(errors) > before
 
     @contextmanager
     def stoppable(self) -> Iterator[None]:

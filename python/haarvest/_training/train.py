@@ -1,10 +1,11 @@
 """The public call `haarvest.train`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from haarvest._detection.detector import Detector
 from haarvest._methods import method_named
+from haarvest._refiner.driver import train_refined
 from haarvest._training.driver import train_detector
 from haarvest._training.run import Round, Run
 from haarvest._util.files import FilePath
@@ -56,6 +57,8 @@ def train(
     threads: int | None = None,
     progress: Callable[[Round], object] | bool | None = None,
     order: str = "rgb",
+    refine: bool | Literal["auto"] = "auto",
+    effort: Literal["quick", "normal", "high"] = "normal",
     **settings: Unpack[MethodSettings],
 ) -> Detector:
     """Train a detector from labelled images.
@@ -84,6 +87,10 @@ def train(
         progress: By default a terminal shows a bar, and `False` hides it. A function is called with each `Round`. If
             that returns `True`, or on Ctrl-C, training stops and returns the model so far.
         order: The channel order of arrays: `"rgb"`, or `"bgr"` for OpenCV's.
+        refine: Whether a small network decides on the boxes that the method proposes. `"auto"` refines the method
+            `"evolve"`, unless the data is crops or the cascade alone finds every held-out object.
+        effort: `"quick"`, `"normal"` or `"high"`. More work gives a more accurate detector. It is an amount of work,
+            and not of time, so the seed still fixes the model.
         **settings: Every method has `window`, `min_size`, `mirror` and `box`. The default one adds `rounds`,
             `population`, `generations`, `tournament`, `colour` and `coarse`. docs/methods.md explains them all.
 
@@ -111,7 +118,11 @@ def train(
     chosen = method_named(method)
     if not (progress is None or isinstance(progress, bool) or callable(progress)):
         raise SettingError(f"progress must be None, False or a function, not {progress!r}")
-    own_settings = chosen.checked_settings(settings)
+    own_settings = chosen.checked_settings(
+        {**settings, "refine": refine, "effort": None if effort == "normal" else effort}
+    )
+    if own_settings.refine and not chosen.can_propose:
+        raise SettingError(f"the method {method} cannot be refined, since OpenCV's own scan runs its cascade")
     seed, threads = whole_number("seed", seed, 0, 2**63), thread_count(threads)
 
     with ProgressBar("rounds", wanted=progress is None or progress is True) as bar:
@@ -129,7 +140,12 @@ def train(
             bar.advance(one.done - bar.done)
 
         run = Run(method, dataset, backgrounds, seed, threads, progress if callable(progress) else show)
-        detector = train_detector(run, own_settings, chosen.recipe(run, own_settings))
+        recipe = chosen.recipe(run, own_settings)
+        # Crops show nothing around an object, so there is no telling whether a refiner helps in real scenes.
+        is_refined = (
+            bool(recipe.proposing and not dataset.crops) if own_settings.refine is None else own_settings.refine
+        )
+        detector = (train_refined if is_refined else train_detector)(run, own_settings, recipe)
     if run.is_interrupted:
         warn("training was interrupted, so this is the model so far", InterruptedWarning)
     return detector

@@ -15,7 +15,18 @@ from haarvest._training.data.layout import WindowLayout, WindowSpec
 from haarvest._training.data.splits import Split
 from haarvest._training.matching import Proposer
 from haarvest._training.mining import NegativeMiner
-from haarvest._util.settings import flag, real, setting
+from haarvest._util.settings import flag, one_of, real, setting
+from haarvest.errors import SettingError
+
+EFFORTS = ("quick", "normal", "high")
+
+
+def _flag_or_auto(name: str, value: Any) -> bool | None:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, str) and value == "auto":
+        return None
+    raise SettingError(f'{name} must be "auto", True or False, not {value!r}')
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,8 @@ class DataSettings:
     min_size: float | None = setting(real(4, 1e6))
     mirror: bool | None = setting(flag)
     box: tuple[float, ...] | None = setting(crop_box)
+    refine: bool | None = setting(_flag_or_auto)
+    effort: str | None = setting(one_of(*EFFORTS))
 
 
 @dataclass(frozen=True)
@@ -114,6 +127,7 @@ class Recipe(NamedTuple):
         make_trainer: This is called once for each class.
         assemble: This builds the detector from the header, the calibrated class models and their mean windows.
         colour: Whether to use colour. With `None`, the data decides.
+        proposing: The recipe for a scorer that only proposes boxes to a refiner. With one, refining is the default.
     """
 
     spec: WindowSpec
@@ -121,3 +135,4 @@ class Recipe(NamedTuple):
     make_trainer: Callable[[TrainingTask], Trainer]
     assemble: Callable[[Mapping[str, Any], Sequence[Any], Sequence[NDArray[np.uint8]]], Detector]
     colour: bool | None = False
+    proposing: "Recipe | None" = None

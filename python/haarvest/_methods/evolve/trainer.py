@@ -15,6 +15,7 @@ from haarvest._detection.channels import Window
 from haarvest._detection.postprocessing import Postprocessing
 from haarvest._methods.evolve.hyperparameters import Hyperparameters, hyperparameters_for
 from haarvest._methods.evolve.model import EvolvedDetector
+from haarvest._methods.evolve.proposing import LARGEST_SIDE, ROUNDS, for_proposing
 from haarvest._methods.evolve.regression import fit_regression
 from haarvest._methods.evolve.sampler import WindowSampler
 from haarvest._methods.evolve.samples import ScoreTail
@@ -26,7 +27,7 @@ from haarvest._training.algorithms.genetic import check_tournament
 from haarvest._training.data.features import FeatureExtractor
 from haarvest._training.data.layout import WindowSpec, data_scale_of
 from haarvest._training.data.splits import Split
-from haarvest._training.matching import Proposer, proposer_of
+from haarvest._training.matching import Proposer, proposer_of, scanned_pixels
 from haarvest._training.run import Run
 from haarvest._training.trainer import DataSettings, Recipe, Step, Trainer, TrainingTask
 from haarvest._util.settings import flag, real, setting, whole
@@ -35,7 +36,8 @@ _FULL_EFFORT_ROUNDS = 32  # With fewer rounds, a poor result is not blamed on th
 # The search for unlabelled objects looks at windows that score as well as this share of the negatives, and in images
 # with a window that scores as well as this share of the positives. Larger shares find more, and take longer.
 _UNLABELLED_SHARE, _UNLABELLED_RANK = 1e-3, 0.9
-_HYPERPARAMETER_SETTINGS = ("rounds", "population", "generations", "tournament")
+_ROUNDS_FACTOR = {"quick": 0.25, "normal": 1, "high": 3}
+_HYPERPARAMETER_SETTINGS = ("population", "generations", "tournament")
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def recipe(run: Run, settings: Settings) -> Recipe:
     data_scale = data_scale_of(median_high(images.values()))
     given = {name: getattr(settings, name) for name in _HYPERPARAMETER_SETTINGS if getattr(settings, name) is not None}
     usual = hyperparameters_for(data_scale).coarser() if settings.coarse else hyperparameters_for(data_scale)
-    rounds = settings.rounds or usual.rounds
+    effort = settings.effort or "normal"
+    rounds = settings.rounds or round(usual.rounds * _ROUNDS_FACTOR[effort])
     # Longer training needs more samples, or it overfits them. It also needs lower reject thresholds.
     growth = min(max(rounds / usual.rounds, 1), 4 - 3 * data_scale)
 
@@ -66,6 +69,7 @@ def recipe(run: Run, settings: Settings) -> Recipe:
         params = usual.for_objects(len(task.train.positives))
         params = replace(
             params,
+            rounds=rounds,
             augmentation=params.augmentation._replace(mirror=0.5 * task.mirror),
             positives=round(growth * params.positives),
             negatives=round(growth * params.negatives),
@@ -75,8 +79,22 @@ def recipe(run: Run, settings: Settings) -> Recipe:
         )
         return SoftCascadeTrainer(task, params)
 
+    def make_proposer(task: TrainingTask) -> SoftCascadeTrainer:
+        images = task.train.images
+        pixels = np.mean([scanned_pixels(image, task.layout) for image in images])
+        objects = np.mean([len(image.objects(task.class_id)) for image in images])
+        params = for_proposing(usual, effort, proposer_rounds, float(pixels), float(objects))
+        augmentation = params.augmentation._replace(mirror=0.5 * task.mirror)
+        return SoftCascadeTrainer(task, replace(params, augmentation=augmentation, **given))
+
     spec = WindowSpec(usual.side, _core.CELL, margin=2, cover=0.94)
-    return Recipe(spec, rounds, make_trainer, EvolvedDetector.of, settings.colour)
+    alone = Recipe(spec, rounds, make_trainer, EvolvedDetector.of, settings.colour)
+    proposer_rounds = settings.rounds or round(ROUNDS[effort] * (1 + 2 * data_scale))
+    return alone._replace(
+        proposing=alone._replace(
+            spec=spec._replace(side=LARGEST_SIDE), steps=proposer_rounds, make_trainer=make_proposer
+        )
+    )
 
 
 class SoftCascadeTrainer(Trainer):

@@ -46,6 +46,8 @@ class AnnotatedImage:
     """A point of the image, times `shrink`, plus `origin` is that point in the example."""
     is_complete: bool = True
     """This is false if one of the example's boxes could not be read."""
+    is_copy: bool = False
+    """A mirrored or rotated copy is learned from, but never measured on or shown."""
 
     @property
     def area(self) -> int:
@@ -57,6 +59,15 @@ class AnnotatedImage:
         A reduced image is not enlarged again: it has no detail to show.
         """
         return max(min_size / self.shrink, min(min_size, own_size))
+
+    @property
+    def is_object(self) -> NDArray[np.bool_]:
+        """Which of the boxes are to be learned, of any class."""
+        return (self.class_id >= 0) & ~self.ignore
+
+    def as_one_class(self) -> "AnnotatedImage":
+        """Return the image with every class that is trained as class 0."""
+        return replace(self, class_id=np.where(self.class_id >= 0, 0, -1))
 
     def objects(self, class_id: int) -> Boxes:
         return self.xyxy.compress((self.class_id == class_id) & ~self.ignore, axis=0)

@@ -58,6 +58,11 @@ class WindowLayout:
         return self.cells[0] * self.cell, self.cells[1] * self.cell
 
     @property
+    def mean_side(self) -> float:
+        x1, y1, x2, y2 = self.object_box
+        return math.sqrt((x2 - x1) * (y2 - y1))
+
+    @property
     def own_size(self) -> float:
         x1, y1, x2, y2 = self.object_box
         return min(x2 - x1, y2 - y1)

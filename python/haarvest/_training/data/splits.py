@@ -1,8 +1,10 @@
 """The decoded data, and its training and validation splits for one class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,13 +13,13 @@ from PIL import Image
 
 from haarvest._image.reading import to_pillow
 from haarvest._training.data.augmentation import Positives
-from haarvest._training.data.images import AnnotatedImage, load
+from haarvest._training.data.images import AnnotatedImage, Boxes, load
 from haarvest._training.data.mosaics import MosaicBuilder
 from haarvest.datasets import Dataset, Example
 from haarvest.errors import DataError, warn
 
 WHOLE_CROP = (0.0, 0.0, 1.0, 1.0)
-_FEWEST_TO_HOLD_OUT = 8  # With fewer images, holding some out would cost more than the estimate is worth.
+FEWEST_TO_HOLD_OUT = 8  # With fewer images, holding some out would cost more than the estimate is worth.
 _ENOUGH_MOSAICS, _MOST_MOSAICS = 600, 1200  # More mosaics give mining more near misses, and take memory.
 
 
@@ -34,6 +36,9 @@ class Split:
 
 
 class TrainingData:
+    held_out: list[int] | None = None
+    """If these examples are set, every class holds them out, so that models can be compared on them."""
+
     def __init__(
         self,
         dataset: Dataset,
@@ -76,6 +81,11 @@ class TrainingData:
             warn("colour is not used, since the crops have it but the negatives are grey; add negatives in colour")
         return False
 
+    @property
+    def readable(self) -> list[int]:
+        """The examples that could be decoded."""
+        return list(self._loaded)
+
     def images_of(self, class_id: int) -> NDArray[np.intp]:
         """Return the examples that show the class."""
         return np.array(self._images_by_class.get(class_id, []), np.intp)
@@ -90,17 +100,18 @@ class TrainingData:
 
     def split(self, class_id: int, share: float, rng: Generator) -> tuple[list[int], list[int]]:
         """Return the examples to learn from, and those to hold out: none, if too few show the class."""
+        if self.held_out is not None:
+            return sorted(self._loaded.keys() - set(self.held_out)), self.held_out
         own = self.images_of(class_id)
         others = np.setdiff1d(list(self._loaded), own)
-        if len(own) < _FEWEST_TO_HOLD_OUT or (self.is_crops and self._count_empty(others) < _FEWEST_TO_HOLD_OUT):
+        if len(own) < FEWEST_TO_HOLD_OUT or (self.is_crops and self._count_empty(others) < FEWEST_TO_HOLD_OUT):
             return list(self._loaded), []
         held = {n for group in (own, others) for n in rng.permutation(group)[: round(share * len(group))].tolist()}
         return [number for number in self._loaded if number not in held], sorted(held)
 
     def subset(self, examples: Sequence[int], class_id: int, crop_size: tuple[float, float], rng: Generator) -> Split:
         """Return these examples as a split for one class. `crop_size` is the size at which the detector sees a crop."""
-        chips = [chip for number in examples for chip in self._loaded[number].chips if len(chip.xyxy)]
-        views = [view for number in examples for view in self._loaded[number].views]
+        chips, views = self.chips(examples), self.views(examples)
         backgrounds = [view for view in views if not len(view.xyxy)]
         own = [chip.objects(class_id) for chip in chips]
         other_classes = [
@@ -114,6 +125,25 @@ class TrainingData:
             Positives(chips[: len(other_classes)], other_classes, backgrounds, self.is_crops),
             self._mosaics_of(chips, backgrounds, crop_size, rng) if self.is_crops else views,
         )
+
+    def chips(self, examples: Iterable[int]) -> list[AnnotatedImage]:
+        """Return the images that these examples' objects are cut from."""
+        return [chip for number in examples for chip in self._loaded[number].chips if len(chip.xyxy)]
+
+    def views(self, examples: Iterable[int]) -> list[AnnotatedImage]:
+        """Return the images that show these examples as a whole."""
+        return [view for number in examples for view in self._loaded[number].views]
+
+    def places(self, boxes: Iterable[tuple[AnnotatedImage, Boxes]]) -> list[dict[str, Any]]:
+        """List boxes in their examples' pixels. Reports get shared, so an image is named by its own folder alone."""
+        return [
+            {
+                "source": "/".join(PurePath(self.examples[image.example].name).parts[-2:]),
+                "xyxy": (xyxy * image.shrink + image.origin * 2).round().clip(0).astype(int).tolist(),
+            }
+            for image, xyxy in boxes
+            if image.example >= 0 and not image.is_copy
+        ]
 
     def _count_empty(self, examples: NDArray[np.intp]) -> int:
         return sum(not len(self.examples[number].xyxy) for number in examples.tolist())

@@ -1,0 +1,1 @@
+"""The samples, networks and losses of scripts/train_trunks.py."""
