@@ -17,7 +17,7 @@ from dataclasses import replace
 from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -28,7 +28,6 @@ from haarvest.datasets import read_dataset
 from harness import DATA, parser_of, race
 
 SMALLEST_FACE = 36
-Item = TypeVar("Item")
 
 
 class Outcome(NamedTuple):
@@ -40,7 +39,7 @@ class Outcome(NamedTuple):
     """At 10 and at 50 false alarms."""
 
 
-def some(items: Sequence[Item], share: float) -> Sequence[Item]:
+def some[Item](items: Sequence[Item], share: float) -> Sequence[Item]:
     return items[:: round(1 / share)]
 
 
@@ -74,7 +73,7 @@ def train_on_faces(method: str, share: float, threads: int | None, **settings: A
     return Outcome(detector, seconds, kilobytes / 2**20, report.ap, recalls)
 
 
-def apart(job: Callable[..., Item], *arguments: Any, **settings: Any) -> Item:
+def apart[Item](job: Callable[..., Item], *arguments: Any, **settings: Any) -> Item:
     """In a new process, so that its peak memory is its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(job, *arguments, **settings).result()

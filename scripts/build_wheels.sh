@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the sdist, and from it the abi3 manylinux wheels, into dist/. Arguments name the CPUs: x86_64, aarch64.
-# It needs Python 3.11 or later, and Rust with each CPU's unknown-linux-gnu target. Zig links against the old glibc.
+# It needs Python 3.14 or later, and Rust with each CPU's unknown-linux-gnu target. Zig links against the old glibc.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 [ $# -gt 0 ] || set -- x86_64 aarch64

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sets up .venv-test and runs every check on a freshly built wheel. It needs Python 3.11 or later, and Rust.
+# Sets up .venv-test and runs every check on a freshly built wheel. It needs Python 3.14 or later, and Rust.
 # Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."

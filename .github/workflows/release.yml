@@ -51,7 +51,7 @@ jobs:
           manylinux: musllinux_1_2
           args: --release --locked --strip --out dist
       - run: >-
-          docker run --rm -v "$PWD:/project:ro" -w /project python:3.11-alpine
+          docker run --rm -v "$PWD:/project:ro" -w /project python:3.14-alpine
           sh -c 'apk add bash && scripts/check_wheel.sh dist/*.whl'
       - uses: actions/upload-artifact@v4
         with:
@@ -66,7 +66,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
-        with: { python-version: "3.11" }
+        with: { python-version: "3.14" }
       - uses: PyO3/maturin-action@v1
         with:
           args: --release --locked --strip --out dist

@@ -73,7 +73,12 @@ def test_a_finished_class_keeps_none_of_its_samples():
     held = {}
     tracemalloc.start()
     try:
-        hv.train(data, rounds=2, progress=lambda one: held.update({one.class_name: tracemalloc.get_traced_memory()[0]}))
+        hv.train(
+            data,
+            rounds=2,
+            refine=False,
+            progress=lambda one: held.update({one.class_name: tracemalloc.get_traced_memory()[0]}),
+        )
     finally:
         tracemalloc.stop()
     assert held["a"] > 20e6
@@ -82,7 +87,7 @@ def test_a_finished_class_keeps_none_of_its_samples():
 
 def test_a_warning_points_at_the_line_that_called():
     with pytest.warns(hv.HaarvestWarning, match="training was stopped") as notes:
-        hv.train(parts(2, 0), progress=lambda _: True)
+        hv.train(parts(2, 0), refine=False, progress=lambda _: True)
     assert {note.filename for note in notes} == {__file__}
 
 

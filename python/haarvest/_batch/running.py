@@ -16,7 +16,7 @@ from haarvest._util.threads import thread_count
 from haarvest._util.validation import whole_number
 from haarvest.errors import SettingError
 
-Outcomes = Generator[tuple[Input, Outcome], None, None]
+Outcomes = Generator[tuple[Input, Outcome]]
 
 
 def detect_all(

@@ -82,7 +82,7 @@ class Frame(NamedTuple):
         shown = self.as_shown(pixels)
         stretch = np.array([shown.width / pixels.shape[1], 1] * 2, np.float32)
         if region is not None:
-            region = (upright_region(region, read_image(pixels)) * stretch).tolist()
+            region = np.multiply(upright_region(region, read_image(pixels)), stretch).tolist()
         found = detector(np.asarray(shown), region=region, **options)
         found.xyxy /= stretch
         if found.landmarks is not None:

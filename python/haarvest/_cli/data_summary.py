@@ -51,7 +51,7 @@ def summarise(data: str, splits: Mapping[str, Dataset], problems: Sequence[str])
     ]
     cells = [[_one_line(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    table = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells]
+    table = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=False)]) for row in cells]
     examples = [example for one in datasets for example in one.examples]
     boxes = np.vstack([example.xyxy[~example.ignore] for example in examples])
     facts = {

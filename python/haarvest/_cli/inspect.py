@@ -56,7 +56,7 @@ def _is_model(target: str) -> bool:
             head = file.read(_HEAD_BYTES)
     except FileNotFoundError:
         return path.stem == target  # The loader's error lists the bundled models.
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return head.startswith(MAGIC) or b"<opencv_storage" in head
 

@@ -119,14 +119,14 @@ def evaluate(
         tell(f"Wrote {report}")
 
 
-def _load(gallery: Path) -> "Recognizer":
+def _load(gallery: Path) -> Recognizer:
     from haarvest.recognition import Recognizer
 
     return Recognizer.load(gallery)
 
 
 @contextmanager
-def _changing(gallery: Path) -> Iterator["Recognizer"]:
+def _changing(gallery: Path) -> Iterator[Recognizer]:
     """Commands that change one gallery take turns, so that none undoes another."""
     if not os.path.exists(os.path.expanduser(gallery)):  # noqa: PTH110, PTH111
         _load(gallery)  # It names the cause, before the lock would make a mistyped folder.
@@ -145,10 +145,10 @@ def _listed(paths: list[Path]) -> list[Any]:
     return [image for names in matches for name in names for image in list_images(Path(name))]
 
 
-def _tell_size(who: "Recognizer", gallery: Path) -> None:
+def _tell_size(who: Recognizer, gallery: Path) -> None:
     tell(f"Wrote {gallery}, which knows {len(who.names)} {'person' if len(who.names) == 1 else 'people'}")
 
 
-def _known_as(who: "Recognizer", name: str) -> str | int:
+def _known_as(who: Recognizer, name: str) -> str | int:
     """A gallery that was made in Python may have numbers for names."""
     return next((known for known in who.names if str(known) == name), name)

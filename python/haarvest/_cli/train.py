@@ -71,6 +71,6 @@ def _save(detector: Detector, output: OutputFile) -> None:
     except (OutputError, SettingError) as error:
         try:
             detector.save(spare := Path(tempfile.mkdtemp(prefix="haarvest-"), "model.hv"))
-        except (OSError, OutputError):
+        except OSError, OutputError:
             raise error from None
         raise OutputError(f"{error}. The model is in {spare} instead") from error

@@ -166,7 +166,8 @@ class Detections:
     @property
     def class_name(self) -> NDArray[np.str_]:
         """The name of each box's class, as strings of shape (N,)."""
-        return np.array(self.classes, str)[self.class_id]
+        names: NDArray[np.str_] = np.array(self.classes, str)[self.class_id]
+        return names
 
     def __len__(self) -> int:
         return len(self.xyxy)
@@ -174,13 +175,13 @@ class Detections:
     def __iter__(self) -> Iterator[Detection]:
         ids = self.class_id.tolist()
         names, points = (self.classes[i] for i in ids), repeat(None) if self.landmarks is None else self.landmarks
-        return map(Detection, self.xyxy, self.xywh, self.confidence.tolist(), ids, names, points)
+        return map(Detection, self.xyxy, self.xywh, self.confidence.tolist(), ids, names, points, strict=False)
 
     @overload
     def __getitem__(self, which: int | np.integer[Any]) -> Detection: ...
     @overload
-    def __getitem__(self, which: slice | Sequence[int] | NDArray[Any]) -> "Detections": ...
-    def __getitem__(self, which: Any) -> "Detection | Detections":
+    def __getitem__(self, which: slice | Sequence[int] | NDArray[Any]) -> Detections: ...
+    def __getitem__(self, which: Any) -> Detection | Detections:
         if isinstance(which, int | np.integer):
             return next(iter(self[[int(which)]]))
         some = Detections(self.xyxy[which], self.confidence[which], self.class_id[which], self.classes)

@@ -241,7 +241,7 @@ class Detector(ABC):
             found.landmarks = find_landmarks(decoded, unclipped)
         return found
 
-    def batch(self, sources: Any, executor: Any = None, **options: Unpack[BatchOptions]) -> Iterator["Result"]:
+    def batch(self, sources: Any, executor: Any = None, **options: Unpack[BatchOptions]) -> Iterator["Result"]:  # noqa: UP037
         """Find the objects in many images, on all cores.
 
         Args:

@@ -44,7 +44,7 @@ class Similarity(NamedTuple):
     shift: Points
 
     @classmethod
-    def between(cls, source: Points, targets: Points) -> "Similarity":
+    def between(cls, source: Points, targets: Points) -> Similarity:
         """Fit the least-squares transform from one shape to each of several."""
         centre = source.sum() / len(source)
         centred = source - centre

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,9 +47,6 @@ class ClassModel:
         }
 
 
-Model = TypeVar("Model", bound=ClassModel)
-
-
 class ScanningDetector(Detector):
     """A detector with one `ClassModel` for each class, all of which share one scan."""
 
@@ -69,7 +66,9 @@ class ScanningDetector(Detector):
         arrays |= {f"{class_id}/mean": mean for class_id, mean in enumerate(means)}
         return cls({**header, cls._header_key: entries}, arrays)
 
-    def _restore(self, kind: type[Model], window_shape: Callable[[Model], tuple[int, ...]]) -> tuple[Model, ...]:
+    def _restore[Model: ClassModel](
+        self, kind: type[Model], window_shape: Callable[[Model], tuple[int, ...]]
+    ) -> tuple[Model, ...]:
         """Return each class's model, checked against its mean window. The detector takes over their sizes."""
         arrays: dict[str, dict[str, NDArray[Any]]] = defaultdict(dict)
         for name, array in self._arrays.items():

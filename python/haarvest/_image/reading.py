@@ -129,7 +129,7 @@ def orientation_of(image: Image.Image) -> Orientation:
     """Return the orientation that a Pillow image's EXIF data states."""
     try:
         return _BY_EXIF_NUMBER.get(image.getexif().get(_EXIF_ORIENTATION, 1), UPRIGHT)
-    except (SyntaxError, ValueError, TypeError):  # Damaged metadata does not spoil the pixels.
+    except SyntaxError, ValueError, TypeError:  # Damaged metadata does not spoil the pixels.
         return UPRIGHT
 
 

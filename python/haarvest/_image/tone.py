@@ -92,7 +92,7 @@ def _stretch(widths: NDArray[np.float64], max_gain: float) -> tuple[float, NDArr
     gain = min(max(gains, default=0), max_gain)
     steps = widths * gain
     is_wide = steps > _MAX_QUANTILE_LEVELS
-    steps[is_wide] = steps[is_wide].clip(max=(255 - steps[~is_wide].sum()) / max(is_wide.sum(), 1))
+    steps[is_wide] = steps[is_wide].clip(max=(255 - steps[~is_wide].sum()) / max(int(is_wide.sum()), 1))
     return gain, steps
 
 

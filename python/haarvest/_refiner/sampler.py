@@ -33,7 +33,7 @@ class BoxPool(NamedTuple):
     weight: NDArray[np.float64]
 
     @classmethod
-    def of(cls, boxes: Sequence[Boxes], weights: Sequence[NDArray[np.floating]]) -> "BoxPool":
+    def of(cls, boxes: Sequence[Boxes], weights: Sequence[NDArray[np.floating]]) -> BoxPool:
         """Join each image's boxes and weights."""
         index = np.repeat(np.arange(len(boxes)), [len(own) for own in boxes])
         return cls(index, np.vstack(boxes), np.hstack(weights).astype(np.float64))

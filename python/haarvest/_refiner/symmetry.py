@@ -49,7 +49,8 @@ class Symmetry(NamedTuple):
 
 def _matrix(orientation: Orientation) -> NDArray[np.float64]:
     swap, *mirrors = orientation
-    return np.eye(2)[:: -1 if swap else 1] * np.where(mirrors, -1, 1)
+    matrix: NDArray[np.float64] = np.eye(2)[:: -1 if swap else 1] * np.where(mirrors, -1, 1)
+    return matrix
 
 
 def find_symmetry(

@@ -5,7 +5,7 @@ import tempfile
 import unicodedata
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -19,7 +19,6 @@ from haarvest._util.validation import number
 from haarvest.errors import HaarvestError, OutputError, SettingError
 
 Arguments = dict[str, Any]
-Value = TypeVar("Value")
 
 _MOST_JSON_BYTES = 4 << 20
 _LONGEST_NAME = 200
@@ -60,7 +59,7 @@ def route(method: str, path: str, handle: Callable[[Arguments], Any], upload_lim
     return Route(path, endpoint, methods=[method])
 
 
-def given(arguments: Any, name: str, kind: type[Value], default: Value | None = None) -> Value:
+def given[Value](arguments: Any, name: str, kind: type[Value], default: Value | None = None) -> Value:
     value = arguments.get(name, default) if isinstance(arguments, dict) else None
     if not isinstance(value, kind):
         raise SettingError(f"the request needs {name}, as {kind.__name__}")
@@ -97,7 +96,7 @@ async def _body(request: Request, limit: int) -> AsyncIterator[bytes]:
 def _parsed(body: bytes) -> Arguments:
     try:
         return {**json.loads(body or b"{}")}
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise SettingError("the request is not a JSON object") from None
 
 

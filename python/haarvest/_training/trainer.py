@@ -135,4 +135,4 @@ class Recipe(NamedTuple):
     make_trainer: Callable[[TrainingTask], Trainer]
     assemble: Callable[[Mapping[str, Any], Sequence[Any], Sequence[NDArray[np.uint8]]], Detector]
     colour: bool | None = False
-    proposing: "Recipe | None" = None
+    proposing: Recipe | None = None

@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import field, fields
 from difflib import get_close_matches
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from haarvest._util.validation import choice, flag, number, whole_number
 from haarvest.errors import SettingError
 
 __all__ = ["checked", "flag", "one_of", "real", "setting", "whole"]
 
-Settings = TypeVar("Settings")
 Check = Callable[[str, Any], Any]
 
 
@@ -32,7 +31,7 @@ def one_of(*choices: str) -> Check:
     return partial(choice, choices=choices)
 
 
-def checked(kind: type[Settings], given: Mapping[str, Any], method: str) -> Settings:
+def checked[Settings](kind: type[Settings], given: Mapping[str, Any], method: str) -> Settings:
     """Build the settings, and refuse by name any that is unknown or cannot work. `None` stands for the default."""
     checks = {one.name: one.metadata["check"] for one in fields(kind)}  # type: ignore[arg-type]
     for name in given.keys() - checks.keys():

@@ -2,13 +2,9 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from haarvest import _core
 from haarvest._util.validation import whole_number
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def thread_count(threads: int | None) -> int:
@@ -22,7 +18,7 @@ def thread_count(threads: int | None) -> int:
     return 1 if threads == 1 else min(threads, _core.cores())
 
 
-def map_on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def map_on_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """Return the results in order. Ctrl-C waits only for the items that have begun."""
     from concurrent.futures import ThreadPoolExecutor  # Detection alone should not pay for this import.
 

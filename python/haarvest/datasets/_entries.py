@@ -131,7 +131,7 @@ def parse_number(value: Any) -> float:
     """Parse a coordinate. It may have a decimal comma, unless that could also separate thousands."""
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         text = unicodedata.normalize("NFKC", text_of(value)).strip().replace("−", "-")
     whole, comma, decimals = text.partition(",")
     if comma and len(decimals) == 3 and 0 < len(whole.lstrip("-0")) <= 2:
@@ -166,7 +166,7 @@ def parse_flag(value: Any) -> bool:
 def size_or_none(width: Any, height: Any) -> tuple[float, float] | None:
     try:
         size = parse_number(width), parse_number(height)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return size if all(0 < side < 1e9 for side in size) else None
 

@@ -69,7 +69,7 @@ class Storage:
             except PermissionError as error:
                 self.problems.append(f"{folder}: cannot be listed: {cause_of(error)}")
                 return {}
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 return {}
         return self._listings[folder]
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar, Unpack
+from typing import Any, Unpack
 
 from PIL import Image
 
@@ -25,8 +25,6 @@ from haarvest.datasets._reading import summarise_problems
 from haarvest.errors import DataError, PictureError, SettingError, warn
 from haarvest.evaluation._report import Report
 from haarvest.evaluation._scoring import score_boxes, score_crops
-
-Result = TypeVar("Result")
 
 
 def evaluate(
@@ -116,13 +114,13 @@ def evaluate(
 
 
 @dataclass
-class _Predictions(Generic[Result]):
+class _Predictions[Result]:
     examples: list[Example] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     seconds: float = 0.0
 
 
-def _predict(
+def _predict[Result](
     dataset: Dataset, problems: list[str], bar: ProgressBar, predict: Callable[[Example], Result]
 ) -> _Predictions[Result]:
     predictions = _Predictions[Result]()

@@ -21,7 +21,7 @@ class Trial(NamedTuple):
     """
 
     value: Any
-    report: "Report"
+    report: Report
     training_seconds: float
 
 
@@ -128,4 +128,6 @@ class Report(Measurement):
 
 def _aligned(table: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table)
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=False)]) for row in table
+    )

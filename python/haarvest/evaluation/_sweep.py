@@ -102,7 +102,7 @@ def sweep(
             with warnings.catch_warnings(action="ignore", category=HaarvestWarning):
                 trial = Trial(value, measure(model, data), seconds)
             sweeps.setdefault(name, []).append(trial)
-    except (KeyboardInterrupt, InterruptedWarning):
+    except KeyboardInterrupt, InterruptedWarning:
         message = f"the sweep was interrupted after {sum(map(len, sweeps.values()))} of {len(grid)} trials"
         warn(message, InterruptedWarning)
     return replace(report, sweeps=sweeps)

@@ -252,6 +252,6 @@ def _size(name: str, size: Any) -> tuple[int, int]:
         return 0, 0
     try:
         width, height = size
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SettingError(f"{name} must be (width, height), not {size!r}") from None
     return _whole(name, width, 0), _whole(name, height, 0)

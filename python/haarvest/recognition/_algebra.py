@@ -68,7 +68,8 @@ def whitening(covariance: Floats) -> Floats:
     """Return the matrix that whitens rows of this covariance. It is triangular, so its first columns do too."""
     ridge = 10 * np.finfo(covariance.dtype).eps * covariance.trace() + _TINY
     root = np.linalg.cholesky(covariance + ridge * np.eye(len(covariance), dtype=covariance.dtype)).T
-    return np.linalg.inv(root)
+    inverse: Floats = np.linalg.inv(root)
+    return inverse
 
 
 def lda(centred: Floats, person: Indexes, shrinkage: float, most: int) -> Floats:
@@ -77,4 +78,5 @@ def lda(centred: Floats, person: Indexes, shrinkage: float, most: int) -> Floats
     sphere = np.eye(len(scatter), dtype=scatter.dtype) * scatter.diagonal().mean()
     whiten = whitening((1 - shrinkage) * scatter + shrinkage * sphere)
     means = group_means(centred, person) * np.sqrt(np.bincount(person), dtype=centred.dtype)[:, None]
-    return pca(means @ whiten, most)[0] @ whiten.T
+    axes: Floats = pca(means @ whiten, most)[0] @ whiten.T
+    return axes

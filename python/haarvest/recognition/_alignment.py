@@ -37,7 +37,7 @@ class Alignment:
     """If so, faces are aligned and warped with half the work, which suits a method that sees no fine detail."""
 
     @classmethod
-    def for_sample(cls, sample: Iterable[Iterable[Pixels]], is_quick: bool) -> "Alignment":
+    def for_sample(cls, sample: Iterable[Iterable[Pixels]], is_quick: bool) -> Alignment:
         """Choose the alignment from a few pictures of each of a few people."""
         crops, sampled = [], 0
         for person, pixels in ((person, pixels) for person, own in enumerate(sample) for pixels in own):

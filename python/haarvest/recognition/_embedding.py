@@ -26,7 +26,8 @@ class Templates:
 
     def best(self, probes: Floats) -> Floats:
         """Return the largest dot product for each probe and person."""
-        return np.maximum.reduceat(probes @ self.vectors.T, self._starts, axis=1)
+        best: Floats = np.maximum.reduceat(probes @ self.vectors.T, self._starts, axis=1)
+        return best
 
     def replacing(self, person: int, vectors: Floats) -> Self:
         start, end = np.searchsorted(self.person, (person, person + 1))

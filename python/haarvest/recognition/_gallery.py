@@ -36,15 +36,15 @@ class Gallery:
     def images(self) -> int:
         return int(np.count_nonzero(~self.is_extra_view))
 
-    def main_views(self) -> "Gallery":
+    def main_views(self) -> Gallery:
         """Keep one view of each picture."""
         return self.where(~self.is_extra_view) if self.is_extra_view.any() else self
 
-    def where(self, kept: NDArray[np.bool_]) -> "Gallery":
+    def where(self, kept: NDArray[np.bool_]) -> Gallery:
         """Keep some views, and number the people who are left anew."""
         return Gallery(self.faces[kept], np.unique(self.person[kept], return_inverse=True)[1], self.is_extra_view[kept])
 
-    def joined(self, other: "Gallery") -> "Gallery":
+    def joined(self, other: Gallery) -> Gallery:
         return Gallery(
             np.concatenate([self.faces, other.faces]),
             np.concatenate([self.person, other.person]),

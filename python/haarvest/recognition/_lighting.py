@@ -14,7 +14,8 @@ _TINY = np.float32(1e-4)
 
 
 def unchanged(patches: Patches) -> Floats:
-    return patches * np.float32(1 / 255)
+    scaled: Floats = patches * np.float32(1 / 255)
+    return scaled
 
 
 def equalized(patches: Patches) -> Floats:
@@ -58,4 +59,5 @@ def gaussian(size: int, sigma: float, step: int = 1, offset: float = 0) -> Float
 
 
 def blurred(images: Floats, sigma: float) -> Floats:
-    return gaussian(HEIGHT, sigma) @ images @ gaussian(WIDTH, sigma).T
+    smooth: Floats = gaussian(HEIGHT, sigma) @ images @ gaussian(WIDTH, sigma).T
+    return smooth

@@ -86,7 +86,7 @@ class Model:
         faces = FaceVectors.of(pair, self.alignment)
         return float(self._verifier.confidences(faces, faces)[0, 1])
 
-    def with_person(self, name: Name, views: Gallery) -> "Model":
+    def with_person(self, name: Name, views: Gallery) -> Model:
         """Add views of one person, who may be known already."""
         names = self.names if name in self.names else (*self.names, name)
         person = names.index(name)
@@ -99,7 +99,7 @@ class Model:
             return replace(self, names=names, gallery=gallery, cached=replace(learned, templates=parts))
         return replace(self, names=names, gallery=gallery, cached=None)
 
-    def without(self, name: Name) -> "Model":
+    def without(self, name: Name) -> Model:
         """Remove a person and all that was learned, since components hold traces of the faces that they came from."""
         gallery = self.gallery.where(self.gallery.person != self.names.index(name))
         return replace(self, names=tuple(other for other in self.names if other != name), gallery=gallery, cached=None)

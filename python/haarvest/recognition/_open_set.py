@@ -27,21 +27,21 @@ class Threshold(NamedTuple):
     """Strangers become e times rarer with each such step up."""
 
     @classmethod
-    def from_tail(cls, strangers: Floats) -> "Threshold":
+    def from_tail(cls, strangers: Floats) -> Threshold:
         """Fit an exponential tail, which needs far fewer scores than their own 99th percentile would."""
         start = float(np.quantile(strangers, 1 - _TAIL))
         spread = float(np.mean(strangers[strangers >= start])) - start
         return cls._above(start, spread, math.log(_TAIL / _FALSE_ACCEPT_RATE), len(strangers))
 
     @classmethod
-    def from_quartiles(cls, strangers: Floats) -> "Threshold":
+    def from_quartiles(cls, strangers: Floats) -> Threshold:
         """Fit Gumbel's law for the best of many scores by its quartiles, which a pair of look-alikes cannot move."""
         low, median, high = np.quantile(strangers, (0.25, 0.5, 0.75)).tolist()
         spread = (high - low) / (_gumbel(0.75) - _gumbel(0.25))
         return cls._above(median, spread, _gumbel(1 - _FALSE_ACCEPT_RATE) - _gumbel(0.5), len(strangers))
 
     @classmethod
-    def _above(cls, start: float, spread: float, steps: float, scores: int) -> "Threshold":
+    def _above(cls, start: float, spread: float, steps: float, scores: int) -> Threshold:
         # A guess that is too low costs more than one that is too high saves, so it rises by half its own variance.
         spread = max(spread, 1e-4)
         return cls(start + spread * (steps + _VARIANCE / scores / 2), spread)

@@ -59,11 +59,13 @@ class Subspace(Embedding):
 
     def _project(self, images: Floats) -> Floats:
         points = images.reshape(-1, len(self.mean)) @ self.axes.T - self._origin
-        return points.reshape(*images.shape[:-2], self.size)
+        shaped: Floats = points.reshape(*images.shape[:-2], self.size)
+        return shaped
 
     @cached_property
     def _origin(self) -> Floats:
-        return self.axes @ self.mean
+        projected: Floats = self.axes @ self.mean
+        return projected
 
     def _for_dot_product(self, points: Floats, is_probe: bool) -> Floats:
         """Return vectors whose dot product is the cosine, or minus half the mean squared distance."""

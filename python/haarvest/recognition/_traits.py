@@ -115,7 +115,8 @@ class TraitCode(Embedding):
     def _logits(self, images: Floats) -> Floats:
         """Return the logits in the shape (traits, faces, patterns)."""
         points = images.reshape(-1, HEIGHT * WIDTH) @ self.axes.reshape(-1, HEIGHT * WIDTH).T
-        return _terms((points.reshape(-1, self.size, _LDA) - self.centres).swapaxes(0, 1)) @ self.weights
+        scores: Floats = _terms((points.reshape(-1, self.size, _LDA) - self.centres).swapaxes(0, 1)) @ self.weights
+        return scores
 
     def _codewords(self, images: Floats) -> Floats:
         logits = self._logits(images)

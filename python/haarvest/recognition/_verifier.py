@@ -66,7 +66,7 @@ class FaceVectors(NamedTuple):
             parts.append((_whitened(features), _light(inner), is_face))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def scores(self, others: "FaceVectors") -> Floats:
+    def scores(self, others: FaceVectors) -> Floats:
         """Return the cosine of each face (rows) with each of the others, at the best of the opposite shifts."""
         best: Floats = np.max([self.identity[:, i] @ others.identity[:, ~i].T for i in range(len(_SHIFTS))], axis=0)
         return best
@@ -125,7 +125,8 @@ def symmetric_gradients(inner: Patches) -> Floats:
 def _faceness(features: Floats) -> Floats:
     """Correlate with where the mean face has each direction of edge. Plain stripes match only how much it has."""
     mean = _whitening()[0].reshape(_gradients.ORIENTATIONS, -1)
-    return features @ normalized((mean - mean.mean(axis=1, keepdims=True)).ravel())
+    likeness: Floats = features @ normalized((mean - mean.mean(axis=1, keepdims=True)).ravel())
+    return likeness
 
 
 def _whitened(features: Floats) -> Floats:

@@ -3,11 +3,10 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from time import monotonic
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from PIL import Image
 
-Item = TypeVar("Item")
 _MAX_ITEMS = 512
 _GROWTH = 8  # A chunk has at most this many times the items of the one that was timed.
 _SLOT_BYTES = 64 << 20  # A heavier chunk takes several places in the window.
@@ -33,7 +32,7 @@ class Workers(Protocol):
         """Return one answer for each item, and the seconds that they took."""
 
 
-def in_order(items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, Any]]:
+def in_order[Item](items: Iterable[Item], workers: Workers) -> Iterator[tuple[Item, Any]]:
     """Yield each item with its answer. Chunks start at one item, and grow or shrink to fit `chunk_seconds`."""
     pending: deque[tuple[Any, list[Item], int]] = deque()
     chunk: list[Item] = []

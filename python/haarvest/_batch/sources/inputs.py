@@ -50,7 +50,7 @@ def stamp_of(item: Input) -> str:
         return f"{len(item.content)} {zlib.crc32(item.content)} {os.path.basename(str(item.source))}"
     try:
         status = os.stat(item.content)
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         return ""
     is_coarse = status.st_mtime_ns % 1_000_000 == 0  # Many files then share one time.
     return f"{status.st_size} {status.st_mtime_ns} {os.path.basename(item.content) if is_coarse else ''}"

@@ -171,7 +171,7 @@ class ImageWriters:
         free = (name for name in names if self._journal.owner_of(os.path.join(self._real[folder], name)) is None)
         return next(name for name in free if self._journal.claim(self._prefix[folder] + name, self._number) is None)
 
-    def _start_video(self, item: Input, folder: Path, stem: str) -> tuple["DrawnVideo", Path] | None:
+    def _start_video(self, item: Input, folder: Path, stem: str) -> tuple[DrawnVideo, Path] | None:
         from haarvest._cli.outputs.drawn_video import DrawnVideo
 
         if self._problem or not (path := self._target(folder, stem, ".mp4", _DRAWN)):
@@ -180,7 +180,7 @@ class ImageWriters:
             _draft_of(path).unlink(missing_ok=True)
             return DrawnVideo(item, str(_draft_of(path)), "drawn by haarvest", self._threads), path
 
-    def _finish_video(self, item: Input, video: "DrawnVideo", path: Path) -> None:
+    def _finish_video(self, item: Input, video: DrawnVideo, path: Path) -> None:
         with writing(path):
             video.finish()
             if video.failure:

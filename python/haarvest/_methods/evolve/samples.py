@@ -72,7 +72,7 @@ class WindowSamples:
             self.rows, self._row_of_column[chosen.clip(max=len(totals) - 1)], bank, first, self._threads
         )
 
-    def tail(self) -> "ScoreTail":
+    def tail(self) -> ScoreTail:
         left = np.flatnonzero(self.raw_scores != _core.REJECTED)
         scores = self.raw_scores[left].astype(np.intp)
         top = int(scores.max(initial=_core.REJECTED))

@@ -97,7 +97,7 @@ class HaarFeature:
             number(f"{name}, a fraction of the window,", getattr(self, name), 0, 1)
 
     @classmethod
-    def from_genes(cls, genes: ArrayLike) -> "HaarFeature":
+    def from_genes(cls, genes: ArrayLike) -> HaarFeature:
         """Build a feature from its genes.
 
         Args:

@@ -5,13 +5,12 @@ those weights. A detector soon gets all its negatives right, so now and then har
 """
 
 from collections.abc import Callable, Container, Iterator
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
-Learner = TypeVar("Learner")
 
 
 class Samples(Protocol):
@@ -37,7 +36,7 @@ class Loss(NamedTuple):
 PLAIN = Loss()
 
 
-def adaboost(
+def adaboost[Learner](
     positives: Samples,
     negatives: Samples,
     add_learner: Callable[[Floats, Floats], Learner],

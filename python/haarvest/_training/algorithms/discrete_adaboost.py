@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,12 +11,10 @@ from haarvest._training.algorithms import boosting
 from haarvest._training.algorithms.boosting import Floats
 from haarvest.errors import SettingError
 
-Learner = TypeVar("Learner")
-
 _LEAST_ERROR = 1e-4  # This bounds the alpha of a learner that makes no mistake.
 
 
-class BoostingRound(NamedTuple, Generic[Learner]):
+class BoostingRound[Learner](NamedTuple):
     """One round."""
 
     learner: Learner
@@ -33,7 +31,7 @@ class _ClassSamples(NamedTuple):
     initial_weights: Floats
 
 
-def adaboost(
+def adaboost[Learner](
     learn: Callable[[Floats], tuple[Learner, ArrayLike]], labels: ArrayLike, rounds: int, votes: ArrayLike = 0.0
 ) -> Iterator[BoostingRound[Learner]]:
     """Boost weak learners by discrete AdaBoost.

@@ -20,7 +20,7 @@ class GroupBalancer:
     def sample_weight(self) -> NDArray[np.float64]:
         return np.asarray(self._sample_weight * np.append(self._boosts, 1)[self._groups])
 
-    def update(self, examples: NDArray[np.intp], scores: NDArray[np.number]) -> None:
+    def update(self, examples: NDArray[np.intp], scores: NDArray[np.int16] | NDArray[np.float32]) -> None:
         """Adjust the groups' weights, given the scores of windows that were cut from these examples."""
         grouped = self._groups[examples] >= 0
         if not grouped.any():

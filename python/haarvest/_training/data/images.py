@@ -65,7 +65,7 @@ class AnnotatedImage:
         """Which of the boxes are to be learned, of any class."""
         return (self.class_id >= 0) & ~self.ignore
 
-    def as_one_class(self) -> "AnnotatedImage":
+    def as_one_class(self) -> AnnotatedImage:
         """Return the image with every class that is trained as class 0."""
         return replace(self, class_id=np.where(self.class_id >= 0, 0, -1))
 

@@ -32,7 +32,7 @@ class MosaicBuilder:
     ) -> None:
         """`crops` has each object's example and class, and `box` is the object's box in shares of a crop."""
         self._image_of, self._size, self._box, self._rng = image_of, np.array(crop_size), np.array(box), rng
-        self._crops = cycle([crops[i] for i in rng.permutation(len(crops))])
+        self._crops = cycle([crops[i] for i in rng.permutation(len(crops)).tolist()])
 
     def among(self, false_crops: Sequence[int]) -> Iterator[AnnotatedImage]:
         """Yield mosaics that are tiled with the false crops, each once, and have objects between them."""

@@ -175,4 +175,5 @@ class TrainingData:
 
 def _inner(xyxy: NDArray[np.float32], shares: Sequence[float]) -> NDArray[np.float32]:
     corners, sizes = xyxy[:, [0, 1, 0, 1]], xyxy[:, [2, 3, 2, 3]] - xyxy[:, [0, 1, 0, 1]]
-    return (corners + sizes * shares).astype(np.float32)
+    inner: NDArray[np.float32] = (corners + sizes * shares).astype(np.float32)
+    return inner

@@ -49,7 +49,7 @@ impl Planes {
     #[inline(always)]
     pub fn pool<V: I16Vector>(&self, strip: &mut Strip, y: usize, cells: usize, out: &mut [u8]) {
         strip.advance_to::<V>(y..=y + MAX_POOL);
-        for (&[channel, width, height], out) in self.kinds.iter().zip(out.chunks_exact_mut(SPAN)) {
+        for (&[channel, width, height], out) in self.kinds.iter().zip(out.as_chunks_mut::<SPAN>().0) {
             let (top, bottom) = (&strip.rows_from(y)[channel * SPAN..], &strip.rows_from(y + height)[channel * SPAN..]);
             for x in (0..cells).step_by(V::N) {
                 let (near, far) = (

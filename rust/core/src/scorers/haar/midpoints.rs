@@ -99,7 +99,7 @@ impl Kernel for WeightedSum<'_> {
             if weights == [0; BLOCK] {
                 continue;
             }
-            for (sum, entries) in sums.iter_mut().zip(self.bank.block(block).chunks_exact(BLOCK)) {
+            for (sum, entries) in sums.iter_mut().zip(self.bank.block(block).as_chunks::<BLOCK>().0) {
                 for (&entry, &weight) in entries.iter().zip(&weights) {
                     *sum += u64::from(entry as u32) * u64::from(weight);
                 }
