@@ -102,6 +102,7 @@ def evaluate(
     return Report(
         **results,
         threshold=threshold,
+        min_size=detect_options.get("min_size") or detector.min_size,
         pictures=len(predictions.examples),
         unread=dataset.unread + len(dataset.examples) - len(predictions.examples),
         megapixels=sum(math.prod(example.size or image_size(example.image)) for example in predictions.examples) / 1e6,

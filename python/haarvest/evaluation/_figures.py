@@ -2,15 +2,20 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from haarvest._detection.detector import Detector
 from haarvest._detection.metrics import Curve
 from haarvest._report.markup import format_figure
-from haarvest.datasets import Example
+from haarvest._util.words import verdict
 from haarvest.errors import SettingError
+from haarvest.evaluation._mistakes import Mistake
 
 FALSE_ALARM_BUDGETS = (0, 10, 50)
+WORST_KEPT = 16
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,6 +28,8 @@ class Figures:
         coco_ap: COCO's 101-point average precision, averaged over IoU 0.5 to 0.95.
         threshold: The confidence at which precision, recall, F1, hits and false alarms are counted.
         curve: The counts at every confidence, for plots of your own.
+        counts: For each image, the number of labelled objects and of detections at the threshold, of shape (n, 2).
+            Detections on ignored boxes are left out. Crops have no rows.
     """
 
     ap: float
@@ -30,6 +37,7 @@ class Figures:
     coco_ap: float = math.nan
     threshold: float
     curve: Curve = field(repr=False)
+    counts: NDArray[np.intp] = field(repr=False, default_factory=lambda: np.empty((0, 2), np.intp))
 
     @property
     def objects(self) -> int:
@@ -71,6 +79,16 @@ class Figures:
         """The threshold that gives the best F1 on this data."""
         return float(self.curve.threshold[self.curve.f1.argmax()]) if self.best_f1 > 0 else math.nan
 
+    @property
+    def count_error(self) -> float:
+        """The mean absolute error of the number of objects in an image, at the threshold."""
+        return float(np.abs(np.diff(self.counts)).mean()) if len(self.counts) else math.nan
+
+    @property
+    def count_bias(self) -> float:
+        """The mean signed error of the number of objects in an image. It is positive if too many are found."""
+        return float(np.diff(self.counts).mean()) if len(self.counts) else math.nan
+
     def recall_at(self, false_alarms: float) -> float:
         """Return the best recall that any threshold gives within a budget of false alarms.
 
@@ -90,26 +108,15 @@ class Figures:
     def to_dict(self) -> dict[str, Any]:
         """Return the figures by name, ready for JSON. NaN becomes None."""
         derived = ("objects", "hits", "false_alarms", "precision", "recall", "f1", "best_f1", "best_threshold")
-        names = [*(item.name for item in fields(self) if item.type in (int, float)), *derived]
+        names = [
+            *(item.name for item in fields(self) if item.type in (int, float)),
+            *derived,
+            "count_error",
+            "count_bias",
+        ]
         values = {name: getattr(self, name) for name in names}
         values |= {f"recall_at_{count}_false_alarms": self.recall_at(count) for count in FALSE_ALARM_BUDGETS}
         return {name: None if math.isnan(value) else value for name, value in values.items()}
-
-
-class Mistake(NamedTuple):
-    """A missed object or a false alarm.
-
-    Attributes:
-        example: The labelled image that it is in.
-        xyxy: Its box, in the pixels of the upright image.
-        class_name: The class that was missed or wrongly detected.
-        confidence: The detection's confidence. For a miss it is that of a detection below the threshold, or else 0.
-    """
-
-    example: Example
-    xyxy: tuple[float, ...]
-    class_name: str
-    confidence: float
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -125,12 +132,29 @@ class Measurement(Figures):
     accuracy: float = math.nan
     roc_auc: float = math.nan
     crops: bool = False
-    worst_misses: tuple[Mistake, ...]
-    worst_false_alarms: tuple[Mistake, ...]
+    min_size: float
+    mistakes: tuple[Mistake, ...]
+    confusion: NDArray[np.intp]
     problems: tuple[str, ...]
     detector: Detector
     data_name: str
     split: str | None
+
+    @property
+    def verdict(self) -> str:
+        """The result in one plain sentence, such as "Finds 9 of 10 objects, with 1 false alarm in 20 pictures."."""
+        return verdict(self.hits, self.objects, self.false_alarms, self.pictures, "crop" if self.crops else "picture")
+
+    @property
+    def worst_misses(self) -> tuple[Mistake, ...]:
+        """Up to 16 missed objects, the least confident first."""
+        misses = (one for one in self.mistakes if one.kind != "false alarm")
+        return tuple(sorted(misses, key=lambda one: one.confidence)[:WORST_KEPT])
+
+    @property
+    def worst_false_alarms(self) -> tuple[Mistake, ...]:
+        """Up to 16 false alarms, the most confident first."""
+        return tuple([one.instead or one for one in self.mistakes if one.kind != "miss"][:WORST_KEPT])
 
     @property
     def ms_per_picture(self) -> float:

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from haarvest._image.reading import DecodedImage, read_image
 from haarvest._report.markup import embedded
 from haarvest.errors import PictureError
-from haarvest.evaluation._figures import Mistake
+from haarvest.evaluation._mistakes import Mistake
 
 _SIDE = 200
 _CONTEXT = 1.8  # A thumbnail's side is this many times that of its box.

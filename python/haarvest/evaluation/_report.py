@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from haarvest._report.markup import format_figure, without_folders
 from haarvest._util.files import FilePath, signed, write_atomically
 from haarvest._util.words import counted
+from haarvest.evaluation._advice import advice
 from haarvest.evaluation._figures import FALSE_ALARM_BUDGETS, Measurement
 
 
@@ -41,8 +42,10 @@ class Report(Measurement):
         accuracy: For crops, the share that were classified rightly.
         roc_auc: For crops, the area under the ROC curve.
         crops: Whether whole crops were classified, and not images scanned.
-        worst_misses: Up to 16 missed objects, the least confident first.
-        worst_false_alarms: Up to 16 false alarms, the most confident first.
+        min_size: The shorter side of the smallest objects that were looked for, in pixels.
+        mistakes: Every `Mistake` at the threshold, the worst first. A miss with a false alarm on it is one mistake.
+        confusion: How often each labelled class (rows) was found as each class (columns), in the order of `per_class`.
+            One more column has the objects that no box matched, and one more row the boxes that matched no object.
         problems: What was wrong with the data. A saved report names the files without their folders.
         detector: The detector that was measured.
         data_name: What the page calls the data.
@@ -56,6 +59,11 @@ class Report(Measurement):
     """
 
     sweeps: dict[str, list[Trial]] = field(default_factory=dict)
+
+    @property
+    def advice(self) -> tuple[str, ...]:
+        """What to do next, in plain words, the most useful first."""
+        return tuple(advice(self))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures with `per_class`, `problems` and `sweeps`, ready for JSON."""

@@ -1,7 +1,7 @@
 """Counting true and false positives. Each function returns fields of a `Report`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,8 @@ from haarvest._detection.detector import Classification
 from haarvest._detection.metrics import COCO_OVERLAPS, EXCUSED, FALSE_ALARM, Curve
 from haarvest._image.reading import image_size
 from haarvest.datasets import Example
-from haarvest.evaluation._figures import Figures, Mistake
-
-GALLERY_SIZE = 16
+from haarvest.evaluation._figures import Figures
+from haarvest.evaluation._mistakes import Boxes, Mistake, explain, worst_first
 
 
 def score_boxes(
@@ -34,7 +33,7 @@ def score_boxes(
     crowd[np.concatenate([start + example.crowds for start, example in zip(starts, examples, strict=True)])] = True
 
     per_class, misses, alarms, pooled = {}, [], [], []
-    for detector_class, data_class in scored.items():
+    for number, (detector_class, data_class) in enumerate(scored.items()):
         in_class = np.flatnonzero(found_class == detector_class)
         boxes = np.flatnonzero((true_class == -1) | (true_class == (-1 if data_class is None else data_class)))
         scores, objects = confidence[in_class], int((~ignore[boxes]).sum())
@@ -51,16 +50,18 @@ def score_boxes(
         coco = [metrics.coco_average_precision(scores, row, objects) for row in by_overlap]
         pooled.append((scores[outcome != EXCUSED], outcome[outcome != EXCUSED] >= 0))
         ap, curve = metrics.average_precision(scores, outcome, objects), Curve.of(*pooled[-1], objects)
+        is_kept = (scores >= threshold) & (outcome != EXCUSED)
+        in_images = truth_in[boxes[~ignore[boxes]]], found_in[in_class[is_kept]]
+        counts = np.stack([np.bincount(images, minlength=len(examples)) for images in in_images], axis=1)
         per_class[names[detector_class]] = Figures(
-            ap=ap, coco_ap50=coco[0], coco_ap=float(np.mean(coco)), threshold=threshold, curve=curve
+            ap=ap, coco_ap50=coco[0], coco_ap=float(np.mean(coco)), threshold=threshold, curve=curve, counts=counts
         )
         best = np.full(len(boxes), -1, np.float32)
         best[outcome[outcome >= 0]] = scores[outcome >= 0]
-        for box in _lowest(best, ~ignore[boxes] & (best < threshold)):
-            place = boxes[box]
-            misses.append(_mistake(examples[truth_in[place]], truth[place], names[detector_class], max(best[box], 0)))
-        for place in in_class[_lowest(-scores, (outcome == FALSE_ALARM) & (scores >= threshold))]:
-            alarms.append(_mistake(examples[found_in[place]], found[place], names[detector_class], confidence[place]))
+        is_missed = ~ignore[boxes] & (best < threshold)
+        missed, wrong = boxes[is_missed], in_class[is_kept & (outcome == FALSE_ALARM)]
+        misses.append(Boxes(truth[missed], best[is_missed].clip(0), truth_in[missed], np.full(len(missed), number)))
+        alarms.append(Boxes(found[wrong], confidence[wrong], found_in[wrong], np.full(len(wrong), number)))
 
     with_objects = [figures for figures in per_class.values() if figures.objects]
     means = {
@@ -68,13 +69,14 @@ def score_boxes(
         for name in ("ap", "coco_ap50", "coco_ap")
     }
     all_scores, all_hits = map(np.concatenate, zip(*pooled, strict=True))
+    hits = [figures.hits for figures in per_class.values()]
     return {
         **means,
         "curve": Curve.of(all_scores, all_hits, sum(figures.objects for figures in with_objects)),
         "per_class": per_class,
         "iou": iou,
-        "worst_misses": tuple(sorted(misses, key=lambda miss: miss.confidence)[:GALLERY_SIZE]),
-        "worst_false_alarms": tuple(sorted(alarms, key=lambda alarm: -alarm.confidence)[:GALLERY_SIZE]),
+        "counts": sum(figures.counts for figures in per_class.values()),
+        **explain(_joined(misses), _joined(alarms), hits, examples, list(per_class), iou),
     }
 
 
@@ -83,11 +85,13 @@ def score_crops(examples: list[Example], results: list[Classification], name: st
     confidence = np.concatenate([result.confidence for result in results])
     is_object = np.array([len(example.xyxy) > 0 for example in examples])
     curve, accepted = Curve.of(confidence, is_object, int(is_object.sum())), confidence >= threshold
-
-    def mistakes(places: NDArray[np.intp]) -> tuple[Mistake, ...]:
-        chosen = ((examples[place], confidence[place]) for place in places)
-        return tuple(_mistake(e, (0, 0, *(e.size or image_size(e.image))), name, score) for e, score in chosen)
-
+    mistakes = [
+        Mistake(one, (0, 0, *(one.size or image_size(one.image))), name, score, "miss" if real else "false alarm")
+        for one, score, real, is_right in zip(
+            examples, confidence.tolist(), is_object, accepted == is_object, strict=True
+        )
+        if not is_right
+    ]
     return {
         "ap": curve.ap,
         "curve": curve,
@@ -95,8 +99,8 @@ def score_crops(examples: list[Example], results: list[Classification], name: st
         "crops": True,
         "accuracy": float((accepted == is_object).mean()),
         "roc_auc": curve.roc_auc,
-        "worst_misses": mistakes(_lowest(confidence, is_object & ~accepted)),
-        "worst_false_alarms": mistakes(_lowest(-confidence, ~is_object & accepted)),
+        "mistakes": worst_first(mistakes),
+        "confusion": np.bincount(2 * ~is_object + ~accepted, minlength=4).reshape(2, 2),
     }
 
 
@@ -106,10 +110,5 @@ def _concatenated(items: Sequence[Example] | Sequence[Detections], *names: str) 
     return [*columns, np.repeat(np.arange(len(items)), [len(item.xyxy) for item in items])]
 
 
-def _lowest(values: NDArray[Any], among: NDArray[np.bool_]) -> NDArray[np.intp]:
-    places = np.flatnonzero(among)
-    return places[np.argsort(values[places], kind="stable")[:GALLERY_SIZE]]
-
-
-def _mistake(example: Example, xyxy: Iterable[float], name: str, confidence: float) -> Mistake:
-    return Mistake(example, tuple(map(float, xyxy)), name, float(confidence))
+def _joined(parts: Sequence[Boxes]) -> Boxes:
+    return Boxes(*map(np.concatenate, zip(*parts, strict=True)))
