@@ -90,8 +90,13 @@ def decode(image: Image.Image, name: str, grey: bool, second: Image.Image | None
         grey: Whether colour may be dropped.
         second: The same file opened again, which saves reopening it for every page of 16-bit colour.
     """
+    return to_plain(from_all_bits(image, name, second), name, grey)
+
+
+def from_all_bits(image: Image.Image, name: str, second: Image.Image | None = None) -> Image.Image:
+    """Return an image from `open_image` as it is or, if it has 16-bit colour, mapped to opaque 8-bit colour."""
     deep = _deep_colours(image, name, second)
-    return to_plain(image if deep is None else _from_deep(deep, name), name, grey)
+    return image if deep is None else _from_deep(deep, name)
 
 
 def with_all_bits(image: Image.Image, name: str) -> Image.Image:
