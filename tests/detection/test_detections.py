@@ -1,3 +1,4 @@
+import pickle
 import sys
 
 import numpy as np
@@ -57,6 +58,17 @@ def test_to_supervision_and_back(found, photo, count):
     back = hv.Detections.from_supervision(theirs.with_nms(0.5))
     assert back == found[:count]
     assert back.class_id.tolist() == [2, 0, 2][:count]
+
+
+def test_track_numbers_and_tilts_stay_with_their_boxes(found):
+    plain, found = found[:], found[:]
+    assert plain.tracker_id is plain.angle is plain.corners is plain[0].tracker_id is None
+    found.tracker_id, found.angle = np.array([7, 3, 5]), np.float32([0, 30, -15])
+    found.corners = np.arange(24, dtype=np.float32).reshape(3, 4, 2)
+    assert (found[1].tracker_id, found[1].angle, found[1].corners[0].tolist()) == (3, 30, [8, 9])
+    assert found[::-1].tracker_id.tolist() == [5, 3, 7] and found[found.angle < 0].corners.shape == (1, 4, 2)
+    assert found == pickle.loads(pickle.dumps(found)) == hv.Detections.from_supervision(found.to_supervision())
+    assert found != plain and "cat #3" in repr(found)
 
 
 def test_from_supervision_with_parts_missing(photo):

@@ -85,8 +85,9 @@ class Frame(NamedTuple):
             region = np.multiply(upright_region(region, read_image(pixels)), stretch).tolist()
         found = detector(np.asarray(shown), region=region, **options)
         found.xyxy /= stretch
-        if found.landmarks is not None:
-            found.landmarks /= stretch[:2]
+        for points in (found.landmarks, found.corners):
+            if points is not None:
+                points /= stretch[:2]
         return found
 
 
@@ -114,7 +115,7 @@ def _first_plane(frame: Any) -> Pixels:
 
 
 @contextmanager
-def _opened(video: Input) -> Iterator[tuple[Any, Any]]:
+def opened(video: Input) -> Iterator[tuple[Any, Any]]:
     with ExitStack() as stack:
         content = video.content
         file = os.path.abspath(content) if isinstance(content, str) else stack.enter_context(seekable(content))
@@ -128,7 +129,7 @@ def _opened(video: Input) -> Iterator[tuple[Any, Any]]:
 
 def frame_count(video: Input) -> int:
     """Estimate the number of frames from the header, for a progress bar."""
-    with _opened(video) as (container, stream):
+    with opened(video) as (container, stream):
         return int(stream.frames or (container.duration or 0) / av.time_base * _rate(stream))
 
 
@@ -137,7 +138,7 @@ def frames(video: Input, threads: int, colour: bool = False) -> Iterator[Frame]:
 
     With `colour`, a video whose colours cannot be converted fails once, here, and not later for each frame.
     """
-    with _opened(video) as (container, stream):
+    with opened(video) as (container, stream):
         stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(threads, 16)
         rate, origin = _rate(stream), float((stream.start_time or 0) * stream.time_base)
         aspect = Fraction(stream.sample_aspect_ratio or 1)

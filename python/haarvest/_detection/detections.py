@@ -13,6 +13,8 @@ from haarvest._util.extras import needing
 from haarvest.errors import SettingError
 
 _ROWS_SHOWN = 10
+_SUPERVISION_CORNERS = "xyxyxyxy"
+_OPTIONAL = ("landmarks", "tracker_id", "angle", "corners")  # These are in the order of `Detection`'s fields.
 
 
 class Detection(NamedTuple):
@@ -25,6 +27,9 @@ class Detection(NamedTuple):
         class_id: The index of its class among the detector's classes.
         class_name: The name of its class.
         landmarks: The x and y of five points in pixels, of shape (5, 2), or None.
+        tracker_id: The number of its track, or None.
+        angle: Its tilt in degrees anticlockwise, or None.
+        corners: The x and y of its tilted box's corners in pixels, of shape (4, 2), or None.
     """
 
     xyxy: NDArray[np.float32]
@@ -33,6 +38,9 @@ class Detection(NamedTuple):
     class_id: int
     class_name: str
     landmarks: NDArray[np.float32] | None = None
+    tracker_id: int | None = None
+    angle: float | None = None
+    corners: NDArray[np.float32] | None = None
 
 
 class Detections:
@@ -55,6 +63,12 @@ class Detections:
         classes: The names of all the detector's classes, whether or not they were found.
         landmarks: The x and y in pixels of the eyes, the nose and the mouth's corners, as float32 of shape (N, 5, 2).
             It is None unless the call had `landmarks=True`.
+        tracker_id: The number of each object's track, as integers of shape (N,). It is None unless the boxes come from
+            a `Tracker`.
+        angle: Each object's tilt in degrees anticlockwise, as float32 of shape (N,). It is None unless the call had
+            `angles`.
+        corners: The x and y in pixels of each tilted box's corners, clockwise from the object's own top left, as
+            float32 of shape (N, 4, 2). It is None when `angle` is.
 
     Raises:
         SettingError: The arguments have the wrong shapes, or a `class_id` is outside `classes`.
@@ -66,13 +80,16 @@ class Detections:
         >>> labels = hv.Detections([[10, 20, 60, 80]], class_name=["cat"])
     """
 
-    __slots__ = ("class_id", "classes", "confidence", "landmarks", "xyxy")
+    __slots__ = ("angle", "class_id", "classes", "confidence", "corners", "landmarks", "tracker_id", "xyxy")
 
     xyxy: NDArray[np.float32]
     confidence: NDArray[np.float32]
     class_id: NDArray[np.intp]
     classes: tuple[str, ...]
     landmarks: NDArray[np.float32] | None
+    tracker_id: NDArray[np.intp] | None
+    angle: NDArray[np.float32] | None
+    corners: NDArray[np.float32] | None
 
     def __init__(
         self,
@@ -94,7 +111,8 @@ class Detections:
             self.class_id = np.zeros(count, np.intp) if class_id is None else np.asarray(class_id, np.intp)
         except (TypeError, ValueError) as error:
             raise SettingError(f"boxes are rows of the numbers x1, y1, x2, y2: {error}") from None
-        self.classes, self.landmarks = tuple(classes), None
+        self.classes = tuple(classes)
+        self.landmarks = self.tracker_id = self.angle = self.corners = None
         if self.xyxy.shape != (count, 4):
             raise SettingError(f"boxes are rows of x1, y1, x2, y2, not an array of shape {self.xyxy.shape}")
         if not self.confidence.shape == self.class_id.shape == (count,):
@@ -106,7 +124,8 @@ class Detections:
     def _of_rows(cls, xyxy: NDArray[np.float32], rows: NDArray[np.void], classes: tuple[str, ...]) -> Self:
         """Wrap a scan's result without the checks, which would be a good part of a call on a small image."""
         found = cls.__new__(cls)
-        found.xyxy, found.classes, found.landmarks = xyxy, classes, None
+        found.xyxy, found.classes = xyxy, classes
+        found.landmarks = found.tracker_id = found.angle = found.corners = None
         found.confidence, found.class_id = rows["confidence"].copy(), rows["class_id"].astype(np.intp)
         return found
 
@@ -119,11 +138,21 @@ class Detections:
             classes: The name of each class number. By default the names in its own data are used.
 
         Returns:
-            The same boxes, confidences and classes.
+            The same boxes, confidences, classes, track numbers and tilts.
 
         Raises:
             SettingError: The argument is not a `supervision.Detections`.
         """
+        found = cls._of_supervision_boxes(detections, classes)
+        data = getattr(detections, "data", {})
+        if (tracker_id := getattr(detections, "tracker_id", None)) is not None:
+            found.tracker_id = np.array(tracker_id, np.intp)
+        if "angle" in data and _SUPERVISION_CORNERS in data:
+            found.angle, found.corners = (np.array(data[key], np.float32) for key in ("angle", _SUPERVISION_CORNERS))
+        return found
+
+    @classmethod
+    def _of_supervision_boxes(cls, detections: Any, classes: Sequence[str] | None) -> Self:
         boxes, confidence, numbers = (getattr(detections, name, None) for name in ("xyxy", "confidence", "class_id"))
         if boxes is None:
             raise SettingError(f"from_supervision takes a supervision.Detections, not {type(detections).__name__}")
@@ -143,17 +172,22 @@ class Detections:
 
         Returns:
             A `supervision.Detections` with its own copy of the boxes, and the names in `data["class_name"]`.
+            Tilted boxes are in `data["angle"]` and `data["xyxyxyxy"]`.
 
         Raises:
             ImportError: The `supervision` extra is not installed.
         """
         with needing("supervision", "to_supervision"):
             import supervision
+        data: dict[str, Any] = {"class_name": self.class_name}
+        if self.angle is not None and self.corners is not None:
+            data |= {"angle": self.angle.copy(), _SUPERVISION_CORNERS: self.corners.copy()}
         return supervision.Detections(
             self.xyxy.copy(),
             confidence=self.confidence.copy(),
             class_id=self.class_id.copy(),
-            data={"class_name": self.class_name},
+            tracker_id=None if self.tracker_id is None else self.tracker_id.copy(),
+            data=data,
         )
 
     @property
@@ -174,8 +208,10 @@ class Detections:
 
     def __iter__(self) -> Iterator[Detection]:
         ids = self.class_id.tolist()
-        names, points = (self.classes[i] for i in ids), repeat(None) if self.landmarks is None else self.landmarks
-        return map(Detection, self.xyxy, self.xywh, self.confidence.tolist(), ids, names, points, strict=False)
+        fields = (getattr(self, name) for name in _OPTIONAL)
+        optional = (repeat(None) if one is None else one.tolist() if one.ndim == 1 else one for one in fields)
+        names = (self.classes[i] for i in ids)
+        return map(Detection, self.xyxy, self.xywh, self.confidence.tolist(), ids, names, *optional, strict=False)
 
     @overload
     def __getitem__(self, which: int | np.integer[Any]) -> Detection: ...
@@ -185,14 +221,20 @@ class Detections:
         if isinstance(which, int | np.integer):
             return next(iter(self[[int(which)]]))
         some = Detections(self.xyxy[which], self.confidence[which], self.class_id[which], self.classes)
-        some.landmarks = None if self.landmarks is None else self.landmarks[which]
+        for name in _OPTIONAL:
+            if (field := getattr(self, name)) is not None:
+                setattr(some, name, field[which])
         return some
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Detections) and all(
             np.array_equal(getattr(self, field), getattr(other, field))
-            for field in ("xyxy", "confidence", "class_name")
+            for field in ("xyxy", "confidence", "class_name", "tracker_id", "angle", "corners")
         )
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        for name, value in (dict.fromkeys(_OPTIONAL) | state[1]).items():  # An older pickle has fewer fields.
+            setattr(self, name, value)
 
     def __repr__(self) -> str:
         rows = [f"\n  {name} {confidence} at [{', '.join(box)}]" for name, confidence, *box in self._first_rows()]
@@ -205,7 +247,7 @@ class Detections:
         return f"<p>{len(self)} found{f'; the first {_ROWS_SHOWN}:' if len(self) > _ROWS_SHOWN else ''}</p>{rows}"
 
     def _first_rows(self) -> list[list[str]]:
-        return [[d.class_name, f"{d.confidence:.3f}", *(f"{v:.0f}" for v in d.xyxy)] for d in self[:_ROWS_SHOWN]]
+        return [[_name(d), f"{d.confidence:.3f}", *(f"{v:.0f}" for v in d.xyxy)] for d in self[:_ROWS_SHOWN]]
 
     def crops(self, image: ImageLike) -> list[Any]:
         """Cut out each box.
@@ -249,3 +291,7 @@ class Detections:
         canvas = to_pillow(image, order).convert("RGB")
         draw_boxes(canvas, ((d.xyxy.tolist(), f"{d.class_name} {d.confidence:.2f}", d.class_id) for d in self[::-1]))
         return np.asarray(canvas)[..., :: colour_step(order)].copy() if isinstance(image, np.ndarray) else canvas
+
+
+def _name(one: Detection) -> str:
+    return one.class_name if one.tracker_id is None else f"{one.class_name} #{one.tracker_id}"
