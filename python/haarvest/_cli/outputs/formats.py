@@ -135,14 +135,6 @@ class Coco(Format):
         return image_id
 
 
-def yolo_text(found: Detections, width: int, height: int) -> str:
-    return "".join(
-        f"{class_id} {(x1 + x2) / 2 / width:.6f} {(y1 + y2) / 2 / height:.6f} "
-        f"{(x2 - x1) / width:.6f} {(y2 - y1) / height:.6f}\n"
-        for (x1, y1, x2, y2), _, class_id in _boxes(found)
-    )
-
-
 def _boxes(found: Detections) -> Iterator[tuple[list[float], float, int]]:
     return zip(found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist(), strict=True)
 

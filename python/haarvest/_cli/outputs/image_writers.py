@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from haarvest._batch.job import Outcome, output_suffix
 from haarvest._batch.sources.inputs import Input
 from haarvest._cli.outputs.destinations import Destinations, writing
-from haarvest._cli.outputs.formats import yolo_text
 from haarvest._cli.outputs.journal import Journal
+from haarvest._detection.yolo import yolo_text
 from haarvest._util.files import has_content, is_hidden, is_signed, refusal, signature, signed
 from haarvest.errors import warn
 
