@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from haarvest._image.arrays import colour_step
+from haarvest._image.blurring import MARGIN, Style, blurred
 from haarvest._image.reading import ImageLike, to_pillow
 from haarvest._util.extras import needing
 from haarvest.errors import SettingError
@@ -269,6 +270,28 @@ class Detections:
             return [image[max(y, 0) : max(y + h, 0), max(x, 0) : max(x + w, 0)].copy() for x, y, w, h in boxes]
         whole = to_pillow(image)
         return [whole.crop((x, y, x + w, y + h)) for x, y, w, h in boxes]
+
+    def blur(self, image: ImageLike, *, style: Style = "blur", margin: float = MARGIN, order: str = "rgb") -> Any:
+        """Hide the boxes on a copy of the image. Only these boxes are hidden, and no detector finds every face.
+
+        Args:
+            image: The image in which the boxes were found.
+            style: "blur", "pixelate" or "fill".
+            margin: Each edge moves out by this share of the box's side.
+            order: "rgb", or "bgr" for OpenCV's arrays.
+
+        Returns:
+            An array gives a copy of its own shape and type. Any other image gives a Pillow image, with no metadata but
+            its colour profile and orientation.
+
+        Raises:
+            PictureError: The image cannot be read.
+            SettingError: The style or the margin cannot work.
+
+        Example:
+            >>> hv.detect("photo.jpg", threshold=0.2).blur("photo.jpg").save("hidden.jpg")
+        """
+        return blurred(image, self.xyxy, style=style, margin=margin, order=order)
 
     def draw(self, image: ImageLike, order: str = "rgb") -> Any:
         """Draw the boxes, with their classes and confidences, on a copy of the image.
