@@ -1,7 +1,8 @@
-"""Every example in the README and the docs runs, and every link between the pages leads somewhere."""
+"""Every example in the README and the docs runs on the files of `haarvest demo` alone, and every link works."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from helpers import doc_examples
-from helpers.stand_ins import prepare
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -29,9 +29,16 @@ def run_examples(page, folder):
     )
 
 
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    doc_examples.run_command(["haarvest", "demo", folder := tmp_path_factory.mktemp("demo")])
+    return folder
+
+
 @each_page
-def test_the_examples_run(page, tmp_path, shared):
-    prepare(tmp_path, shared, "".join(code for *_, code in doc_examples.examples_of(page.read_text("utf-8"))))
+def test_the_examples_run(page, tmp_path, demo):
+    if page.name != "README.md":  # It starts from nothing.
+        shutil.copytree(demo, tmp_path, dirs_exist_ok=True)
     result = run_examples(page, tmp_path)
     assert result.returncode == 0, result.stderr
 

@@ -22,7 +22,7 @@ LAYERS = [
     {"_training", "_methods", "_refiner"},
     {"evaluation", "recognition"},
     {"__init__"},
-    {"parts", "opencv", "_studio"},
+    {"parts", "opencv", "_studio", "_demo"},
     {"_cli"},
     {"__main__"},
 ]

@@ -1,20 +1,14 @@
-"""Stand-ins for the files that the docs' examples mention."""
+"""Small drawn sets that train quickly, and the paths of the files that tests share."""
 
 import csv
 import math
-import shutil
-import zipfile
 from pathlib import Path
 
-import av
 import numpy as np
 from PIL import Image, ImageDraw
 
-import haarvest as hv
-
 ASTRONAUT = Path(__file__).parents[2] / "examples/astronaut.jpg"
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-OPENCV_CASCADES = Path("/usr/share/opencv4/haarcascades")
 SIGNS = {"stop": (8, math.pi / 8, "#c81e1e", "white"), "yield": (3, math.pi / 2, "white", "#c81e1e")}
 
 
@@ -49,20 +43,6 @@ def street(random):
     return image, boxes
 
 
-def make_photos(folder, _):
-    for name in ("photo", "team", "examples/astronaut", "photos/a", "photos/b", "photos/c"):
-        shutil.copy(ASTRONAUT, _new(folder / f"{name}.jpg"))
-    shutil.make_archive(folder / "photos", "zip", folder / "photos")
-
-
-def make_video(folder, _):
-    with av.open(folder / "video.mp4", "w") as video, Image.open(ASTRONAUT) as image:
-        stream = video.add_stream("mpeg4", rate=6, width=256, height=256)
-        for _ in range(6):
-            video.mux(stream.encode(av.VideoFrame.from_image(image.resize((256, 256)))))
-        video.mux(stream.encode())
-
-
 def make_signs(folder, _):
     random, rows = np.random.default_rng(0), [("source", "x1", "y1", "x2", "y2", "class_name")]
     for part, count in (("train", 16), ("test", 8)):
@@ -81,10 +61,6 @@ def make_signs(folder, _):
     street(random)[0].save(folder / "street.jpg", quality=90)
 
 
-def make_signs_model(folder, _):
-    hv.train(folder / "signs", progress=False).save(folder / "signs.hv")
-
-
 def make_crops(folder, _):
     random = np.random.default_rng(1)
     for number in range(260):
@@ -92,48 +68,6 @@ def make_crops(folder, _):
         if number < 60:
             draw_sign(crop, "stop", *random.integers((30, 30, 30), (35, 35, 35)).tolist())
         crop.convert("L").resize((24, 24)).save(_new(folder / f"crops/{str(number < 60).lower()}/{number}.png"))
-
-
-def make_backgrounds(folder, _):
-    for number in range(4):
-        clutter(np.random.default_rng(10 + number)).save(_new(folder / f"backgrounds/{number}.jpg"))
-
-
-def make_people(folder, shared):
-    sources = {"face_a.png": (1, 7), "face_b.png": (1, 8), "stranger.png": (5, 1)}
-    for person, name in enumerate(("people/ada", "people/grace", "people/alan", "new_person"), 1):
-        sources |= {f"{name}/{n}.png": (person, n) for n in range(1, 5 if name == "new_person" else 7)}
-    with zipfile.ZipFile(shared / "data/recognition/orl.zip") as archive:
-        for name, (person, number) in sources.items():
-            _new(folder / name).write_bytes(archive.read(f"s{person}/{number:02}.png"))
-
-
-def make_cascades(folder, _):
-    for name in ("default", "alt2"):
-        shutil.copy(OPENCV_CASCADES / f"haarcascade_frontalface_{name}.xml", folder)
-    shutil.copy(folder / "haarcascade_frontalface_alt2.xml", folder / "cascade.xml")
-
-
-# A maker runs if a page's examples hold any of its words.
-MAKERS = {
-    make_photos: ("photo", "team.jpg", "astronaut"),
-    make_video: ("video.mp4",),
-    make_signs: ("signs", "labels.csv", "street.jpg"),
-    make_crops: ("crops",),
-    make_backgrounds: ("backgrounds",),
-    make_people: ("people", "face_a", "face_b", "stranger", "new_person"),
-    make_cascades: ("cascade",),
-}
-
-
-def prepare(folder, shared, examples):
-    """Write what the text `examples` needs."""
-    for make, words in MAKERS.items():
-        if any(word in examples for word in words):
-            make(folder, shared)
-    before, named, _ = examples.partition("signs.hv")
-    if named and not before.endswith(("--out ", 'save("')):
-        make_signs_model(folder, shared)
 
 
 def _new(path):

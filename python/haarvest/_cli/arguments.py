@@ -6,10 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
+from haarvest._detection.loading import BUNDLED
 from haarvest._util.files import OutputFile, check_writable
 from haarvest.errors import SettingError
 
-Model = Annotated[str, typer.Argument(help="A model file, or the name of a bundled model.")]
+MODEL_HELP = f"A model file, an OpenCV cascade file, or a bundled model: {' or '.join(BUNDLED)}."
+
+Model = Annotated[str, typer.Argument(help=MODEL_HELP)]
 Data = Annotated[Path, typer.Argument(help="Labelled pictures: a folder, zip or label file.")]
 Images = Annotated[Path | None, typer.Option(help="Where the pictures are, if not beside the labels.")]
 Threads = Annotated[int | None, typer.Option(help="By default, every core.")]
