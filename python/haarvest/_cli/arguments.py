@@ -36,6 +36,13 @@ def parse_value(text: str) -> Any:
         return text
 
 
+def parse_angles(text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.replace(",", " ").split()))
+    except ValueError:
+        raise SettingError(f"--angles must be degrees with commas between, such as -30,0,30, not {text!r}") from None
+
+
 def report_file(path: Path | None, force: bool) -> OutputFile | None:
     if path is None:
         return None

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -73,6 +74,17 @@ def signed(content: bytes, kind: str) -> bytes:
     return body + signature(body, kind)
 
 
+def sign_file(path: Path, kind: str) -> None:
+    """Sign a picture or video of any size where it lies."""
+    with path.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            length = len(content) - len(_ENDS.get(content[:2], b""))
+            with memoryview(content)[:length] as body:
+                ending = signature(body, kind)
+        file.seek(length)
+        file.write(ending)
+
+
 def signature(body: bytes | memoryview | mmap.mmap, kind: str) -> bytes:
     """Return what follows `body` in a signed file. That is a comment in its format, and then any end marker."""
     mark, start = b"written by haarvest %08x" % zlib.crc32(body, zlib.crc32(os.fsencode(kind))), bytes(body[:8])
@@ -83,8 +95,16 @@ def signature(body: bytes | memoryview | mmap.mmap, kind: str) -> bytes:
         return b"\xff\xfe" + (len(mark) + 2).to_bytes(2, "big") + mark + _JPEG_END
     if start.startswith(b"PK"):
         return len(mark).to_bytes(2, "little") + mark
-    if start.endswith(b"ftyp"):  # MP4 players skip a `free` box.
+    if start.endswith((b"ftyp", b"jP  ")):  # Readers of MP4, HEIC, AVIF and JPEG 2000 skip a `free` box.
         return (len(mark) + 8).to_bytes(4, "big") + b"free" + mark
+    if start.startswith(b"RIFF"):  # Each of these formats has padding of its own: AVI and WebP, Matroska, MPEG-TS.
+        return b"JUNK" + len(mark).to_bytes(4, "little") + mark
+    if start.startswith(b"\x1aE\xdf\xa3"):
+        return bytes([0xEC, 0x80 | len(mark)]) + mark
+    if start.startswith(b"G@"):
+        return (b"G\x1f\xff\x10" + mark).ljust(188, b"\xff")
+    if start.startswith(b"FLV"):  # Players skip a tag of an unknown type.
+        return b"\0" + len(mark).to_bytes(3, "big") + bytes(7) + mark + (len(mark) + 11).to_bytes(4, "big")
     return b"<!-- " + mark + b" -->\n"
 
 
@@ -146,6 +166,11 @@ def sync(descriptor: int) -> None:
 def is_hidden(name: str) -> bool:
     """Return whether a file or folder of this name is the system's, and no data."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def plain_name(name: str) -> str:
+    """Return an untrusted name as one harmless part of a path."""
+    return re.sub(r"[^\w.-]|^\.|\.$", "_", name) or "_"
 
 
 def write_atomically(path: FilePath, content: bytes) -> None:
