@@ -52,7 +52,13 @@ IGNORE_REGION: np.dtype[np.void]
 _Image = NDArray[np.uint8] | Pyramid
 
 class Scanner:
-    def refined_by(self, stages: Sequence[Any], postprocessing: Sequence[Any]) -> Scanner: ...
+    def refined_by(
+        self,
+        stages: Sequence[Any],
+        postprocessing: Sequence[Any],
+        frame: Sequence[tuple[Sequence[float], float]] = (),
+        adds_colour: bool = False,
+    ) -> Scanner: ...
     def judge(self, image: _Image, xyxy: Sequence[float], score: float) -> NDArray[np.void]: ...
     def proposals(self, image: _Image, min_size: float | None) -> NDArray[np.void]: ...
     def detect(

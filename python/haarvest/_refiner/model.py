@@ -79,11 +79,16 @@ class Refiner(NamedTuple):
         stages: Each costs more than the one before, and sees fewer boxes.
         postprocessing: How each class's refined boxes become detections.
         usual_prior: A proposal on an object usually has this score. A crop to classify is given it.
+        frame_boxes: These are proposed in every image too, with that score, for an object that overflows the image.
+            They are in shares of its width and height.
+        adds_colour: Whether the stages read colour though the proposer does not.
     """
 
     stages: Sequence[Stage]
     postprocessing: Sequence[Postprocessing]
     usual_prior: float
+    frame_boxes: Sequence[Sequence[float]] = ()
+    adds_colour: bool = False
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
         """Return its entry in a model's header, and its arrays. A network that two stages share is stored once."""
@@ -104,6 +109,8 @@ class Refiner(NamedTuple):
             "stages": stages,
             "decisions": [one.stored() for one in self.postprocessing],
             "usual_prior": self.usual_prior,
+            "frame_boxes": [list(box) for box in self.frame_boxes],
+            "adds_colour": self.adds_colour,
         }
         return entry, {key: array for _, arrays in stored for key, array in arrays.items()}
 
@@ -119,7 +126,9 @@ class Refiner(NamedTuple):
             )
             for stage in entry["stages"]
         ]
-        return cls(stages, [Postprocessing.restored(one) for one in entry["decisions"]], float(entry["usual_prior"]))
+        postprocessing = [Postprocessing.restored(one) for one in entry["decisions"]]
+        optional = entry.get("frame_boxes", ()), entry.get("adds_colour", False)
+        return cls(stages, postprocessing, float(entry["usual_prior"]), *optional)
 
 
 class RefinedDetector(Detector):
@@ -140,11 +149,12 @@ class RefinedDetector(Detector):
         refiner = Refiner.restored(header["refiner"], arrays)
         if len(refiner.postprocessing) != len(self.classes) or not 1e-20 < refiner.usual_prior < 1e20:
             raise ValueError("its refiner does not match its classes")
+        frame = [(box, refiner.usual_prior) for box in refiner.frame_boxes]
         self._set(
             _proposer=proposer,
             _refiner=refiner,
-            _scanner=proposer._scanner.refined_by(refiner.stages, refiner.postprocessing),
-            uses_colour=proposer.uses_colour,
+            _scanner=proposer._scanner.refined_by(refiner.stages, refiner.postprocessing, frame, refiner.adds_colour),
+            uses_colour=proposer.uses_colour or refiner.adds_colour,
             object_sizes=proposer.object_sizes[:1] * len(self.classes),
             min_size=proposer.min_size,
         )

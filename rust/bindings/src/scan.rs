@@ -107,7 +107,7 @@ enum Image<'py> {
 #[pyclass(frozen)]
 pub struct Scanner {
     scorer: Arc<dyn AnyScorer>,
-    uses_colour: bool,
+    colour: image::Colour,
     pipelines: Vec<Pipeline>,
     refinement: Option<Refinement>,
 }
@@ -122,7 +122,7 @@ impl Scanner {
         if pipelines.len() != scorer.geometry().shapes().len() {
             return Err(PyValueError::new_err("each class must have its own postprocessing"));
         }
-        Ok(Self { scorer: Arc::new(scorer), uses_colour, pipelines, refinement: None })
+        Ok(Self { scorer: Arc::new(scorer), colour: uses_colour.into(), pipelines, refinement: None })
     }
 
     fn run<'py>(&self, py: Python<'py>, output: Output, image: Image, sizes: Sizes, threads: usize) -> Detections<'py> {
@@ -140,9 +140,9 @@ impl Scanner {
     ) -> Detections<'py> {
         let found = match &image {
             Image::Pixels(pixels) => {
-                let (view, with_colour) = (view(pixels)?, self.uses_colour);
+                let view = view(pixels)?;
                 without_gil(py, Some(threads), |workers| {
-                    work(&image::Pyramid::new(view, with_colour, workers)?, workers)
+                    work(&image::Pyramid::new(view, self.colour, workers)?, workers)
                 })
             }
             Image::Prepared(prepared) => {
@@ -157,11 +157,21 @@ impl Scanner {
 #[pymethods]
 impl Scanner {
     /// Returns a copy whose proposals go through these stages. Each of their classes has its own postprocessing.
-    fn refined_by(&self, stages: Vec<StageFields>, postprocessing: Vec<Bound<PyAny>>) -> PyResult<Self> {
+    /// `frame` has the boxes and scores that are proposed in every image, in shares of its width and height.
+    #[pyo3(signature = (stages, postprocessing, frame = Vec::new(), adds_colour = false))]
+    fn refined_by(
+        &self,
+        stages: Vec<StageFields>,
+        postprocessing: Vec<Bound<PyAny>>,
+        frame: Vec<([f32; 4], f32)>,
+        adds_colour: bool,
+    ) -> PyResult<Self> {
         let stages = stages.iter().map(StageFields::stage).collect::<PyResult<_>>()?;
         let pipelines = postprocessing.iter().map(pipeline).collect::<PyResult<_>>()?;
-        let refinement = Some(Refinement::new(stages, pipelines).map_err(to_python)?);
-        Ok(Self { scorer: self.scorer.clone(), pipelines: self.pipelines.clone(), refinement, ..*self })
+        let frame = frame.into_iter().map(|(edges, score)| ScoredBox { bbox: edges.into(), score }).collect();
+        let refinement = Some(Refinement::new(stages, pipelines, frame).map_err(to_python)?);
+        let colour = if adds_colour && self.colour == image::Colour::None { image::Colour::Half } else { self.colour };
+        Ok(Self { scorer: self.scorer.clone(), pipelines: self.pipelines.clone(), refinement, colour })
     }
 
     /// Returns what `detect` would if the scan had proposed only this box, with this score.

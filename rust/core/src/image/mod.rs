@@ -9,7 +9,7 @@ mod warp;
 
 pub use augment::{Augmentation, Border, Canvas};
 pub use plane::Plane;
-pub use pyramid::{Octaves, Pyramid};
+pub use pyramid::{Colour, Octaves, Pyramid};
 pub(crate) use resize::Resizer;
 pub use view::View;
 pub use warp::{Affine, warp};

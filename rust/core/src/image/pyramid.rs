@@ -7,7 +7,11 @@ use crate::simd::{I16Vector, Kernel, dispatch};
 use crate::workers::Workers;
 
 /// Holds one plane and its halvings, down to a single pixel.
-pub struct Octaves<'a>(Vec<Plane<'a>>);
+pub struct Octaves<'a> {
+    planes: Vec<Plane<'a>>,
+    /// The first plane is the image halved this many times.
+    skipped: usize,
+}
 
 impl<'a> Octaves<'a> {
     pub fn new(whole: Plane<'a>) -> Self {
@@ -15,27 +19,27 @@ impl<'a> Octaves<'a> {
         while let Some(last) = planes.last().filter(|last| last.width() > 1 || last.height() > 1) {
             planes.push(dispatch(Halve(last)));
         }
-        Self(planes)
+        Self { planes, skipped: 0 }
     }
 
     /// Skips the halvings, for a plane that is only ever read at its own scale.
     pub fn single(whole: Plane<'a>) -> Self {
-        Self(vec![whole])
+        Self { planes: vec![whole], skipped: 0 }
     }
 
     /// The plane to sample with steps of `scale` pixels of the whole, and how much smaller than the whole it is.
     /// Steps in that plane are below two pixels, or it is a single pixel.
     pub fn for_scale(&self, scale: f64) -> (&Plane<'a>, f64) {
-        let octave = ((scale as u64).max(1).ilog2() as usize).min(self.0.len() - 1);
-        (&self.0[octave], (1u64 << octave) as f64)
+        let index = ((scale as u64).max(1).ilog2() as usize).saturating_sub(self.skipped).min(self.planes.len() - 1);
+        (&self.planes[index], (1u64 << (index + self.skipped)) as f64)
     }
 
     pub fn whole(&self) -> &Plane<'a> {
-        &self.0[0]
+        &self.planes[0]
     }
 
     fn into_owned(self) -> Octaves<'static> {
-        Octaves(self.0.into_iter().map(Plane::into_owned).collect())
+        Octaves { planes: self.planes.into_iter().map(Plane::into_owned).collect(), skipped: self.skipped }
     }
 }
 
@@ -45,14 +49,31 @@ pub struct Pyramid<'a> {
     pub colours: Option<[Octaves<'a>; 2]>,
 }
 
+/// Says at what resolution a pyramid holds an image's colours.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Colour {
+    None,
+    /// Every second pixel each way is read, which is all that most JPEGs store, at a quarter of the cost.
+    Half,
+    Full,
+}
+
+impl From<bool> for Colour {
+    fn from(with_colour: bool) -> Self {
+        if with_colour { Self::Full } else { Self::None }
+    }
+}
+
 impl<'a> Pyramid<'a> {
-    pub fn new(view: View<'a>, with_colour: bool, workers: Workers) -> Result<Self> {
-        let colours = if with_colour && view.is_colour() {
+    pub fn new(view: View<'a>, colour: impl Into<Colour>, workers: Workers) -> Result<Self> {
+        let colour = colour.into();
+        let colours = if colour != Colour::None && view.is_colour() {
+            let (view, skipped) = if colour == Colour::Half { (view.subsampled(), 1) } else { (view, 0) };
             let red_green =
                 view.convert(|[r, g, b]| opponent(2 * (i32::from(r) - i32::from(g)), [r, g, b]), workers)?;
             let yellow_blue =
                 view.convert(|[r, g, b]| opponent(i32::from(r) + i32::from(g) - 2 * i32::from(b), [r, g, b]), workers)?;
-            Some([Octaves::new(red_green), Octaves::new(yellow_blue)])
+            Some([red_green, yellow_blue].map(|plane| Octaves { skipped, ..Octaves::new(plane) }))
         } else {
             None
         };
@@ -68,7 +89,7 @@ impl<'a> Pyramid<'a> {
         let copy = |octaves: &Octaves| {
             View::oriented(octaves.whole(), turn)
                 .convert(|[value, ..]| value, Workers::single_threaded())
-                .map(Octaves::new)
+                .map(|plane| Octaves { skipped: octaves.skipped, ..Octaves::new(plane) })
         };
         let colours = self.colours.as_ref().map(|[first, second]| Ok([copy(first)?, copy(second)?]));
         Ok(Pyramid { grey: copy(&self.grey)?, colours: colours.transpose()? })

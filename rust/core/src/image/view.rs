@@ -48,6 +48,14 @@ impl<'a> View<'a> {
         Self { first, width, height, is_colour: false, strides: [down, right, 0], pixels: PhantomData }
     }
 
+    /// Returns every second pixel of every second row.
+    pub fn subsampled(self) -> Self {
+        let [down, right, next] = self.strides;
+        // A stride along an axis of one pixel is never used, and may be anything.
+        let strides = [down.wrapping_mul(2), right.wrapping_mul(2), next];
+        Self { width: self.width.div_ceil(2), height: self.height.div_ceil(2), strides, ..self }
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }
@@ -112,12 +120,15 @@ impl<F: Fn([u8; 3]) -> u8> Kernel for Convert<'_, F> {
 
     #[inline(always)]
     fn run<V: I16Vector>(self) {
-        // Constant strides let the compiler vectorise the usual layouts: RGB, BGR, RGBA, BGRA and grey.
+        // Constant strides let the compiler vectorise the usual layouts: RGB and BGR, whole or subsampled, RGBA,
+        // BGRA and grey.
         match (self.view.strides[1], if self.view.is_colour { self.view.strides[2] } else { 0 }) {
             (3, 1) => self.with_strides(3, 1),
             (3, -1) => self.with_strides(3, -1),
             (4, 1) => self.with_strides(4, 1),
             (4, -1) => self.with_strides(4, -1),
+            (6, 1) => self.with_strides(6, 1),
+            (6, -1) => self.with_strides(6, -1),
             (-1, 0) => self.with_strides(-1, 0),
             (pixel, colour) => self.with_strides(pixel, colour),
         }

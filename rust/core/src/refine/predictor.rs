@@ -36,15 +36,16 @@ pub struct Predictor {
 }
 
 impl Predictor {
+    /// With no networks, the outputs are the patches themselves, for training a whole network elsewhere.
     pub fn new(patch: PatchSpec, layers: Vec<Vec<Layer>>) -> Result<Self> {
-        require!((1..=4).contains(&layers.len()), "a stage has {} networks of layers", layers.len());
+        require!(layers.len() <= 4, "a stage has {} networks of layers", layers.len());
         let (mut shape, mut networks) = (patch.shape(), Vec::new());
         for layers in layers {
             let network = Network::new(shape, layers)?;
             shape = network.output();
             networks.push(network);
         }
-        Ok(Self { patch, networks, outputs: shape.channels })
+        Ok(Self { patch, networks, outputs: shape.values() })
     }
 
     /// Returns how many values the last network gives for a patch.

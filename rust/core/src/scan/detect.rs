@@ -57,11 +57,27 @@ impl Pipeline {
 pub struct Refinement {
     refiner: Refiner,
     pipelines: Vec<Pipeline>,
+    frame: Vec<ScoredBox>,
 }
 
 impl Refinement {
-    pub fn new(stages: Vec<crate::refine::Stage>, pipelines: Vec<Pipeline>) -> Result<Self> {
-        Ok(Self { refiner: Refiner::new(stages, pipelines.len())?, pipelines })
+    /// `frame` has boxes in shares of an image's width and height, with their scores.
+    pub fn new(stages: Vec<crate::refine::Stage>, pipelines: Vec<Pipeline>, frame: Vec<ScoredBox>) -> Result<Self> {
+        let is_sound = |one: &ScoredBox| {
+            let sides = [one.bbox.width(), one.bbox.height()];
+            sides.iter().all(|side| (0.1..10.0).contains(side)) && (1e-20..1e20).contains(&one.score)
+        };
+        require!(frame.len() <= 16 && frame.iter().all(is_sound), "the proposals of the whole frame are out of range");
+        Ok(Self { refiner: Refiner::new(stages, pipelines.len())?, pipelines, frame })
+    }
+
+    /// Returns the proposals for an object that fills the image or overflows it, where no window fits.
+    fn frame_proposals(&self, pyramid: &Pyramid) -> impl Iterator<Item = ScoredBox> {
+        let (width, height) = (pyramid.width() as f32, pyramid.height() as f32);
+        self.frame.iter().map(move |&ScoredBox { bbox: BBox { x1, y1, x2, y2 }, score }| ScoredBox {
+            bbox: [x1 * width, y1 * height, x2 * width, y2 * height].into(),
+            score,
+        })
     }
 
     /// Refines the proposals, and lets those that land on one object vote again. Returns the detections, best first.
@@ -137,8 +153,8 @@ pub fn detect(
         min: sizes.min.or(sizes.max.filter(|&max| max < smallest)),
         max: sizes.max.map(|max| max * SHAPE_SLACK),
     };
-    let proposals: Vec<_> =
-        propose(scorer, pipelines, pyramid, scanned, workers)?.into_iter().flat_map(|one| one.1).collect();
+    let scanned = propose(scorer, pipelines, pyramid, scanned, workers)?.into_iter().flat_map(|one| one.1);
+    let proposals: Vec<_> = scanned.chain(refinement.frame_proposals(pyramid)).collect();
     let mut detections = refinement.detections(&proposals, pyramid, workers)?;
     // A refiner can follow an object well beyond the sizes that were asked for.
     let wanted = sizes.min.unwrap_or(0.0) / SIZE_SLACK..=sizes.max.unwrap_or(f32::INFINITY) * SIZE_SLACK;
