@@ -70,7 +70,7 @@ def test_the_options_are_the_same_wherever_they_are_offered():
 
 def test_every_setting_of_every_method_is_typed_and_documented():
     names = {field.name for method in METHODS.values() for field in dataclasses.fields(method.settings)}
-    assert names == set(MethodSettings.__annotations__) | {"refine", "effort"}  # Those two are arguments of their own.
+    assert names == set(MethodSettings.__annotations__) | {"refine", "effort", "partial"}  # Those are arguments.
     assert [name for name in (*names, *METHODS) if f"`{name}`" not in DOCS] == []
 
 

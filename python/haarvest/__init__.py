@@ -24,6 +24,7 @@ from haarvest.errors import (
     OutputError,
     PictureError,
     SettingError,
+    UnlabelledWarning,
 )
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ __all__ = [
     "Result",
     "Round",
     "SettingError",
+    "UnlabelledWarning",
     "__version__",
     "detect",
     "evaluate",

@@ -36,6 +36,10 @@ class InterruptedWarning(HaarvestWarning):
     """Ctrl-C ended the work early, and the result so far was kept."""
 
 
+class UnlabelledWarning(HaarvestWarning):
+    """The training pictures seem to show objects that have no box."""
+
+
 def cause_of(error: BaseException) -> str:
     """Put another library's error in words, without the file name that our own message already gives."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -32,13 +32,16 @@ def command(
     effort: Annotated[
         str, typer.Option(help=f"One of {', '.join(EFFORTS)}. More work gives a more accurate detector.")
     ] = "normal",
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Only some of the objects in each picture are boxed; one is enough.")
+    ] = False,
     seed: Annotated[int, typer.Option(help="The same data and seed give the same model.")] = 0,
     threads: Threads = None,
     force: Force = False,
 ) -> None:
     """Train a detector from labelled pictures. Ctrl-C keeps the model so far."""
     output = OutputFile(out, "detector model", force, _is_model)
-    given: dict[str, Any] = {"effort": effort} | dict(map(parse_setting, settings or []))
+    given: dict[str, Any] = {"effort": effort, "partial": partial} | dict(map(parse_setting, settings or []))
     detector = train(
         data,
         images=images,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from haarvest import _core
 from haarvest._image.reading import Orientation
 
 
@@ -25,6 +26,13 @@ def area(xyxy: ArrayLike) -> NDArray[np.float64]:
 def iou(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
     """Return the intersection over union of each xyxy box of `a` (rows) with each of `b` (columns)."""
     return paired_iou(np.reshape(a, (-1, 1, 4)), np.reshape(b, (1, -1, 4)))
+
+
+def nms(xyxy: ArrayLike, scores: NDArray[np.floating], most_iou: float, of_smaller: float = 1) -> NDArray[np.intp]:
+    """Return the indexes of the boxes that overlap no better one too much, best first."""
+    rows = np.zeros(len(scores), _core.DETECTION)
+    rows["xyxy"], rows["confidence"] = xyxy, scores
+    return _core.nms(rows, most_iou, of_smaller).astype(np.intp)
 
 
 def paired_iou(a: ArrayLike, b: ArrayLike, crowd: ArrayLike = False) -> NDArray[np.float64]:

@@ -39,7 +39,7 @@ def train_refined(run: Run, settings: DataSettings, recipe: Recipe) -> Detector:
     """Train a proposer and a refiner. Unless a refiner was asked for, cascades that are as good alone are returned."""
     training = _RefinedTraining(run, settings, recipe.proposing or recipe)
     training.fit_proposer()
-    if settings.refine is None and not run.is_stopped and training.seems_easy():
+    if settings.refine is None and not (run.is_stopped or settings.partial) and training.seems_easy():
         run.begin_phase()
         results = train_classes(run, settings, recipe, training.data.source, class_layouts(run, settings, recipe))
         if len(results) == len(training.classes) and all(map(_is_solved, results.values())):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
-from haarvest._detection.boxes import iou
+from haarvest._detection.boxes import iou, nms
 from haarvest._detection.postprocessing import Nms
 from haarvest._detection.rotation import Rows
 from haarvest._training.data.images import AnnotatedImage, Boxes
@@ -43,6 +43,4 @@ def confirmed(
 
 def nms_by_box_score(rows: Rows, most_iou: float, of_smaller: float) -> NDArray[np.intp]:
     """Return the indexes of the boxes that NMS keeps, for boxes that have no confidences yet."""
-    ranked = rows.copy()
-    ranked["confidence"] = rows["box_score"]
-    return _core.nms(ranked, most_iou, of_smaller)
+    return nms(rows["xyxy"], rows["box_score"], most_iou, of_smaller)

@@ -21,6 +21,7 @@ from haarvest._training.data.images import AnnotatedImage, Boxes
 _PROPOSAL_JITTER = 0.05  # A false alarm that moved further would no longer be hard.
 _CROPPED_SHARE = 0.05  # These patches show nothing beyond their box, like the crops that `classify` is given.
 _UNIT_BOX = np.array([[-0.5, -0.5], [0.5, 0.5]])
+_UPRIGHT = np.eye(2)
 _NEAR_IOU = 0.25  # A box that overlaps an object by more learns to move onto it.
 _IOU_CHUNK = 1024  # A crowd's IoUs are worked out for so many boxes at a time, which bounds memory.
 
@@ -91,7 +92,7 @@ class PatchSampler:
         anywhere, random_boxes = self._anywhere(count - len(objects) - len(proposed))
         index = np.hstack([on_chips, len(self._chips) + on_views, len(self._chips) + anywhere])
         spreads = rng.uniform(0.02, stage.jitter, (len(objects), 1))
-        xyxy = np.vstack([_jittered(objects, spreads, rng), _jittered(proposed, _PROPOSAL_JITTER, rng), random_boxes])
+        xyxy = np.vstack([jittered(objects, spreads, rng), jittered(proposed, _PROPOSAL_JITTER, rng), random_boxes])
         images, order = [*self._chips, *self._views], np.argsort(index, kind="stable")
         groups = np.split(xyxy[order].astype(np.float32), np.cumsum(np.bincount(index, minlength=len(images)))[:-1])
         labelled = [self._labelled(image, boxes) for image, boxes in zip(images, groups, strict=True)]
@@ -99,12 +100,11 @@ class PatchSampler:
         positives = Positives(images, [one[0] for one in labelled], backgrounds, self._is_crops)
         _, class_id, overlap, offsets = (np.concatenate(parts) for parts in zip(*labelled, strict=True))
         orientations = self._symmetry.draw(len(positives), rng)
-        corners = (offsets.reshape(-1, 2, 2) + _UNIT_BOX) @ orientations
         low, high = stage.target_ious
         targets = Targets(
             np.searchsorted(self._classes, class_id),
             ((overlap - low) / (high - low)).clip(0, 1).astype(np.float32),
-            (np.sort(corners, axis=1) - _UNIT_BOX).reshape(-1, 4).astype(np.float32),
+            oriented_offsets(offsets, orientations),
             (self._params.box_weight * (overlap > _NEAR_IOU)).astype(np.float32),
         )
         is_held_out = np.repeat(self._is_held_out, [len(one[0]) for one in labelled])
@@ -120,7 +120,7 @@ class PatchSampler:
         like = rng.choice(self._objects.xyxy, count)
         sizes = np.array([(view.pyramid.width, view.pyramid.height) for view in self._views])[index]
         centres, sides = rng.random((count, 2)) * sizes, like[:, 2:] - like[:, :2]
-        return index, _jittered(np.hstack([centres - sides / 2, centres + sides / 2]), 0.35, rng)
+        return index, jittered(np.hstack([centres - sides / 2, centres + sides / 2]), 0.35, rng)
 
     def _labelled(
         self, image: AnnotatedImage, boxes: Boxes
@@ -144,20 +144,41 @@ class PatchSampler:
         rng, count, augmentation = self._rng, len(boxes), self._params.augmentation
         fields, _ = boxes.augment(np.arange(count), patch.object_box, augmentation, rng)
         xyxy = boxes.xyxy
-        tilt = np.radians(rng.normal(0, augmentation.degrees, count))
-        rotations = np.array([[np.cos(tilt), -np.sin(tilt)], [np.sin(tilt), np.cos(tilt)]]).transpose(2, 0, 1)
-        steps = (xyxy[:, 2:] - xyxy[:, :2]) / (patch.object_box[2] - patch.object_box[0])
-        linear = rotations @ (steps[:, :, None] * orientations)
-        fields["map"][..., :2] = linear
-        fields["map"][..., 2] = (xyxy[:, :2] + xyxy[:, 2:]) / 2 - linear.sum(axis=2) * patch.side / 2
+        stretch(fields, xyxy, patch, orientations, tilts(augmentation.degrees, count, rng))
         # Where objects come as crops, negatives must lose their surround too, or its lack would be a sign of an object.
         cropped = np.flatnonzero(rng.random(count) < (0.5 if self._is_crops else _CROPPED_SHARE))
-        shown = _jittered(xyxy[cropped], 0.12 if self._is_crops else 0.02, rng)
+        shown = jittered(xyxy[cropped], 0.12 if self._is_crops else 0.02, rng)
         fields["visible"][cropped] = shown.clip(0, np.tile(fields["visible"][cropped, 2:], 2))
         return fields
 
 
-def _jittered(xyxy: NDArray[np.floating], spread: NDArray[np.float64] | float, rng: Generator) -> NDArray[np.float64]:
+def tilts(degrees: float, count: int, rng: Generator) -> NDArray[np.float64]:
+    """Return the matrices of random tilts with this standard deviation."""
+    tilt = np.radians(rng.normal(0, degrees, count))
+    return np.array([[np.cos(tilt), -np.sin(tilt)], [np.sin(tilt), np.cos(tilt)]]).transpose(2, 0, 1)
+
+
+def stretch(
+    fields: NDArray[np.void],
+    xyxy: Boxes,
+    patch: Patch,
+    orientations: NDArray[np.float64] = _UPRIGHT,
+    rotations: NDArray[np.float64] = _UPRIGHT,
+) -> None:
+    """Set the fields' maps so that each box fills the patch's square object box."""
+    near, _, far, _ = patch.object_box
+    linear = rotations @ (((xyxy[:, 2:] - xyxy[:, :2]) / (far - near))[:, :, None] * orientations)
+    fields["map"][..., :2] = linear
+    fields["map"][..., 2] = (xyxy[:, :2] + xyxy[:, 2:]) / 2 - linear.sum(axis=2) * (near + far) / 2
+
+
+def oriented_offsets(offsets: NDArray[np.floating], orientations: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Return the edges' offsets as they are in patches of these orientations."""
+    corners = (offsets.reshape(-1, 2, 2) + _UNIT_BOX) @ orientations
+    return np.asarray(np.sort(corners, axis=1) - _UNIT_BOX, np.float32).reshape(-1, 4)
+
+
+def jittered(xyxy: NDArray[np.floating], spread: NDArray[np.float64] | float, rng: Generator) -> NDArray[np.float64]:
     """Shift, scale and stretch boxes. The further one moves, the squarer it may get, as a proposer's boxes are."""
     sides, noise = xyxy[:, 2:] - xyxy[:, :2], rng.normal(size=(len(xyxy), 4)).clip(-2.5, 2.5) * spread
     mean_side = np.sqrt(sides.prod(axis=1, keepdims=True))

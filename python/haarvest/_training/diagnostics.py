@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from haarvest.errors import warn
+from haarvest.errors import UnlabelledWarning, warn
 
 NOTHING_TO_TELL_APART = (
     "the pictures show no background to tell the objects from: "
@@ -36,7 +36,8 @@ def warn_of_result(name: str, history: Mapping[str, Any], is_best_effort: bool) 
         places = "".join(f"\n  {source} at {', '.join(boxes)}" for source, boxes in by_source.items())
         warn(
             f"{len(suspects)} places look like {name} but have no box, so they were not used as background. "
-            f"Check their labels:{places}"
+            f"Check their labels:{places}",
+            UnlabelledWarning,
         )
 
 

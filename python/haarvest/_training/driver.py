@@ -111,6 +111,12 @@ def conclude(
     if left_out := [name for name in run.dataset.classes if name not in histories]:
         cause = "training was stopped" if run.is_stopped else "there was nothing to learn them from"
         warn(f"the model lacks {', '.join(left_out)}: {cause}")
+    if settings.partial:
+        # An estimate would only say how well the model agrees with the boxes that training itself has added.
+        histories = {
+            name: history | {"estimate": None, "look_alikes": [], "adopted": run.adopted[name]}
+            for name, history in histories.items()
+        }
     for name, history in histories.items():
         diagnostics.warn_of_result(name, history, is_best_effort and not run.is_stopped)
     header: dict[str, Any] = {

@@ -1,8 +1,9 @@
 """One call of `train`: its data, its progress, and whether it has been stopped."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,8 @@ class Run:
     """The callback or Ctrl-C sets this. Training then finishes quickly with what it has."""
     is_interrupted: bool = False
     """Only Ctrl-C sets this."""
+    adopted: Counter[str] = field(default_factory=Counter)
+    """Partly labelled data has gained so many boxes of each class."""
     _done: int = 0
     _before_phase: int = 0
 

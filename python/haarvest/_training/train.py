@@ -7,6 +7,7 @@ from haarvest._detection.detector import Detector
 from haarvest._methods import method_named
 from haarvest._refiner.driver import train_refined
 from haarvest._training.driver import train_detector
+from haarvest._training.partial.completion import complete_labels
 from haarvest._training.run import Round, Run
 from haarvest._util.files import FilePath
 from haarvest._util.progress import ProgressBar
@@ -59,6 +60,7 @@ def train(
     order: str = "rgb",
     refine: bool | Literal["auto"] = "auto",
     effort: Literal["quick", "normal", "high"] = "normal",
+    partial: bool = False,
     **settings: Unpack[MethodSettings],
 ) -> Detector:
     """Train a detector from labelled images.
@@ -91,6 +93,8 @@ def train(
             `"evolve"`, unless the data is crops or the cascade alone finds every held-out object.
         effort: `"quick"`, `"normal"` or `"high"`. More work gives a more accurate detector. It is an amount of work,
             and not of time, so the seed still fixes the model.
+        partial: Whether only some of the objects in each image are boxed. Training then first finds the others, by
+            their likeness to those. One box is enough.
         **settings: Every method has `window`, `min_size`, `mirror` and `box`. The default one adds `rounds`,
             `population`, `generations`, `tournament`, `colour` and `coarse`. docs/methods.md explains them all.
 
@@ -119,7 +123,7 @@ def train(
     if not (progress is None or isinstance(progress, bool) or callable(progress)):
         raise SettingError(f"progress must be None, False or a function, not {progress!r}")
     own_settings = chosen.checked_settings(
-        {**settings, "refine": refine, "effort": None if effort == "normal" else effort}
+        {**settings, "refine": refine, "effort": None if effort == "normal" else effort, "partial": partial or None}
     )
     if own_settings.refine and not chosen.can_propose:
         raise SettingError(f"the method {method} cannot be refined, since OpenCV's own scan runs its cascade")
@@ -140,6 +144,8 @@ def train(
             bar.advance(one.done - bar.done)
 
         run = Run(method, dataset, backgrounds, seed, threads, progress if callable(progress) else show)
+        if own_settings.partial:
+            complete_labels(run, effort)
         recipe = chosen.recipe(run, own_settings)
         # Crops show nothing around an object, so there is no telling whether a refiner helps in real scenes.
         is_refined = (

@@ -39,6 +39,7 @@ class DataSettings:
     box: tuple[float, ...] | None = setting(crop_box)
     refine: bool | None = setting(_flag_or_auto)
     effort: str | None = setting(one_of(*EFFORTS))
+    partial: bool | None = setting(flag)
 
 
 @dataclass(frozen=True)

@@ -126,13 +126,13 @@ def load(
 def _any_has_colour(examples: Sequence[Example], max_shrink: float, threads: int) -> bool:
     def probe(example: Example) -> bool:
         with suppress(PictureError):  # Loading names it.
-            return _has_colour(read_image(example.image, example.order, max_shrink=max_shrink).pixels)
+            return has_colour(read_image(example.image, example.order, max_shrink=max_shrink).pixels)
         return False
 
     return any(map_on_threads(probe, examples, threads))
 
 
-def _has_colour(pixels: Pixels) -> bool:
+def has_colour(pixels: Pixels) -> bool:
     """Tell whether the image is tinted as a whole, or has even a small coloured patch on a neutral background."""
 
     def chroma(step: int) -> NDArray[np.uint8]:
@@ -151,6 +151,20 @@ def _pixel_quota(areas: list[int], budget: int) -> int:
     return max(areas, default=0)
 
 
+def annotated(example: Example, number: int, shrink: float, pyramid: _core.Pyramid) -> AnnotatedImage:
+    """Give the example's boxes to its pixels, which are reduced by `shrink`."""
+    others = np.full(len(example.others), -1)
+    return AnnotatedImage(
+        pyramid,
+        (np.vstack([example.xyxy, example.others]) / shrink).astype(np.float32),
+        np.concatenate([example.class_id, others]),
+        np.concatenate([example.ignore, others > 0]),
+        number,
+        shrink,
+        is_complete=example.complete,
+    )
+
+
 def _load_one(
     example: Example, number: int, colour: bool | None, finest_shrink: float, most_pixels: int
 ) -> DecodedExample:
@@ -158,17 +172,8 @@ def _load_one(
         example.image, example.order, grey=colour is False, max_shrink=finest_shrink, name=example.name
     )
     pixels = decoded.pixels
-    is_colour = _has_colour(pixels) if colour is None else colour and pixels.ndim == 3
-    others = np.full(len(example.others), -1)
-    labels = AnnotatedImage(
-        _NOTHING,
-        (np.vstack([example.xyxy, example.others]) / decoded.shrink).astype(np.float32),
-        np.concatenate([example.class_id, others]),
-        np.concatenate([example.ignore, others > 0]),
-        number,
-        decoded.shrink,
-        is_complete=example.complete,
-    )
+    is_colour = has_colour(pixels) if colour is None else colour and pixels.ndim == 3
+    labels = annotated(example, number, decoded.shrink, _NOTHING)
     height, width = pixels.shape[:2]
     if width * height <= most_pixels:
         whole = replace(labels, pyramid=_core.Pyramid(pixels, is_colour))

@@ -1,0 +1,1 @@
+"""Training from images in which only some of the objects are boxed."""
