@@ -1,8 +1,6 @@
 import json
 import sys
-from html.parser import HTMLParser
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -10,60 +8,9 @@ from PIL import Image
 import haarvest as hv
 from haarvest import _cli as cli
 from haarvest._cli import evaluate as evaluate_command
+from helpers.blobs import SCENE, WIDE, A, B, Blobs, C, D, Page, painted
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-class Blobs(hv.Detector):
-    """Each patch that is not black is an object, as sure as it is bright. Wide ones are of the last class."""
-
-    kind = "blobs"
-
-    def __init__(self, *classes, **header):
-        super().__init__({"method": "blobs", "classes": classes, "threshold": 0.5, **header}, {})
-        self._set(uses_colour=False, object_sizes=((10, 10),) * len(classes), min_size=10)
-
-    def _find(self, pixels, min_size, max_size, threads):
-        patches = cv2.connectedComponentsWithStats((pixels > 0).astype(np.uint8))[2][1:]
-        last = len(self.classes) - 1
-        rows = [
-            ((x, y, x + w, y + h), pixels[y, x] / 250, 1, last * (w > h))
-            for x, y, w, h, _ in patches
-            if h >= (min_size or 0)
-        ]
-        return np.array(sorted(rows, key=lambda row: -row[1]), hv._core.DETECTION)
-
-    _windows = _find
-
-    def draw_features(self):
-        return Image.new("RGB", (20, 20))
-
-
-A, B, C, D, WIDE = (5, 5, 25, 25), (40, 5, 60, 25), (5, 40, 25, 60), (40, 40, 60, 60), (5, 70, 65, 90)
-
-
-def painted(*patches):
-    pixels = np.zeros((100, 80), np.uint8)
-    for (x1, y1, x2, y2), confidence in patches:
-        pixels[y1:y2, x1:x2] = round(250 * confidence)
-    return pixels
-
-
-SCENE = painted((A, 0.9), (B, 0.8), (C, 0.3))
-"""With A, C and D labelled: a hit, a false alarm, a hit below the threshold, and an object that is never seen."""
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
 
 
 @pytest.fixture
@@ -85,7 +32,7 @@ def test_figures_worked_out_on_paper():
     assert [alarm.xyxy for alarm in report.worst_false_alarms] == [B]
 
 
-def test_threshold_moves_the_working_point_alone_and_other_options_reach_the_detector():
+def test_threshold_moves_the_counts_alone_and_other_options_reach_the_detector():
     report = hv.evaluate(Blobs("cell"), [(SCENE, [A, C, D])], threshold=0.3)
     assert (report.ap, report.recall) == pytest.approx((5 / 9, 2 / 3))
     assert hv.evaluate(Blobs("cell"), [(SCENE, [A])], min_size=30).ap == 0
@@ -108,7 +55,7 @@ def test_backgrounds_alone_give_false_alarms():
     report = hv.evaluate(Blobs("cell"), [(SCENE, [])])
     assert report.false_alarms == 2
     assert np.isnan(report.ap)
-    assert "2 of 2" in Page(report.to_html()).text
+    assert "Gives 2 false alarms in 1 picture." in Page(report.to_html()).text
 
 
 def test_a_crowd_excuses_what_lies_inside(folder):
@@ -139,6 +86,9 @@ def test_crops_are_classified(tmp_path):
         Image.new("L", (16, 16), brightness).save(tmp_path / f"{name}.png")
     report = hv.evaluate(Blobs("cell"), tmp_path)
     assert (report.accuracy, report.roc_auc) == pytest.approx((4 / 5, 5 / 6))
+    assert report.confusion.tolist() == [[2, 1], [0, 2]]
+    assert report.verdict == "Finds 2 of 3 objects, with no false alarm in 5 crops."
+    assert report.to_dict()["count_error"] is None
     assert "accuracy 0.800" in str(report)
     assert "c.png" in Page(report.to_html()).text
 
@@ -150,7 +100,7 @@ def test_the_page_is_whole_and_keeps_names_as_text(tmp_path):
     report.save(tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text("utf-8"))
     tags = [tag for tag, _ in page.tags]
-    assert (tags.count("svg"), tags.count("img")) == (6, 4)
+    assert (tags.count("svg"), tags.count("img")) == (6, 5)
     assert not {"em", "script", "link"} & set(tags)
     assert all(attributes.get("src", "data:").startswith("data:") for _, attributes in page.tags)
     assert name in page.text
@@ -185,7 +135,8 @@ def run(monkeypatch, capsys, recwarn):
 
 def test_the_command(run, folder):
     status, out, _ = run(folder, "--report", folder / "report.html")
-    assert (status, out.splitlines()[1].split()[:3]) == (0, ["cell", "3", "0.556"])
+    assert (status, out.splitlines()[0]) == (0, "Finds 1 of 3 objects, with 1 false alarm in 1 picture.")
+    assert ["cell", "3", "0.556"] in [line.split()[:3] for line in out.splitlines()]
     assert "0.556" in (folder / "report.html").read_text("utf-8")
     assert run(folder, "--report", folder / "truth.csv")[0] == 2
 

@@ -14,8 +14,8 @@ def verdict(hits: int, objects: int, false_alarms: int, images: int, noun: str =
     if objects == 1:
         found = f"{'Finds' if hits else 'Misses'} the one object"
     elif hits in (0, objects):
-        found = f"Finds {'all' if hits else 'none of the'} {objects:,} objects"
+        found = f"Finds {'all' if hits else 'none of the'} {objects} objects"
     else:
         # The share is rounded down, so that 100% always means all.
-        found = f"Finds {hits:,} of {objects:,} objects" + (f" ({100 * hits // objects}%)" if objects > 10 else "")
+        found = f"Finds {hits} of {objects} objects" + (f" ({100 * hits // objects}%)" if objects > 10 else "")
     return f"{found}, with {alarms}."

@@ -12,7 +12,7 @@ from haarvest._detection.metrics import Curve
 from haarvest._report.markup import format_figure
 from haarvest._util.words import verdict
 from haarvest.errors import SettingError
-from haarvest.evaluation._mistakes import Mistake
+from haarvest.evaluation._mistakes import Mistake, Sample
 
 FALSE_ALARM_BUDGETS = (0, 10, 50)
 WORST_KEPT = 16
@@ -135,6 +135,7 @@ class Measurement(Figures):
     min_size: float
     mistakes: tuple[Mistake, ...]
     confusion: NDArray[np.intp]
+    samples: tuple[Sample, ...] = ()
     problems: tuple[str, ...]
     detector: Detector
     data_name: str
@@ -142,7 +143,7 @@ class Measurement(Figures):
 
     @property
     def verdict(self) -> str:
-        """The result in one plain sentence, such as "Finds 9 of 10 objects, with 1 false alarm in 20 pictures."."""
+        """The result in a plain sentence: how many objects are found, and with how many false alarms."""
         return verdict(self.hits, self.objects, self.false_alarms, self.pictures, "crop" if self.crops else "picture")
 
     @property
@@ -161,12 +162,14 @@ class Measurement(Figures):
         """The mean time of a call in milliseconds, decoding included."""
         return 1000 * self.seconds / self.pictures
 
+    def _rows(self) -> list[tuple[str, Figures]]:
+        return [*self.per_class.items(), *([("all", self)] if len(self.per_class) > 1 else [])]
+
     def table(self) -> list[list[str]]:
         """Return the main figures as text: a header, a row for each class and, if there are several, one for all."""
         columns = {"objects": "objects", "AP": "ap"}
         columns |= {} if self.crops else {"COCO AP50": "coco_ap50", "COCO AP": "coco_ap"}
         columns |= {"precision": "precision", "recall": "recall", "F1": "f1", "false alarms": "false_alarms"}
-        rows = [*self.per_class.items(), *([("all", self)] if len(self.per_class) > 1 else [])]
         return [["class", *columns]] + [
-            [name, *(format_figure(getattr(row, c)) for c in columns.values())] for name, row in rows
+            [name, *(format_figure(getattr(row, c)) for c in columns.values())] for name, row in self._rows()
         ]

@@ -1,5 +1,7 @@
 """What a detector got wrong at its threshold: each mistake, and the confusion between classes."""
 
+import heapq
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +13,7 @@ from haarvest.datasets import Example
 
 type Kind = Literal["miss", "false alarm", "wrong class", "misplaced"]
 
+_SAMPLES = 3
 _LEAST_OVERLAP = 0.1  # A detection with less IoU than this is on the background, and not a poor box of the object.
 
 
@@ -35,6 +38,13 @@ class Mistake(NamedTuple):
     instead: Mistake | None = None
 
 
+class Sample(NamedTuple):
+    """An image that the page shows whole, with the box and class of each true positive in it."""
+
+    example: Example
+    hits: list[tuple[tuple[float, ...], str]]
+
+
 class Boxes(NamedTuple):
     """Boxes from many images. `image` indexes the examples, and `class_id` the classes that are scored."""
 
@@ -45,15 +55,15 @@ class Boxes(NamedTuple):
 
 
 def explain(
-    misses: Boxes, alarms: Boxes, hits: Sequence[int], examples: Sequence[Example], names: Sequence[str], iou: float
+    hits: Boxes, misses: Boxes, alarms: Boxes, examples: Sequence[Example], names: Sequence[str], iou: float
 ) -> dict[str, Any]:
-    """Pair each miss with a false alarm that lies on it. Return a report's `mistakes` and `confusion`."""
+    """Pair each miss with a false alarm that lies on it. Return a report's `mistakes`, `confusion` and `samples`."""
     confused = _pair(misses, alarms, np.arange(len(misses.xyxy)), np.arange(len(alarms.xyxy)), iou, 0)
     unpaired = np.setdiff1d(np.arange(len(misses.xyxy)), confused[0])
     spare = np.setdiff1d(np.arange(len(alarms.xyxy)), confused[1])
     misplaced = _pair(misses, alarms, unpaired, spare, min(_LEAST_OVERLAP, iou), len(names))
 
-    confusion = np.diag([*hits, 0])
+    confusion = np.diag(np.bincount(hits.class_id, minlength=len(names) + 1))
     np.add.at(confusion, (misses.class_id[confused[0]], alarms.class_id[confused[1]]), 1)
     np.add.at(confusion, (misses.class_id[unpaired], -1), 1)
     np.add.at(confusion, (-1, alarms.class_id[spare]), 1)
@@ -67,7 +77,13 @@ def explain(
     for kind, indexes in pairs.items():
         for miss, alarm in indexes.T.tolist():
             objects[miss] = objects[miss]._replace(kind=kind, instead=detections.pop(alarm))
-    return {"mistakes": worst_first([*objects.values(), *detections.values()]), "confusion": confusion}
+    mistakes = worst_first([*objects.values(), *detections.values()])
+    return {"mistakes": mistakes, "confusion": confusion, "samples": _samples(hits, mistakes, examples, names)}
+
+
+def file_name(example: Example) -> str:
+    """Name an image without its folders, since a report is shared."""
+    return example.name.replace("\\", "/").rpartition("/")[2]
 
 
 def worst_first(mistakes: Sequence[Mistake]) -> tuple[Mistake, ...]:
@@ -75,6 +91,18 @@ def worst_first(mistakes: Sequence[Mistake]) -> tuple[Mistake, ...]:
     return tuple(
         sorted(mistakes, key=lambda one: one.confidence - 1 if one.kind == "miss" else -(one.instead or one).confidence)
     )
+
+
+def _samples(
+    hits: Boxes, mistakes: Sequence[Mistake], examples: Sequence[Example], names: Sequence[str]
+) -> tuple[Sample, ...]:
+    """Choose the images with the most mistakes, and then those with the most true positives."""
+    wrong, right = Counter(one.example for one in mistakes), np.bincount(hits.image, minlength=len(examples))
+    samples = []
+    for image in heapq.nlargest(_SAMPLES, range(len(examples)), key=lambda n: (wrong[examples[n]], right[n])):
+        own = zip(hits.xyxy[hits.image == image].tolist(), hits.class_id[hits.image == image], strict=True)
+        samples.append(Sample(examples[image], [(tuple(xyxy), names[class_id]) for xyxy, class_id in own]))
+    return tuple(samples)
 
 
 def _pair(

@@ -1,6 +1,7 @@
 """A report as one HTML page, with no scripts and no links to other files."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import cycle
@@ -13,12 +14,21 @@ from haarvest._detection.metrics import envelope
 from haarvest._report.charts import PALETTE, Axis, Line, chart
 from haarvest._report.markup import document, embedded, format_figure, section, table, without_folders
 from haarvest._util.words import counted
+from haarvest.evaluation._advice import advice
 from haarvest.evaluation._figures import Measurement
 from haarvest.evaluation._gallery import gallery
+from haarvest.evaluation._summary import confusion_in_words, confusions, counts_in_words
 
 _ITEMS_SHOWN = 200
 _NAMES_IN_TITLE = 3
 _BINS = 25
+_MOST_IN_MATRIX, _MOST_PAIRS = 12, 20  # A matrix of more classes is too wide to read, so its worst pairs are listed.
+_KINDS = {
+    "miss": ("miss", "misses"),
+    "false alarm": ("false alarm", "false alarms"),
+    "wrong class": ("wrong class", "wrong classes"),
+    "misplaced": ("misplaced box", "misplaced boxes"),
+}
 _THRESHOLD_NOTE = "Dots mark the threshold."
 
 
@@ -37,9 +47,31 @@ def page(report: Measurement, sweeps: Sequence[Sweep]) -> str:
     return document(
         title,
         f"{counted(report.objects, 'object')} in {images}{unread}",
-        f'<div class="tiles">{"".join(_tiles(report))}</div>{_table(report)}{"".join(_sweeps(report, sweeps))}'
+        f'{_verdict(report)}{_mistakes(report)}<div class="tiles">{"".join(_tiles(report))}</div>{_table(report)}'
+        f"{''.join([*_confusion(report), *_counting(report), *_sweeps(report, sweeps)])}"
         f'<div class="charts">{"".join([*_curves(report), *_training(report)])}</div>{"".join(_details(report))}',
     )
+
+
+def _verdict(report: Measurement) -> str:
+    steps = "".join(f"<li>{escape(step)}</li>" for step in advice(report))
+    return f'<section class="verdict"><h2>{report.verdict}</h2><ul>{steps}</ul></section>'
+
+
+def _mistakes(report: Measurement) -> str:
+    if not report.mistakes:
+        note = "There are none at this threshold." + " Here is some of what it found." * bool(
+            report.hits and report.samples
+        )
+        return section("Mistakes", note, gallery(report))
+    kinds = Counter(one.kind for one in report.mistakes)
+    listed = ", ".join(f"{count} {_KINDS[kind][count != 1]}" for kind, count in kinds.most_common())
+    note = f"In all: {listed}."
+    if kinds.keys() & {"wrong class", "misplaced"}:
+        note += " A wrong class or a misplaced box counts as both a miss and a false alarm."
+    if "false alarm" in kinds:
+        note += " A false alarm on a real object is a gap in the labels."
+    return section("Worst mistakes", note, gallery(report))
 
 
 def _tiles(report: Measurement) -> Iterator[str]:
@@ -54,7 +86,7 @@ def _tiles(report: Measurement) -> Iterator[str]:
             ("COCO AP", format_figure(report.coco_ap), "over IoU 0.5 to 0.95"),
         ]
     tiles += [
-        ("Precision", format_figure(report.precision), f"{report.false_alarms} false alarms"),
+        ("Precision", format_figure(report.precision), counted(report.false_alarms, "false alarm")),
         ("Recall", format_figure(report.recall), f"{report.hits} of {report.objects} found"),
         (
             "Speed",
@@ -74,6 +106,38 @@ def _table(report: Measurement) -> str:
             f" The best F1 on this data is {format_figure(report.best_f1)}, at threshold {report.best_threshold:.3g}."
         )
     return section("By class", note, table(rows, header))
+
+
+def _confusion(report: Measurement) -> Iterator[str]:
+    names, title, note = list(report.per_class), "Confusion between classes", escape(confusion_in_words(report))
+    if len(names) > _MOST_IN_MATRIX:
+        rows = [[labelled, found, str(count)] for labelled, found, count in confusions(report)[:_MOST_PAIRS]]
+        yield section(title, note, table(rows, ("labelled", "found as", "times")) if rows else "")
+    elif len(names) > 1:
+        lines = []
+        for row, (name, counts) in enumerate(zip([*names, "no object"], report.confusion.tolist(), strict=True)):
+            cells = "".join(_cell(count, sum(counts), row == column) for column, count in enumerate(counts))
+            lines.append(f"<tr><td>{escape(name)}</td>{cells}</tr>")
+        header = "".join(f"<th>{escape(name)}</th>" for name in ("labelled ↓ found as →", *names, "nothing"))
+        yield section(title, note, f'<table class="matrix"><tr>{header}</tr>{"".join(lines)}</table>')
+
+
+def _cell(count: int, total: int, is_right: bool) -> str:
+    if not count:
+        return "<td>·</td>"
+    return f'<td class="{"right" if is_right else "wrong"}" style="--share:{count / total:.2f}">{count}</td>'
+
+
+def _counting(report: Measurement) -> Iterator[str]:
+    if report.crops:
+        return
+    rows = [
+        [name, *map(str, one.counts.sum(axis=0)), f"{one.count_error:.2f}", f"{one.count_bias:+.2f}"]
+        for name, one in report._rows()
+    ]
+    header = ("class", "labelled", "counted", "mean error a picture", "mean excess a picture")
+    note = f"{counts_in_words(report)} A miss and a false alarm in one picture cancel out."
+    yield section("Counting", note, table(rows, header))
 
 
 def _curves(report: Measurement) -> Iterator[str]:
@@ -154,7 +218,11 @@ def _diagnostics(report: Measurement) -> Iterator[str]:
         note = "From pictures that training held out. A far lower AP here means that this data is unlike those."
         yield section("Training's own estimate", note, table(rows, header))
     if places := [f"{name}: {place}" for name, record in history.items() for place in record.suspected_unlabelled]:
-        yield _listing("Look-alikes in the training pictures", "They have no box, so check their labels. ", places)
+        yield _listing(
+            "Unboxed objects in the training pictures?",
+            "These places look like objects, so check their labels. ",
+            places,
+        )
 
 
 def _listing(title: str, note: str, items: Sequence[str]) -> str:
@@ -164,19 +232,6 @@ def _listing(title: str, note: str, items: Sequence[str]) -> str:
 
 
 def _details(report: Measurement) -> Iterator[str]:
-    green = "" if report.crops else " Labelled boxes are green."
-    for title, mistakes, total, colour, note in (
-        ("Worst misses", report.worst_misses, report.objects - report.hits, "#ffb300", "least confident first."),
-        (
-            "Worst false alarms",
-            report.worst_false_alarms,
-            report.false_alarms,
-            "#ff3d71",
-            f"most confident first.{green} A real object here is a gap in the labels.",
-        ),
-    ):
-        summary = f"{len(mistakes)} of {total}, {note}" if mistakes else "There are none at this threshold."
-        yield section(title, summary, gallery(mistakes, colour, report.crops))
     if features := report.detector.draw_features():
         yield section("Features", "What the model looks at.", embedded(features, "png", "the model's features"))
     facts = "".join(f"<dt>{escape(name)}</dt><dd>{escape(fact)}</dd>" for name, fact in report.detector.facts().items())

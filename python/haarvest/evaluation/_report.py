@@ -10,6 +10,10 @@ from haarvest._util.files import FilePath, signed, write_atomically
 from haarvest._util.words import counted
 from haarvest.evaluation._advice import advice
 from haarvest.evaluation._figures import FALSE_ALARM_BUDGETS, Measurement
+from haarvest.evaluation._mistakes import Mistake, file_name
+from haarvest.evaluation._summary import confusion_in_words, counts_in_words
+
+_MISTAKES_IN_JSON = 100
 
 
 class Trial(NamedTuple):
@@ -54,7 +58,7 @@ class Report(Measurement):
 
     Example:
         >>> report = hv.evaluate("signs.hv", "signs")
-        >>> print(report.ap, report.per_class["stop"].recall)
+        >>> print(report.verdict, report.ap, report.per_class["stop"].recall)
         >>> report.save("report.html")
     """
 
@@ -66,17 +70,26 @@ class Report(Measurement):
         return tuple(advice(self))
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the figures with `per_class`, `problems` and `sweeps`, ready for JSON."""
+        """Return the verdict, the advice, the figures, the confusion and the 100 worst mistakes, ready for JSON."""
         per_class = {name: figures.to_dict() for name, figures in self.per_class.items()}
         sweeps = {
             name: [{"value": t.value, "training_seconds": t.training_seconds, **t.report.to_dict()} for t in trials]
             for name, trials in self.sweeps.items()
         }
         problems = [without_folders(problem) for problem in self.problems]
-        return {**super().to_dict(), "per_class": per_class, "problems": problems, "sweeps": sweeps}
+        return {
+            "verdict": self.verdict,
+            "advice": list(self.advice),
+            **super().to_dict(),
+            "per_class": per_class,
+            "confusion": {"classes": [*per_class, None], "matrix": self.confusion.tolist()},
+            "mistakes": [_described(one) for one in self.mistakes[:_MISTAKES_IN_JSON]],
+            "problems": problems,
+            "sweeps": sweeps,
+        }
 
     def to_html(self) -> str:
-        """Return the whole report as one page that needs no other file. It holds thumbnails of the mistakes."""
+        """Return the whole report as one page that needs no other file. It holds small copies of some images."""
         from haarvest.evaluation._page import Sweep, page
 
         sweeps = [
@@ -113,14 +126,16 @@ class Report(Measurement):
         ]
 
     def __repr__(self) -> str:
-        lines = [_aligned(self.table())]
+        lines = [self.verdict, *self.advice, "", _aligned(self.table()), ""]
+        lines += [confusion_in_words(self)] if len(self.per_class) > 1 else []
+        lines += [] if self.crops else [counts_in_words(self), ""]
         count = counted(self.pictures, "crop" if self.crops else "picture")
         count += f" of the {self.split} part" if self.split else " (all of the data)"
         if self.crops:
-            lines.append(f"\n{count}: accuracy {format_figure(self.accuracy)}, ROC area {format_figure(self.roc_auc)}")
+            lines.append(f"{count}: accuracy {format_figure(self.accuracy)}, ROC area {format_figure(self.roc_auc)}")
         else:
             recalls = ", ".join(f"{format_figure(self.recall_at(count))} at {count}" for count in FALSE_ALARM_BUDGETS)
-            lines.append(f"\n{count}, AP at IoU {self.iou:g}; recall is {recalls} false alarms")
+            lines.append(f"{count}, AP at IoU {self.iou:g}; recall is {recalls} false alarms")
         best = (
             f"; the best F1 is {format_figure(self.best_f1)}, at {self.best_threshold:.3g}" if self.best_f1 > 0 else ""
         )
@@ -132,6 +147,17 @@ class Report(Measurement):
         # A frame keeps the page's styles and the notebook's apart.
         page, style = html.escape(self.to_html()), "width:100%;height:900px;border:0"
         return f'<iframe sandbox title="haarvest report" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def _described(mistake: Mistake) -> dict[str, Any]:
+    return {
+        "kind": mistake.kind,
+        "source": file_name(mistake.example),
+        "xyxy": [round(edge, 1) for edge in mistake.xyxy],
+        "class_name": mistake.class_name,
+        "confidence": mistake.confidence,
+        "instead": mistake.instead and _described(mistake.instead),
+    }
 
 
 def _aligned(table: list[list[str]]) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from haarvest._detection import metrics
 from haarvest._detection.detections import Detections
 from haarvest._detection.detector import Classification
-from haarvest._detection.metrics import COCO_OVERLAPS, EXCUSED, FALSE_ALARM, Curve
+from haarvest._detection.metrics import COCO_OVERLAPS, EXCUSED, Curve
 from haarvest._image.reading import image_size
 from haarvest.datasets import Example
 from haarvest.evaluation._figures import Figures
@@ -32,7 +32,10 @@ def score_boxes(
     starts = np.searchsorted(truth_in, np.arange(len(examples)))
     crowd[np.concatenate([start + example.crowds for start, example in zip(starts, examples, strict=True)])] = True
 
-    per_class, misses, alarms, pooled = {}, [], [], []
+    per_class, pooled = {}, []
+    hits: list[Boxes] = []
+    misses: list[Boxes] = []
+    alarms: list[Boxes] = []
     for number, (detector_class, data_class) in enumerate(scored.items()):
         in_class = np.flatnonzero(found_class == detector_class)
         boxes = np.flatnonzero((true_class == -1) | (true_class == (-1 if data_class is None else data_class)))
@@ -59,9 +62,10 @@ def score_boxes(
         best = np.full(len(boxes), -1, np.float32)
         best[outcome[outcome >= 0]] = scores[outcome >= 0]
         is_missed = ~ignore[boxes] & (best < threshold)
-        missed, wrong = boxes[is_missed], in_class[is_kept & (outcome == FALSE_ALARM)]
+        missed = boxes[is_missed]
         misses.append(Boxes(truth[missed], best[is_missed].clip(0), truth_in[missed], np.full(len(missed), number)))
-        alarms.append(Boxes(found[wrong], confidence[wrong], found_in[wrong], np.full(len(wrong), number)))
+        for kind, rows in ((hits, in_class[is_kept & (outcome >= 0)]), (alarms, in_class[is_kept & (outcome < 0)])):
+            kind.append(Boxes(found[rows], confidence[rows], found_in[rows], np.full(len(rows), number)))
 
     with_objects = [figures for figures in per_class.values() if figures.objects]
     means = {
@@ -69,14 +73,13 @@ def score_boxes(
         for name in ("ap", "coco_ap50", "coco_ap")
     }
     all_scores, all_hits = map(np.concatenate, zip(*pooled, strict=True))
-    hits = [figures.hits for figures in per_class.values()]
     return {
         **means,
         "curve": Curve.of(all_scores, all_hits, sum(figures.objects for figures in with_objects)),
         "per_class": per_class,
         "iou": iou,
         "counts": sum(figures.counts for figures in per_class.values()),
-        **explain(_joined(misses), _joined(alarms), hits, examples, list(per_class), iou),
+        **explain(_joined(hits), _joined(misses), _joined(alarms), examples, list(per_class), iou),
     }
 
 
