@@ -13,7 +13,7 @@ from haarvest import __version__
 from haarvest._util.terminal import tell
 from haarvest.errors import HaarvestError, HaarvestWarning, SettingError, cause_of
 
-COMMANDS = ("demo", "detect", "train", "evaluate", "inspect", "export", "recognize", "studio", "cascades")
+COMMANDS = ("demo", "detect", "blur", "train", "evaluate", "inspect", "export", "recognize", "studio", "cascades")
 FAILED, WRONG_USAGE = 1, 2
 
 

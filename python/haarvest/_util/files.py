@@ -13,6 +13,7 @@ from haarvest.errors import OutputError, SettingError, cause_of, warn
 
 FilePath = str | os.PathLike[str]
 
+_MATROSKA = b"\x1aE\xdf\xa3"
 _PNG_END, _JPEG_END = b"\0\0\0\0IEND\xaeB`\x82", b"\xff\xd9"
 _ENDS = {b"\x89P": _PNG_END, b"\xff\xd8": _JPEG_END, b"PK": b"\0\0"}  # A zip ends with the length of its comment.
 
@@ -77,8 +78,13 @@ def signed(content: bytes, kind: str) -> bytes:
 def sign_file(path: Path, kind: str) -> None:
     """Sign a picture or video of any size where it lies."""
     with path.open("r+b") as file:
+        start = file.read(64)
+        if start.startswith(_MATROSKA) and (segment := re.search(rb"(?s)(?<=\x18S\x80g\x01).{7}", start)):
+            file.seek(segment.start())  # FFmpeg warns of anything after the segment, so that grows to hold the mark.
+            file.write((int.from_bytes(segment[0]) + len(signature(start, kind))).to_bytes(7))
+            file.flush()
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            length = len(content) - len(_ENDS.get(content[:2], b""))
+            length = len(content) - len(_ENDS.get(start[:2], b""))
             with memoryview(content)[:length] as body:
                 ending = signature(body, kind)
         file.seek(length)
@@ -99,7 +105,7 @@ def signature(body: bytes | memoryview | mmap.mmap, kind: str) -> bytes:
         return (len(mark) + 8).to_bytes(4, "big") + b"free" + mark
     if start.startswith(b"RIFF"):  # Each of these formats has padding of its own: AVI and WebP, Matroska, MPEG-TS.
         return b"JUNK" + len(mark).to_bytes(4, "little") + mark
-    if start.startswith(b"\x1aE\xdf\xa3"):
+    if start.startswith(_MATROSKA):
         return bytes([0xEC, 0x80 | len(mark)]) + mark
     if start.startswith(b"G@"):
         return (b"G\x1f\xff\x10" + mark).ljust(188, b"\xff")
