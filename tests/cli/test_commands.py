@@ -2,6 +2,7 @@ import errno
 import io
 import os
 import pty
+import re
 import signal
 import sys
 import tempfile
@@ -17,9 +18,13 @@ from PIL import Image
 import haarvest as hv
 from haarvest import _cli as cli
 from haarvest._cli import recognize, train
+from haarvest._detection.loading import BUNDLED
 from haarvest._image.encoding import encoded
+from haarvest._methods import METHODS
+from haarvest._training.train import MethodSettings
 from haarvest._util import progress
 from haarvest._util.files import OutputFile, is_signed, locked
+from haarvest.recognition._settings import SETTING_NAMES, SettingArguments
 from helpers.stand_ins import ASTRONAUT
 
 
@@ -77,6 +82,18 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_work(run, tmp_pat
 def test_every_command_has_help(run, name):
     status, said = run(name, "-h")
     assert status == 0 and "Usage" in said
+    assert not [word for word in ("working point", "twin", "info[", "refiner", "proposal") if word in said]
+
+
+@pytest.mark.parametrize("name", ["detect", "evaluate", "inspect"])
+def test_help_names_the_bundled_models(run, name):
+    assert {*BUNDLED} <= {*re.findall(r"\w+", run(name, "--help")[1])}
+
+
+def test_help_names_each_method_and_its_settings(run):
+    words = {name: {*re.findall(r"\w[\w-]*", run(name, "--help")[1])} for name in ("train", "recognize")}
+    assert {*METHODS, *MethodSettings.__annotations__} <= words["train"]
+    assert {*SETTING_NAMES, *SettingArguments.__annotations__} - {"seed"} <= words["recognize"]
 
 
 def test_the_bar_shows_before_the_first_step_ends(monkeypatch):

@@ -7,8 +7,7 @@ import pytest
 
 import haarvest as hv
 from haarvest import _cli as cli
-from haarvest._training.run import Run
-from haarvest.evaluation import sweep
+from haarvest.evaluation import _sweep, sweep
 from helpers.stand_ins import make_signs
 
 pytestmark = pytest.mark.filterwarnings("ignore::haarvest.HaarvestWarning")
@@ -22,7 +21,7 @@ def signs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(signs):
-    return hv.train(signs, classes=["stop"], seed=3, rounds=8, generations=2)
+    return hv.train(signs, classes=["stop"], seed=3, rounds=8, generations=2, refine=False)
 
 
 def test_each_trial_is_the_model_that_training_gives_with_that_value(model, signs):
@@ -67,7 +66,7 @@ def test_a_sweep_spares_the_test_part(model, signs, tmp_path):
 
 def test_a_model_that_had_negatives_is_not_swept_without_them(signs):
     negatives = [np.random.default_rng(0).integers(256, size=(99, 99), dtype=np.uint8)]
-    model = hv.train(signs, classes="stop", negatives=negatives, rounds=2)
+    model = hv.train(signs, classes="stop", negatives=negatives, rounds=2, refine=False)
     with pytest.raises(hv.HaarvestError, match="give --negatives"):
         sweep(model, signs, {"rounds": [2]})
     [same] = sweep(model, signs, {"rounds": [2]}, negatives=negatives).sweeps["rounds"]
@@ -75,11 +74,13 @@ def test_a_model_that_had_negatives_is_not_swept_without_them(signs):
 
 
 def test_ctrl_c_keeps_the_finished_trials_and_no_half_trained_one(model, signs, monkeypatch):
-    def report(run, one):
+    def interrupt(one):
         if one.number == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Run, "report", report)
+    monkeypatch.setattr(
+        _sweep, "train_detector", lambda *data, **given: hv.train(*data, **given | {"progress": interrupt})
+    )
     with pytest.warns(hv.HaarvestWarning, match="after 1 of 3 trials"):
         trials = sweep(model, signs, {"rounds": [2, 4, 1]}).sweeps["rounds"]
     assert [trial.value for trial in trials] == [2]

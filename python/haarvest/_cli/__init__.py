@@ -29,9 +29,9 @@ def main() -> None:
     for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
         command = import_module(f"haarvest._cli.{name}").command
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, epilog=_epilog(name))
         else:
-            app.command(name)(command)
+            app.command(name, epilog=_epilog(name))(command)
     warnings.simplefilter("always", HaarvestWarning)
     warnings.showwarning = lambda message, *_: tell(f"note: {message}")
     for stream in (sys.stdout, sys.stderr):
@@ -53,6 +53,15 @@ def main() -> None:
         signal.signal(signal.SIGTERM, on_sigterm)
 
 
+def _epilog(name: str) -> str | None:
+    """Listing the methods imports them all, so it waits until this command's help is asked for."""
+    if sys.argv[1:2] != [name] or {"--help", "-h"}.isdisjoint(sys.argv):
+        return None
+    from haarvest._cli.epilogs import EPILOGS
+
+    return EPILOGS[name]() if name in EPILOGS else None
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"haarvest {__version__}")
@@ -60,4 +69,7 @@ def _print_version(wanted: bool) -> None:
 
 
 def _about(_: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version.")) -> None:
-    """Train fast object detectors from a few pictures, and run them."""
+    """Train fast object detectors from a few pictures, and run them.
+
+    New here? Run: haarvest demo FOLDER
+    """

@@ -15,7 +15,7 @@ MODEL_HELP = f"A model file, an OpenCV cascade file, or a bundled model: {' or '
 Model = Annotated[str, typer.Argument(help=MODEL_HELP)]
 Data = Annotated[Path, typer.Argument(help="Labelled pictures: a folder, zip or label file.")]
 Images = Annotated[Path | None, typer.Option(help="Where the pictures are, if not beside the labels.")]
-Threads = Annotated[int | None, typer.Option(help="By default, every core.")]
+Threads = Annotated[int | None, typer.Option(help="How many threads to use. By default, one for each core.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that haarvest did not write, or that were edited.")]
 
 _OWN_OPTIONS = {"data", "images", "classes", "negatives", "method", "seed", "threads", "progress", "order"}

@@ -4,5 +4,5 @@ from haarvest.opencv import data
 
 
 def command() -> None:
-    """Download OpenCV's stock cascades into the cache, for use without a network, and print their folder."""
+    """Download OpenCV's own cascade files for use offline, and print their folder."""
     print(data.fetch())

@@ -22,24 +22,32 @@ def command(
     report: Annotated[Path | None, typer.Option(help="Write the full report to this HTML file.")] = None,
     images: Images = None,
     classes: Annotated[list[str] | None, typer.Option("--class", help="Score only this class; repeatable.")] = None,
-    split: Annotated[str | None, typer.Option(help="test, val or train. By default test, or val in a sweep.")] = None,
-    iou: Annotated[float, typer.Option(help="The overlap at which a detection finds a box.")] = 0.5,
+    split: Annotated[
+        str | None, typer.Option(help="The part of the data: test, val or train. By default test, or val with --sweep.")
+    ] = None,
+    iou: Annotated[float, typer.Option(help="How much a found box must overlap a labelled one, from 0.05 to 1.")] = 0.5,
     unlabelled_is_background: Annotated[
         bool, typer.Option("--unlabelled-is-background", help="Count false alarms on pictures with no labels too.")
     ] = False,
-    threshold: Annotated[float | None, typer.Option(help="The working point, if not the model's own.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The lowest confidence to count, from 0 to 1. By default the model's own.")
+    ] = None,
     min_size: Annotated[float | None, typer.Option(help="The smallest objects' shorter side, in pixels.")] = None,
     max_size: Annotated[float | None, typer.Option(help="The largest objects' shorter side, in pixels.")] = None,
     threads: Threads = None,
     sweeps: Annotated[
-        list[str] | None, typer.Option("--sweep", help="Train again with each value, as in cell_size=3,6; repeatable.")
+        list[str] | None,
+        typer.Option(
+            "--sweep",
+            help="Train again with each value of a setting, as in rounds=16,64; repeatable.",
+        ),
     ] = None,
-    train: Annotated[Path | None, typer.Option(help="What a sweep trains on, if not DATA's train part.")] = None,
-    negatives: Annotated[Path | None, typer.Option(help="Pictures without the object, for a sweep.")] = None,
+    train: Annotated[Path | None, typer.Option(help="What --sweep trains on, if not the data's train part.")] = None,
+    negatives: Annotated[Path | None, typer.Option(help="Pictures without the object, for --sweep.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     force: Force = False,
 ) -> None:
-    """Measure a model on labelled pictures."""
+    """Measure a model on labelled pictures, and say what to do next."""
     from haarvest.evaluation import Report, evaluate, sweep
 
     output = report_file(report, force)
@@ -68,7 +76,9 @@ def command(
     print(json.dumps(result.to_dict(), indent=2) if as_json else printable(str(result)))
     if output:
         output.write(result.to_html().encode())
-        tell(f"Saved {report}.")
+        tell(f"Saved {report}. Open it in a browser.")
+    elif result.mistakes and not as_json:
+        tell("Add --report report.html to see the mistakes in their pictures.")
     if result.unread:
         raise typer.Exit(FAILED)
 
@@ -78,6 +88,6 @@ def _parse_sweeps(texts: list[str]) -> dict[str, list[Any]]:
     for text in texts:
         name, _, listed = text.partition("=")
         if not (words := listed.replace(",", " ").split()):
-            raise SettingError(f"--sweep takes a setting and its values, such as cell_size=3,6, not {text!r}")
+            raise SettingError(f"--sweep takes a setting and its values, such as rounds=16,64, not {text!r}")
         settings.setdefault(name.strip().replace("-", "_"), []).extend(map(parse_value, words))
     return settings

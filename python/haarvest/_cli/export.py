@@ -37,4 +37,4 @@ def command(
         raise SettingError(f"a cascade file holds one class, so --class must be one of: {', '.join(detector.classes)}")
     class_id = detector.classes.index(class_name)
     output.write(to_xml(detector.arrays_of(class_id)))
-    tell(f"Saved {out}. The model's working point in OpenCV is {detector.opencv_call(class_id)}.")
+    tell(f"Saved {out}. For the same boxes in OpenCV, call {detector.opencv_call(class_id)}.")

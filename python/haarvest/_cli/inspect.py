@@ -8,7 +8,7 @@ import typer
 from PIL import Image
 
 from haarvest import load
-from haarvest._cli.arguments import Force, Images, check_named_output
+from haarvest._cli.arguments import MODEL_HELP, Force, Images, check_named_output
 from haarvest._detection.container import MAGIC
 from haarvest._detection.loading import BUNDLED
 from haarvest._util.files import OutputFile
@@ -23,12 +23,12 @@ def command(
         str,
         typer.Argument(
             metavar="MODEL|DATA",
-            help="A model file or a bundled model's name, or labelled pictures: a folder, zip or label file.",
+            help=f"{MODEL_HELP} Or labelled pictures: a folder, zip or label file.",
         ),
     ],
     draw: Annotated[
         Path | None,
-        typer.Option("--draw", "--out", help="Draw a model's features, or a contact sheet of data, to this PNG file."),
+        typer.Option("--draw", "--out", help="Draw what a model looks at, or the pictures' boxes, to this PNG file."),
     ] = None,
     images: Images = None,
     force: Force = False,

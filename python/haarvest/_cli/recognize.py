@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 command = typer.Typer(no_args_is_help=True, help="Say whose face it is. For controlled pictures, not authentication.")
 
-GalleryFile = Annotated[Path, typer.Argument(help="The gallery file.")]
+GalleryFile = Annotated[Path, typer.Argument(help="The file of known people that fit wrote.")]
 People = Annotated[Path, typer.Argument(help="A folder or zip with a folder of pictures for each person.")]
 Person = Annotated[str, typer.Argument(help="The person's name.")]
 ImageFiles = Annotated[list[Path], typer.Argument(help="Pictures, or folders of them.")]
@@ -31,13 +31,13 @@ Threshold = Annotated[float | None, typer.Option(help="The confidence that a mat
 @command.command()
 def fit(
     people: People,
-    out: Annotated[Path, typer.Option(help="The gallery file to write.")],
-    method: Annotated[str, typer.Option(help="auto, eigen, fisher or ftc.")] = "auto",
+    out: Annotated[Path, typer.Option(help="The gallery file to write, such as staff.hv.")],
+    method: Annotated[str, typer.Option(help="One of those that haarvest recognize --help lists.")] = "auto",
     settings: Annotated[list[str] | None, typer.Option("--set", help="A setting, such as components=50.")] = None,
-    seed: Annotated[int | None, typer.Option(help="The seed of ftc.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The seed of the method ftc.")] = None,
     force: Force = False,
 ) -> None:
-    """Make a gallery."""
+    """Learn the people in a folder, and save them as a gallery file."""
     from haarvest.recognition import Recognizer
 
     # `enroll` and `forget` save without the checksum, so fitting again never undoes them.
