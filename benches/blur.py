@@ -105,6 +105,7 @@ def speed(scale: float) -> None:
     Path("photos").mkdir()
     paths = [shutil.copy(path, "photos") for path in photos(scale)]
     deface = partial(in_venv, "from deface.deface import main; main()", *paths, "--backend", "onnxrt")
+    in_venv("import deface.deface, onnx")  # The first import compiles, which is not part of its work.
     ours, theirs = race([partial(blur, *paths, "--out", "timed"), deface], 1)[0]
     report("haarvest blur, ms a photo on one thread", 1e3 * ours / len(paths))
     report("deface on onnxruntime, ms a photo on one thread", 1e3 * theirs / len(paths))
