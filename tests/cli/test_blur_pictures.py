@@ -13,6 +13,7 @@ import tifffile
 from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
 from PIL.ExifTags import IFD
 
+from haarvest._cli.blurring.search import HIDDEN, Search
 from helpers.blurring import face_shows, spoiled
 from helpers.media import encoded, files_in, scene
 
@@ -215,6 +216,24 @@ def test_a_small_or_huge_face_is_hidden(blur, scale):
     assert [face_shows(Image.open(name).resize((192, 128))) for name in ("a.png", "out/a.png")] == [True, False]
 
 
+def test_whatever_detect_finds_is_hidden(detector):
+    """Faint faces are found or missed by where the pyramid's levels fall."""
+    search, count = Search(detector), 0
+    for width in range(100, 400, 10):
+        pixels = np.asarray(scene().resize((width, width * 2 // 3)).point(lambda level: level * 2.2))
+        found, usual = search(pixels), detector(pixels, threshold=0.05)
+        assert all(box in found.xyxy[found.class_id == HIDDEN].tolist() for box in usual.xyxy.tolist())
+        count += len(usual)
+    assert count
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 300), (300, 2)])
+def test_a_sliver_of_a_picture_is_copied(blur, size):
+    Image.new("RGB", size, "red").save("a.png")
+    assert blur("a.png", "--out", "out", "--sheet", "s.png")[0] == 0
+    assert Image.open("out/a.png").size == size
+
+
 def test_each_model_hides_its_own_objects(blur):
     image = scene().resize((384, 256))
     image.paste(Image.open(Path(__file__).parents[1] / "fixtures/objects.png").convert("RGB"), (200, 0))
@@ -288,11 +307,12 @@ def test_namesakes_and_archives_each_get_a_copy_inside_the_folder(blur):
 
 def test_the_sheet_shows_what_was_not_hidden_and_nothing_that_was(blur):
     scene().save("a.png")
-    assert "Nothing was found to hide in 1 file" in blur(".", "--out", "out", "--sheet", "s.png", "--threshold", 1)[2]
+    Image.new("RGB", (99, 99)).save("b.png")
+    assert "Nothing was found to hide in " in blur(".", "--out", "out", "--sheet", "s.png", "--threshold", 1)[2]
     assert (np.ptp(np.asarray(Image.open("s.png")), axis=2) > 40).sum() > 2000  # The face is the only strong colour.
     assert blur(".", "--out", "out", "--sheet", "s.png", "--style", "fill", "--margin", 1)[0] == 0
     assert not (np.ptp(np.asarray(Image.open("s.png")), axis=2) > 40).any()
-    assert list(files_in("out")) == ["a.png"]
+    assert list(files_in("out")) == ["a.png", "b.png"]
 
 
 @pytest.mark.parametrize(

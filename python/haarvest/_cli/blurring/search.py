@@ -1,12 +1,12 @@
 """A detector run for recall, since a miss is a leak and a false alarm only a smudge. All its settings are here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
+from haarvest import _core
 from haarvest._batch.running import checked_options
 from haarvest._detection.boxes import iou
 from haarvest._detection.detections import Detections
@@ -15,14 +15,17 @@ from haarvest._detection.options import MAX_ENLARGEMENT
 from haarvest._image.arrays import Pixels
 
 MISS_COST = 20
-"""A miss counts as this many false alarms, so the odds at the model's own threshold are divided by it."""
+"""A miss counts as this many false alarms, so the odds at the model's own threshold are divided by it.
+
+Boxes up to this many times weaker still are kept as doubtful.
+"""
 SMALLEST = 2 / 3
-"""Objects are looked for down to this share of the model's own `min_size`."""
+"""After the scan that `haarvest detect` makes, a second one goes down to this share of the model's own `min_size`."""
 TILTS, TILT_SHRINK = (-90, -45, 45, 90, 180), 2
 """Tilted objects are rare. They are looked for in a copy that is this much smaller, at the model's own settings."""
 
 HIDDEN, DOUBTFUL = 0, 1
-_SAME_OBJECT_IOU = 0.5
+_SAME_OBJECT_IOU = 0.6
 
 
 class Search:
@@ -45,30 +48,35 @@ class Search:
         if min_size is None:
             least = math.ceil(max(map(min, detector.object_sizes)) / MAX_ENLARGEMENT)
             min_size = max(SMALLEST * detector.min_size, least)
-        self._options: dict[str, Any] = {"min_size": min_size, "angles": (0, *(angles or ()))}
-        checked_options(detector, self._options | {"threshold": threshold}, 1)
-        self._detector, self._threshold, self._has_default_tilts = detector, threshold, angles is None
+        small = {"min_size": min_size, "angles": (0, *(angles or ()))}
+        checked_options(detector, small | {"threshold": threshold}, 1)
+        # Another `min_size` shifts every level of the pyramid, so each scan finds objects that the other misses.
+        self._scans: list[dict[str, Any]] = [{}, small] if min_size < detector.min_size else [small]
+        self._tilted_size = max(detector.min_size, min_size / TILT_SHRINK) if angles is None else None
+        self._detector, self._threshold = detector, threshold
         self.uses_colour, self._digest = detector.uses_colour, detector._digest
 
     def __call__(self, pixels: Pixels, threads: int = 1, **_: Any) -> Detections:
+        found = Detections([], classes=self.classes)
+        for more, threshold in self._results(pixels, threads):
+            more = more[(iou(more.xyxy, found.xyxy[found.class_id == HIDDEN]) < _SAME_OBJECT_IOU).all(axis=1)]
+            found = Detections(
+                np.concatenate([found.xyxy, more.xyxy]),
+                np.concatenate([found.confidence, more.confidence]),
+                np.concatenate([found.class_id, np.where(more.confidence >= threshold, HIDDEN, DOUBTFUL)]),
+                self.classes,
+            )
+        return found
+
+    def _results(self, pixels: Pixels, threads: int) -> Iterator[tuple[Detections, float]]:
+        """Yield each scan's boxes, with the confidence at which they are hidden."""
         detector = self._detector
-        upright = detector(pixels, threshold=0, threads=threads, **self._options)
-        is_weak = upright.confidence < self._threshold
-        if not self._has_default_tilts:
-            return Detections(upright.xyxy, upright.confidence, is_weak, self.classes)
-        reduced = Image.fromarray(pixels).reduce(TILT_SHRINK)
-        tilted = detector(
-            np.asarray(reduced if self.uses_colour else reduced.convert("L")),
-            threshold=self._threshold,
-            min_size=max(detector.min_size, self._options["min_size"] / TILT_SHRINK),
-            angles=TILTS,
-            threads=threads,
-        )
-        tilted.xyxy *= TILT_SHRINK
-        tilted = tilted[(iou(tilted.xyxy, upright.xyxy[~is_weak]) < _SAME_OBJECT_IOU).all(axis=1)]
-        return Detections(
-            np.concatenate([upright.xyxy, tilted.xyxy]),
-            np.concatenate([upright.confidence, tilted.confidence]),
-            np.concatenate([is_weak, tilted.confidence < detector.threshold]),
-            self.classes,
-        )
+        for options in self._scans:
+            yield detector(pixels, threshold=self._threshold / MISS_COST, threads=threads, **options), self._threshold
+        height, width = (side // TILT_SHRINK for side in pixels.shape[:2])
+        if self._tilted_size and height and width:
+            reduced = _core.warp(pixels, (TILT_SHRINK, 0, 0, 0, TILT_SHRINK, 0), width, height, threads)
+            tilted = detector(
+                reduced, threshold=self._threshold, min_size=self._tilted_size, angles=TILTS, threads=threads
+            )
+            yield Detections(tilted.xyxy * TILT_SHRINK, tilted.confidence), detector.threshold

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from itertools import compress
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from PIL import Image
 
 from haarvest._cli.blurring.carrying import Carried
 from haarvest._cli.blurring.search import DOUBTFUL
-from haarvest._detection.boxes import paired_iou
+from haarvest._detection.boxes import iou, paired_iou
 from haarvest._detection.detections import Detections
 from haarvest._image.arrays import Pixels
 from haarvest._image.blurring import widened
@@ -20,9 +21,11 @@ from haarvest._util.terminal import printable
 
 MOST_TILES = 120
 _MOST_PER_PICTURE, _MOST_PER_VIDEO = 4, 40
+_MOST_WEAK = 50  # Only this many of a picture's weak boxes are looked at.
 _COLUMNS, _TILE, _LINE, _GAP = 8, 176, 16, 8
 _CONTEXT = 0.75  # A tile shows this share of a box's side around it.
 _COVERED = 0.8  # A box is no longer in doubt if one hidden region holds this share of it.
+_SAME_PLACE_IOU = 0.3
 _LOST_RANK, _NOTHING_RANK = 1.0, 0.02  # These rank among the confidences of weak boxes.
 _LONGEST_NAME = 26
 
@@ -53,11 +56,14 @@ class Sheet:
     def add(self, name: str, place: str | float | None, copy: Pixels, found: Detections, boxes: Carried) -> None:
         """Look at one picture or frame. `copy` is its pixels after hiding, and `place` a page or a time in seconds."""
         weak = found[found.class_id == DOUBTFUL]
-        weak = weak[np.argsort(-weak.confidence)]
+        weak = weak[np.argsort(-weak.confidence)[:_MOST_WEAK]]
         doubts = [(_LOST_RANK, "lost", box) for box in boxes.lost]
         doubts += [(one.confidence, "weak", one.xyxy) for one in weak]
         regions, whole = widened(boxes.xyxy, self._margin), np.array([0, 0, *copy.shape[1::-1]])
-        doubts = [one for one in doubts if _shows(one[2], regions, whole)][:_MOST_PER_PICTURE]
+        doubts = [one for one in doubts if _shows(one[2], regions, whole)]
+        places = [box for *_, box in doubts]
+        repeats = np.tril(iou(places, places) > _SAME_PLACE_IOU, -1).any(axis=1)
+        doubts = list(compress(doubts, ~repeats))[:_MOST_PER_PICTURE]
         if not len(regions):
             doubts.append((_NOTHING_RANK, "nothing hidden", whole))
         second = None
