@@ -221,7 +221,7 @@ def test_whatever_detect_finds_is_hidden(detector):
     search, count = Search(detector), 0
     for width in range(100, 400, 10):
         pixels = np.asarray(scene().resize((width, width * 2 // 3)).point(lambda level: level * 2.2))
-        found, usual = search(pixels), detector(pixels, threshold=0.05)
+        found, usual = search(pixels), detector(pixels)
         assert all(box in found.xyxy[found.class_id == HIDDEN].tolist() for box in usual.xyxy.tolist())
         count += len(usual)
     assert count

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
-from haarvest import _core
 from haarvest._batch.running import checked_options
 from haarvest._detection.boxes import iou
 from haarvest._detection.detections import Detections
@@ -21,7 +21,7 @@ Boxes up to this many times weaker still are kept as doubtful.
 """
 SMALLEST = 2 / 3
 """After the scan that `haarvest detect` makes, a second one goes down to this share of the model's own `min_size`."""
-TILTS, TILT_SHRINK = (-90, -45, 45, 90, 180), 2
+TILTS, TILT_SHRINK = (-90, -45, 45, 90, 180), 3
 """Tilted objects are rare. They are looked for in a copy that is this much smaller, at the model's own settings."""
 
 HIDDEN, DOUBTFUL = 0, 1
@@ -73,9 +73,8 @@ class Search:
         detector = self._detector
         for options in self._scans:
             yield detector(pixels, threshold=self._threshold / MISS_COST, threads=threads, **options), self._threshold
-        height, width = (side // TILT_SHRINK for side in pixels.shape[:2])
-        if self._tilted_size and height and width:
-            reduced = _core.warp(pixels, (TILT_SHRINK, 0, 0, 0, TILT_SHRINK, 0), width, height, threads)
+        if self._tilted_size:
+            reduced = np.asarray(Image.fromarray(pixels).reduce(TILT_SHRINK))
             tilted = detector(
                 reduced, threshold=self._threshold, min_size=self._tilted_size, angles=TILTS, threads=threads
             )
