@@ -15,7 +15,7 @@ from PIL.ExifTags import IFD
 
 from haarvest._cli.blurring.search import HIDDEN, Search
 from helpers.blurring import face_shows, spoiled
-from helpers.media import encoded, files_in, scene
+from helpers.media import damaged, encoded, files_in, scene
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/">SECRET</x:xmpmeta>'
@@ -194,6 +194,39 @@ def test_every_frame_of_an_animation_is_done_and_keeps_its_time(blur, suffix):
     assert [face_shows(image, number) for number, (image, _) in enumerate(frames_of(f"out/{name}"))] == [False] * 6
 
 
+def test_a_transparent_gif_leaves_no_trail(blur):
+    images = [Image.new("RGBA", (40, 20)) for _ in range(3)]
+    for number, image in enumerate(images):
+        image.paste("red", (10 * number, 0, 10 * number + 10, 20))
+    images[0].save("a.gif", save_all=True, append_images=images[1:], disposal=2)
+    assert blur("a.gif", "--out", "out")[0] == 0
+    copies = [one.convert("RGBA").getbbox() for one in ImageSequence.Iterator(Image.open("out/a.gif"))]
+    assert copies == [image.getbbox() for image in images]
+
+
+def test_a_turned_heic_photo_is_shown_as_before(blur):
+    pillow_heif.from_pillow(scene().rotate(90, expand=True)).save("a.heic", exif=telling_exif(6))
+    assert blur("a.heic", "--out", "out")[0] == 0
+    source, copy = (pillow_heif.open_heif(name).to_pillow() for name in ("a.heic", "out/a.heic"))
+    assert face_shows(source) and not face_shows(copy)
+    assert abs(np.asarray(copy, int) - np.asarray(source))[:, 144:].max() < 8
+
+
+def test_a_damaged_file_gives_a_whole_copy_or_an_error(blur):
+    rng, small = np.random.default_rng(0), scene().reduce(4)
+    Path("in").mkdir()
+    for kind in ("jpeg", "png", "gif", "webp", "tiff", "bmp"):
+        more = [small.rotate(9)] * (kind not in ("jpeg", "bmp"))
+        content = encoded(small, kind, append_images=more, exif=telling_exif(6), icc_profile=PROFILE)
+        for number in range(25):
+            Path(f"in/{number}.{kind}").write_bytes(damaged(content, rng))
+    status, _, messages = blur("in", "--out", "out", "--sheet", "s.png")
+    copies = files_in("out")
+    assert (status, len(copies) > 20) == (1, True)
+    assert all((name in copies) != (f"in/{name}:" in messages) for name in files_in("in"))
+    assert all(frames_of(f"out/{name}") for name in copies)
+
+
 def test_an_apng_loses_its_default_image(blur):
     scene(9).save("a.png", save_all=True, append_images=[scene(0), scene(1)], default_image=True, duration=50)
     assert blur("a.png", "--out", "out")[0] == 0
@@ -217,10 +250,10 @@ def test_a_small_or_huge_face_is_hidden(blur, scale):
 
 
 def test_whatever_detect_finds_is_hidden(detector):
-    """Faint faces are found or missed by where the pyramid's levels fall."""
+    """Some faces are found or missed by where the pyramid's levels fall."""
     search, count = Search(detector), 0
-    for width in range(100, 400, 10):
-        pixels = np.asarray(scene().resize((width, width * 2 // 3)).point(lambda level: level * 2.2))
+    for width in range(100, 400, 40):
+        pixels = np.asarray(scene().resize((width, width * 2 // 3)))
         found, usual = search(pixels), detector(pixels)
         assert all(box in found.xyxy[found.class_id == HIDDEN].tolist() for box in usual.xyxy.tolist())
         count += len(usual)

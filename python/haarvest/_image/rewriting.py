@@ -85,7 +85,8 @@ def _frames(file: Any, name: str) -> tuple[list[Canvas], list[float]]:
 
 
 def _options(kind: str, file: Any, content: bytes) -> dict[str, Any]:
-    options = {"dpi": dpi} if 0 < min(dpi := file.info.get("dpi", (0,))) <= max(dpi) < 1 << 16 else {}
+    # Pillow reports 1 dpi for a TIFF that states none.
+    options = {"dpi": dpi} if 1 < min(dpi := file.info.get("dpi", (0,))) <= max(dpi) < 1 << 16 else {}
     match kind:
         case "JPEG":  # With its own tables, the blocks that were not edited stay almost as they were.
             options |= {"qtables": file.quantization, "subsampling": JpegImagePlugin.get_sampling(file)}
