@@ -11,7 +11,9 @@ import pytest
 from PIL import Image
 
 from haarvest import Detections
-from haarvest._cli.blurring.carrying import carried
+from haarvest._cli.blurring.carrying import Carried, carried
+from haarvest._cli.blurring.search import DOUBTFUL, Search
+from haarvest._cli.blurring.sheet import MOST_TILES, Sheet
 from haarvest._detection.boxes import paired_iou
 from helpers.blurring import face_shows, spoiled
 from helpers.media import files_in, scene, write_video
@@ -152,6 +154,23 @@ def test_the_sheet_of_a_video_is_cut_from_its_copy(blur):
     assert colourful() > 2000
     assert blur("a.mp4", "--out", "out", "--sheet", "s.png", "--style", "fill", "--margin", 1)[0] == 0
     assert colourful() == 0
+
+
+def test_a_full_sheet_keeps_the_most_doubtful_and_one_video_cannot_fill_it():
+    sheet, box, none = Sheet(0.25), np.array([[2, 2, 8, 8]]), np.empty((0, 4))
+    elsewhere = box + 20
+
+    def add(name, time, colour, confidence, lost=none):
+        found = Detections(box, [confidence], [DOUBTFUL], Search.classes)
+        sheet.add(name, time, np.full((30, 30, 3), colour, np.uint8), found, Carried(elsewhere, lost))
+
+    for frame in range(200):
+        add("long.mp4", frame / 2, (255, 0, 0), 0.04, lost=box)
+    for number in range(200):
+        add(f"{number}.jpg", None, (0, 255, 0) if number % 4 else (0, 0, 255), 0.01 if number % 4 else 0.03)
+    areas = {colour: count for count, colour in sheet.image().getcolors(1 << 16)}
+    tiles = [areas[colour] / 176**2 for colour in ((255, 0, 0), (0, 0, 255), (0, 255, 0))]
+    assert tiles == [40, 50, MOST_TILES - 90]
 
 
 def path_of(frame, speed):

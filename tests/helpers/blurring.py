@@ -1,28 +1,17 @@
 """What the tests of `haarvest blur` share."""
 
-import io
-
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
+from helpers.detect_fixtures import runner
 from helpers.media import scene
 
 
 @pytest.fixture
 def blur(monkeypatch, capfd):
-    """Runs `haarvest blur` in this process, and gives its exit status, output and messages."""
-    from haarvest._cli import main
-
-    def run(*arguments, stdin=b""):
-        monkeypatch.setattr("sys.argv", ["haarvest", "blur", *map(str, arguments)])
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capfd.readouterr()
-
-    return run
+    return runner("blur", monkeypatch, capfd)
 
 
 def face_shows(image, number=0):
@@ -35,7 +24,7 @@ def face_shows(image, number=0):
 
 
 def spoiled(image, number):
-    """The scene with a face that shows, but is too faint for any detector."""
+    """The scene with a face that shows, but has no head around it for a detector to go by."""
     pixels = np.asarray(image, np.float32)
     x = number * 8 % 96
     pixels[:50, x : x + 96] = pixels[80:, x : x + 96] = pixels[:, x : x + 33] = pixels[:, x + 62 : x + 96] = 255

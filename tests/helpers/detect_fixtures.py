@@ -31,11 +31,15 @@ def photos(tmp_path):
 
 @pytest.fixture
 def run(monkeypatch, capfd):
-    """Runs `haarvest detect` in this process, and gives its exit status, output and messages."""
+    return runner("detect", monkeypatch, capfd)
+
+
+def runner(command, monkeypatch, capfd):
+    """A function that runs the command in this process, and gives its exit status, output and messages."""
     from haarvest._cli import main
 
     def run(*arguments, stdin=b""):
-        monkeypatch.setattr("sys.argv", ["haarvest", "detect", *map(str, arguments)])
+        monkeypatch.setattr("sys.argv", ["haarvest", command, *map(str, arguments)])
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         with pytest.raises(SystemExit) as stopped:
             main()
