@@ -16,6 +16,8 @@ from haarvest._util.files import OutputFile
 from haarvest._util.terminal import in_columns, tell
 from haarvest.errors import ModelError, OutputError, SettingError
 
+_SHOWN_FACTS = ("classes", "smallest object", "estimate for ")  # `haarvest inspect` has the rest.
+
 
 def command(
     data: Data,
@@ -39,7 +41,10 @@ def command(
     threads: Threads = None,
     force: Force = False,
 ) -> None:
-    """Train a detector from labelled pictures. Ctrl-C keeps the model so far."""
+    """Train a detector from labelled pictures, or from one picture that is a cut-out of the object.
+
+    Ctrl-C keeps the model so far.
+    """
     output = OutputFile(out, "detector model", force, _is_model)
     given: dict[str, Any] = {"effort": effort, "partial": partial} | dict(map(parse_setting, settings or []))
     detector = train(
@@ -52,9 +57,10 @@ def command(
         threads=threads,
         **given,
     )
-    tell(in_columns(detector.facts()))
+    tell(in_columns({key: fact for key, fact in detector.facts().items() if key.startswith(_SHOWN_FACTS)}))
     _save(detector, output)
     tell(f"Saved {out}.")
+    tell(f"Try it with `haarvest detect PICTURE --model {out}`, or measure it with `haarvest evaluate {out} DATA`.")
 
 
 def _is_model(path: Path) -> bool:

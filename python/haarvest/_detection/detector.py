@@ -19,6 +19,7 @@ from haarvest._detection.detections import Detections
 from haarvest._detection.history import History, read_history
 from haarvest._detection.privacy import redacted
 from haarvest._detection.rotation import Rows, find_at_angles
+from haarvest._detection.tilted_boxes import in_stored_pixels
 from haarvest._image.arrays import Pixels, is_one_image
 from haarvest._image.reading import UPRIGHT, ImageLike, read_image
 from haarvest._util.files import FilePath, write_atomically
@@ -184,7 +185,8 @@ class Detector(ABC):
             threshold: The lowest confidence to keep, from 0 to 1. The default is the model's own.
             min_size: The shorter side of the smallest objects to look for, in pixels. The default is the model's own.
             max_size: The shorter side of the largest objects to look for. By default there is no limit.
-            angles: The tilts to look for, in degrees anticlockwise. Each costs a scan.
+            angles: The tilts to look for, in degrees anticlockwise. Each costs a scan. The result then has each
+                object's `angle` and `corners`.
             region: The only part to scan, as `(x1, y1, x2, y2)`. Boxes stay in the whole image's pixels.
             order: The channel order of an array: `"rgb"`, or `"bgr"` for OpenCV's.
             threads: How many threads to use. The default is `HAARVEST_THREADS`, or else every core.
@@ -216,16 +218,16 @@ class Detector(ABC):
         low, high = min_size and min_size / shrink, max_size and max_size / shrink
 
         distinct = [0.0] if type(angles) is tuple and angles == (0,) else options.distinct_angles(angles)
-        if not pixels.size:
-            rows = _NO_ROWS
-        elif distinct == [0]:
-            rows = self._find(pixels, low, high, threads)
+        if distinct == [0]:
+            rows, tilted = self._find(pixels, low, high, threads) if pixels.size else _NO_ROWS, None
         else:
-            rows = find_at_angles(lambda rotated: self._find(rotated, low, high, threads), pixels, distinct, threads)
+            rows, tilted = find_at_angles(
+                lambda rotated: self._find(rotated, low, high, threads), pixels, distinct, threshold, threads
+            )
 
         if len(rows):
             rows = rows[: np.count_nonzero(rows["confidence"] >= threshold)]
-        if not len(rows) and not landmarks:
+        if not len(rows) and not landmarks and tilted is None:
             return Detections._of_rows(rows["xyxy"].copy(), rows, self.classes)
         xyxy = rows["xyxy"] if shrink == 1 else rows["xyxy"] * shrink
         if region is not None:
@@ -235,6 +237,11 @@ class Detector(ABC):
         if decoded.own_orientation != UPRIGHT:
             xyxy = decoded.own_orientation.undo(xyxy, decoded.width, decoded.height)
         found = Detections._of_rows(xyxy, rows, self.classes)
+        if tilted is not None:
+            angle, corners = tilted.angle.astype(np.float32), tilted.corners() * shrink + limits[:2]
+            if decoded.own_orientation != UPRIGHT:
+                angle, corners = in_stored_pixels(corners, decoded.own_orientation, decoded.width, decoded.height)
+            found.angle, found.corners = angle, corners
         if landmarks:
             from haarvest._detection.landmarks import find_landmarks
 
@@ -404,6 +411,10 @@ class Detector(ABC):
 
 
 def _estimate(history: History) -> str:
+    if history.adopted is not None:
+        return f"none, since only some objects were boxed; training found {history.adopted} more"
+    if history.is_cut_out:
+        return "none, since it was trained from one cut-out"
     if not history.estimate:
         return "none, since there were too few pictures to hold some out"
     ap, images, objects = history.estimate

@@ -10,6 +10,9 @@ class History(NamedTuple):
     estimate: list[str]
     """These are the AP, images and objects of the held-out estimate, if there is one."""
     suspected_unlabelled: list[str]
+    adopted: int | None
+    """If only some objects were boxed, training has added so many boxes."""
+    is_cut_out: bool
 
 
 def read_history(header: Mapping[str, Any]) -> dict[str, History]:
@@ -17,7 +20,12 @@ def read_history(header: Mapping[str, Any]) -> dict[str, History]:
     records = header.get("training")
     return {
         name: History(
-            _numbers(one.get("error")), _numbers(one.get("fitness")), _estimate(one), _suspected_unlabelled(one)
+            _numbers(one.get("error")),
+            _numbers(one.get("fitness")),
+            _estimate(one),
+            _suspected_unlabelled(one),
+            adopted if isinstance(adopted := one.get("adopted"), int) else None,
+            one.get("cut_out") is True,
         )
         for name, one in (records.items() if isinstance(records, dict) else ())
         if isinstance(one, dict)

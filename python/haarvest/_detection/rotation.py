@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haarvest import _core
+from haarvest._detection.tilted_boxes import TiltedBoxes, signed_degrees
 from haarvest._image.arrays import Pixels
 
 Rows = NDArray[np.void]
 """Each row is a `_core.DETECTION`, with the fields `xyxy`, `confidence`, `box_score` and `class_id`."""
 
-_NMS_OVERLAPS = (0.3, 0.65)  # Boxes are of one object above this IoU, or above this share of the smaller box.
 _PIECE_ASPECT, _SHORTEST_PIECE = 6, 256  # Longer pieces waste more on empty corners, and shorter ones on overlaps.
 
 
@@ -20,25 +20,33 @@ def best_first(rows: Rows) -> Rows:
     return rows[np.argsort(-rows["confidence"], kind="stable")]
 
 
-def find_at_angles(find: Callable[[Pixels], Rows], pixels: Pixels, angles: Sequence[float], threads: int) -> Rows:
+def find_at_angles(
+    find: Callable[[Pixels], Rows], pixels: Pixels, angles: Sequence[float], threshold: float, threads: int
+) -> tuple[Rows, TiltedBoxes]:
     """Find the objects that are tilted anticlockwise by any of `angles` degrees, each once, best first."""
-    parts = []
+    parts, sizes, tilts = [np.empty(0, _core.DETECTION)], [np.empty((0, 2))], []
     # Right angles cost no resampling, so angles that differ by those share one rotated copy.
-    for tilt in sorted({round(angle % 90, 9) for angle in angles}):
+    for tilt in sorted({round(angle % 90, 9) for angle in angles if pixels.size}):
         for piece, origin, own_part in _pieces(pixels, tilt):
             rotated = _rotated(piece, tilt, threads)
             for angle in (angle for angle in angles if round(angle % 90, 9) == tilt):
                 rows = find(np.rot90(rotated, -int(angle // 90)))
+                xyxy, is_own = rows["xyxy"], np.ones(len(rows), np.bool_)
+                size = xyxy[:, 2:] - xyxy[:, :2]
                 if angle:
                     rotated_size = rotated.shape[:2] if angle // 90 % 2 else rotated.shape[1::-1]
-                    xyxy = rows["xyxy"]
                     xyxy[:] = _unrotated(xyxy, angle, rotated_size, np.add(origin, np.divide(piece.shape[1::-1], 2)))
                     centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
-                    rows = rows[((centres >= own_part[:2]) & (centres <= own_part[2:])).all(axis=1)]
-                parts.append(rows)
+                    is_own = ((centres >= own_part[:2]) & (centres <= own_part[2:])).all(axis=1)
+                parts.append(rows[is_own])
+                sizes.append(size[is_own])
+                tilts += [angle] * len(parts[-1])
     rows = np.concatenate(parts)
-    by_class = [rows[rows["class_id"] == class_id] for class_id in np.unique(rows["class_id"])]
-    return best_first(np.concatenate([rows[:0], *(own[_core.nms(own, *_NMS_OVERLAPS)] for own in by_class)]))
+    order = np.argsort(-rows["confidence"], kind="stable")
+    centre, halves = rows["xyxy"] @ [0.5, 0.5j, 0.5, 0.5j], np.vstack(sizes) @ [0.5, 0.5j]
+    rows, boxes = rows[order], TiltedBoxes(centre, halves, np.array(tilts, np.float64)).at(order)
+    kept = boxes.distinct(rows["box_score"], rows["class_id"], np.count_nonzero(rows["confidence"] >= threshold))
+    return rows[[*kept]], boxes.at([*kept])._replace(angle=signed_degrees(np.array([*kept.values()], np.float64)))
 
 
 def _pieces(pixels: Pixels, tilt: float) -> Iterator[tuple[Pixels, tuple[int, int], NDArray[np.float64]]]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from haarvest._refiner.holdout import hold_out
-from haarvest._refiner.symmetry import find_symmetry, oriented_copies
+from haarvest._refiner.symmetry import Symmetry, find_symmetry, oriented_copies
 from haarvest._training.data.images import AnnotatedImage
 from haarvest._training.data.layout import data_scale_of
 from haarvest._training.data.splits import TrainingData
@@ -24,8 +24,16 @@ class RefinerData:
     """
 
     def __init__(
-        self, source: TrainingData, mirror: bool | None, copied_pixels: float, rng: Generator, threads: int
+        self,
+        source: TrainingData,
+        mirror: bool | None,
+        copied_pixels: float,
+        rng: Generator,
+        threads: int,
+        *,
+        is_upright: bool = False,
     ) -> None:
+        """With `is_upright`, turned objects are not learned, whatever the data suggests."""
         self.source, examples = source, source.readable
         classes = {
             number: {class_id for chip in source.chips([number]) for class_id in chip.class_id[chip.is_object].tolist()}
@@ -34,7 +42,11 @@ class RefinerData:
         # A fifth of a small set gives a usable estimate. A large set can spare a smaller share.
         share = 0.2 - 0.1 * data_scale_of(len(examples))
         held = source.held_out = hold_out({n: source.views([n])[0] for n in examples}, classes, share, rng, threads)
-        self.symmetry = find_symmetry(source.chips(examples), source.is_crops, mirror, rng, threads)
+        self.symmetry = (
+            Symmetry(bool(mirror), rotation=False)
+            if is_upright
+            else find_symmetry(source.chips(examples), source.is_crops, mirror, rng, threads)
+        )
         self.chips: list[AnnotatedImage] = []
         self.views: list[AnnotatedImage] = []
         self.held_out: set[AnnotatedImage] = set()

@@ -11,7 +11,7 @@ from haarvest._detection.postprocessing import BoxVoting, Calibration, Nms, Post
 from haarvest._detection.rotation import Rows
 from haarvest._detection.scanning import ScanningDetector
 from haarvest._refiner.data import RefinerData
-from haarvest._refiner.hyperparameters import hyperparameters_for
+from haarvest._refiner.hyperparameters import hyperparameters_for, hyperparameters_for_few
 from haarvest._refiner.model import RefinedDetector, Refiner
 from haarvest._refiner.shapes import choose_shapes, smallest_side
 from haarvest._refiner.trainer import RefinerTrainer
@@ -33,6 +33,7 @@ _FEWEST_TO_JUDGE = 8  # With fewer held-out objects, a perfect result may be luc
 _POSTPROCESSING = Postprocessing(BoxVoting(iou=0.5), Nms(iou=0.55, of_smaller=1, soft_penalty=1))
 # Without held-out images, the working point lies at this logit. Lower finds more, with more false alarms.
 _PRIOR_LOGIT, _PRIOR_SLOPE = 0.5, 1.2
+_TEMPLATE_LOGIT = -0.5  # Real objects differ more from a cut-out than its copies do, and so score lower.
 
 
 def train_refined(run: Run, settings: DataSettings, recipe: Recipe) -> Detector:
@@ -58,10 +59,13 @@ class _RefinedTraining:
     def __init__(self, run: Run, settings: DataSettings, recipe: Recipe) -> None:
         self._run, self._settings, self._recipe, self._rng = run, settings, recipe, np.random.default_rng(run.seed)
         sizes = np.vstack(list(run.object_sizes().values()))
-        self._params = params = hyperparameters_for(settings.effort or "normal", sizes, len(run.dataset.examples))
+        choose = hyperparameters_for_few if run.is_few_shot else hyperparameters_for
+        self._params = params = choose(settings.effort or "normal", sizes, len(run.dataset.examples))
         smallest = settings.min_size or smallest_side(np.sqrt(sizes.prod(axis=1)))
         source = load(run, settings, recipe, smallest / max(stage.side / stage.context for stage in params.stages))
-        self.data = data = RefinerData(source, settings.mirror, params.copied_pixels, self._rng, run.threads)
+        self.data = data = RefinerData(
+            source, settings.mirror, params.copied_pixels, self._rng, run.threads, is_upright=run.is_template
+        )
         self.classes = [class_id for class_id in range(len(source.classes)) if len(source.images_of(class_id))]
         spec = (
             recipe.spec._replace(side=settings.window, least_side=settings.window) if settings.window else recipe.spec
@@ -139,7 +143,7 @@ class _RefinedTraining:
 
     def _assemble(self, trainer: RefinerTrainer) -> Detector:
         run, data = self._run, self.data
-        prior = Calibration(trainer.box_score(_PRIOR_LOGIT), _PRIOR_SLOPE)
+        prior = Calibration(trainer.box_score(_TEMPLATE_LOGIT if run.is_template else _PRIOR_LOGIT), _PRIOR_SLOPE)
         matches: dict[int, Matches] = {}
         with run.stoppable():
             matches = {} if run.is_stopped else self._validate(trainer)

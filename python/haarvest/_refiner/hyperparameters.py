@@ -17,6 +17,7 @@ _USUAL_OBJECTS = 400
 _LEAST_GROWTH, _MOST_GROWTH = 0.75, 4  # A patch's features take up to 5 kB, so the second bounds memory.
 _FEW_IMAGES, _ENOUGH_IMAGES = 8, 60  # Between these, the augmentation fades to half its strength.
 _QUICK_GROWTH = 0.18
+_FEW_GROWTH = {"quick": 0.07, "normal": 0.12}
 
 
 class BoxCount(NamedTuple):
@@ -117,6 +118,7 @@ _DECIDING = StageParameters(
     voting_iou=0.55,
     carried_share=0.3,
 )
+_SMALL_DECIDING = replace(_DECIDING, side=32)
 _DETAILED = replace(
     _DECIDING,
     side=64,
@@ -148,12 +150,20 @@ def hyperparameters_for(effort: str, sizes: NDArray[np.float32], images: int) ->
         )
     else:
         is_dense = side < _DETAILED_SIDE and crowd > _DENSE_CROWD
-        params = Hyperparameters((_SCREENING, replace(_DECIDING, side=32) if is_dense else _DECIDING), augmentation)
+        params = Hyperparameters((_SCREENING, _SMALL_DECIDING if is_dense else _DECIDING), augmentation)
         if effort == "quick":
             params, growth = replace(params, shapes=1, copied_pixels=8e6), _QUICK_GROWTH
         elif side >= _DETAILED_SIDE and crowd <= _MOST_DETAILED_CROWD:
             params = replace(params, stages=(*params.stages, _DETAILED))
     return replace(params, stages=tuple(replace(one, patches=round(growth * one.patches)) for one in params.stages))
+
+
+def hyperparameters_for_few(effort: str, sizes: NDArray[np.float32], images: int) -> Hyperparameters:
+    """Return the values for a cut-out, or for a partly labelled image or two. Those have less to teach."""
+    if effort == "high":
+        return hyperparameters_for("normal", sizes, images)
+    stages = (replace(one, patches=round(_FEW_GROWTH[effort] * one.patches)) for one in (_SCREENING, _SMALL_DECIDING))
+    return replace(hyperparameters_for("quick", sizes, images), stages=tuple(stages))
 
 
 def _augmentation_for(images: int) -> Augmentation:

@@ -25,7 +25,7 @@ _PATCH = Patch.centred(48, 1.1)
 _OBJECTS = 240  # The test looks at so many. More make it steadier.
 # Once changed, at least this share of the objects must lie within this many times their old distance from the others.
 # Laxer values augment more often, at the risk of teaching poses that only look-alikes have.
-_LEAST_SHARE, _MOST_RATIO = 0.1, 1.1
+_LEAST_SHARE, _MOST_RATIO = 0.1, 1.3
 _MOST_CONFUSION = 0.45  # A change may take at most this share of a class's objects nearer to another, as with arrows.
 
 

@@ -1,6 +1,6 @@
 """Warns the user of what training finds out about their data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,20 @@ def warn_of_result(name: str, history: Mapping[str, Any], is_best_effort: bool) 
             f"Check their labels:{places}",
             UnlabelledWarning,
         )
+
+
+def may_lack_many_boxes(histories: Iterable[Mapping[str, Any]]) -> bool:
+    """Tell whether no held-out result rules out that most objects have no box."""
+    estimates = [one["estimate"]["ap"] for one in histories if one["estimate"]]
+    return not estimates or np.mean(estimates).item() < _POOR_AP
+
+
+def warn_of_partial_labels(count: int) -> None:
+    warn(
+        f"only some of the objects seem to have a box: at least {count} other places look like them, and the model "
+        "may miss those. Box them all, or let training find them with partial=True (--partial in a command)",
+        UnlabelledWarning,
+    )
 
 
 def warn_of_small_objects(name: str, sizes: NDArray[np.float32], min_size: float) -> None:

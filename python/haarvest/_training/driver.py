@@ -25,6 +25,7 @@ from haarvest._training.data.images import AnnotatedImage
 from haarvest._training.data.layout import WindowLayout, data_scale_of, window_layout
 from haarvest._training.data.splits import WHOLE_CROP, Split, TrainingData
 from haarvest._training.matching import Matches, first_within, scanned_pixels
+from haarvest._training.partial.completion import unboxed_objects
 from haarvest._training.run import Run
 from haarvest._training.trainer import DataSettings, Recipe, Step, Trainer, TrainingTask
 from haarvest.errors import DataError, SettingError, warn
@@ -111,14 +112,20 @@ def conclude(
     if left_out := [name for name in run.dataset.classes if name not in histories]:
         cause = "training was stopped" if run.is_stopped else "there was nothing to learn them from"
         warn(f"the model lacks {', '.join(left_out)}: {cause}")
-    if settings.partial:
-        # An estimate would only say how well the model agrees with the boxes that training itself has added.
+    if settings.partial or run.is_template:
+        # An estimate would only say how well the model agrees with the boxes that training itself has made.
         histories = {
-            name: history | {"estimate": None, "look_alikes": [], "adopted": run.adopted[name]}
+            name: history
+            | {"estimate": None, "look_alikes": []}
+            | ({"adopted": run.adopted[name]} if settings.partial else {"cut_out": True})
             for name, history in histories.items()
         }
-    for name, history in histories.items():
-        diagnostics.warn_of_result(name, history, is_best_effort and not run.is_stopped)
+    elif diagnostics.may_lack_many_boxes(histories.values()) and (unboxed := unboxed_objects(run)):
+        diagnostics.warn_of_partial_labels(sum(map(len, unboxed.values())))
+        histories = {name: one | {"look_alikes": unboxed.get(name, [])} for name, one in histories.items()}
+    else:
+        for name, history in histories.items():
+            diagnostics.warn_of_result(name, history, is_best_effort and not run.is_stopped)
     header: dict[str, Any] = {
         "method": run.method,
         "classes": list(histories),

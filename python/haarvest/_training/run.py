@@ -45,6 +45,10 @@ class Run:
     seed: int
     threads: int
     callback: Callable[[Round], object]
+    is_template: bool = False
+    """The dataset's scenes were made from one cut-out."""
+    is_few_shot: bool = False
+    """The data is a cut-out, or a partly labelled image or two, so each effort needs less work."""
     is_stopped: bool = False
     """The callback or Ctrl-C sets this. Training then finishes quickly with what it has."""
     is_interrupted: bool = False

@@ -1,7 +1,10 @@
 """The public call `haarvest.train`."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack
+
+from PIL import Image
 
 from haarvest._detection.detector import Detector
 from haarvest._methods import method_named
@@ -9,12 +12,15 @@ from haarvest._refiner.driver import train_refined
 from haarvest._training.driver import train_detector
 from haarvest._training.partial.completion import complete_labels
 from haarvest._training.run import Round, Run
+from haarvest._training.template import is_template, template_scenes
 from haarvest._util.files import FilePath
 from haarvest._util.progress import ProgressBar
 from haarvest._util.threads import thread_count
 from haarvest._util.validation import whole_number
 from haarvest.datasets import Dataset, read_backgrounds, read_dataset
 from haarvest.errors import DataError, InterruptedWarning, SettingError, warn
+
+_FEW_IMAGES = 2
 
 
 class MethodSettings(TypedDict, total=False):
@@ -48,7 +54,7 @@ class MethodSettings(TypedDict, total=False):
 
 
 def train(
-    data: FilePath | Dataset | Iterable[Any],
+    data: FilePath | Dataset | Iterable[Any] | Image.Image,
     *,
     images: FilePath | None = None,
     classes: Sequence[str] | str | None = None,
@@ -79,9 +85,11 @@ def train(
 
     Args:
         data: A folder, zip or label file in any supported format, a `Dataset`, or `(image, boxes)` pairs, where
-            `boxes` is an xyxy array or a `Detections`.
+            `boxes` is an xyxy array or a `Detections`. It may also be one image that is a cut-out of the object: a
+            path, a Pillow image or an array.
         images: The folder of the images, if they are not beside the labels.
-        classes: The names of the classes to train. The default is all of them.
+        classes: The names of the classes to train. The default is all of them. For a cut-out, this names its
+            class, which is otherwise named after its file.
         negatives: More images without the object: a folder, a list file, or a list of images.
         method: One of `"evolve"`, `"evolve-classic"`, `"viola-jones"`, `"hog"`, `"tree"`, `"bagging"` and `"forest"`.
         seed: The same data and seed give the same model, on any number of threads.
@@ -130,7 +138,11 @@ def train(
     seed, threads = whole_number("seed", seed, 0, 2**63), thread_count(threads)
 
     with ProgressBar("rounds", wanted=progress is None or progress is True) as bar:
-        dataset = read_dataset(data, images, classes, order=order)
+        if from_template := is_template(data):
+            dataset = template_scenes(data, _template_name(classes, own_settings.partial), order, seed)
+            own_settings = replace(own_settings, mirror=bool(own_settings.mirror))
+        else:
+            dataset = read_dataset(data, images, classes, order=order)
         if dataset.problems:
             warn("problems in the labels:\n  " + "\n  ".join(dataset.problems))
         if not any((~example.ignore).any() for example in dataset.examples):
@@ -143,8 +155,10 @@ def train(
             bar.total = one.total
             bar.advance(one.done - bar.done)
 
-        run = Run(method, dataset, backgrounds, seed, threads, progress if callable(progress) else show)
-        if own_settings.partial:
+        callback = progress if callable(progress) else show
+        is_few_shot = from_template or bool(own_settings.partial and len(dataset.examples) <= _FEW_IMAGES)
+        run = Run(method, dataset, backgrounds, seed, threads, callback, from_template, is_few_shot)
+        if own_settings.partial and not dataset.crops:
             complete_labels(run, effort)
         recipe = chosen.recipe(run, own_settings)
         # Crops show nothing around an object, so there is no telling whether a refiner helps in real scenes.
@@ -155,3 +169,17 @@ def train(
     if run.is_interrupted:
         warn("training was interrupted, so this is the model so far", InterruptedWarning)
     return detector
+
+
+def _template_name(classes: Sequence[str] | str | None, partial: bool | None) -> str | None:
+    if partial:
+        raise SettingError(
+            "partial needs a few boxes, but the data is a picture alone: "
+            "give its label file, or leave partial out if it is a cut-out"
+        )
+    match classes:
+        case None | str():
+            return classes
+        case [str(name)]:
+            return name
+    raise SettingError(f"a cut-out shows one class, so classes can only be one name, not {classes!r}")

@@ -7,8 +7,9 @@ from haarvest._methods.evolve.hyperparameters import Hyperparameters
 
 LARGEST_SIDE = 24  # A larger window adds detail that the refiner sees anyway.
 # More rounds rank the proposals better. They cost training time, but little scan time.
-ROUNDS = {"quick": 48, "normal": 160, "high": 384}
-_SAMPLES = {"quick": 3000, "normal": 8000, "high": 24_000}
+ROUNDS = {"least": 24, "quick": 48, "normal": 160, "high": 384}
+_SAMPLES = {"least": 1500, "quick": 3000, "normal": 8000, "high": 24_000}
+FEW_SHOT_EFFORTS = {"quick": "least", "normal": "quick", "high": "normal"}
 _WINDOWS_PER_PIXEL = 0.35  # This counts all levels of a scan.
 # So many background windows of an image pass, and so many more for each object. More keep faint objects, at a cost.
 _PASSING_WINDOWS, _PASSING_PER_OBJECT = 200, 10
@@ -34,8 +35,8 @@ def for_proposing(params: Hyperparameters, effort: str, rounds: int, pixels: flo
         shortest_side=1,
         shrinkage=0.5,
         smoothing=min(params.smoothing, 0.003),
-        positives=max(params.positives, _SAMPLES[effort]),
-        negatives=max(params.negatives, _SAMPLES[effort]),
+        positives=_SAMPLES[effort] if effort == "least" else max(params.positives, _SAMPLES[effort]),
+        negatives=_SAMPLES[effort] if effort == "least" else max(params.negatives, _SAMPLES[effort]),
         # False alarms are common at this budget, so mining finds them in a short scan.
         last_budget=params.last_budget // 4,
         # The refiner's training looks for unlabelled objects, and it needs images that the cascade has not learned.

@@ -15,7 +15,7 @@ from haarvest._detection.channels import Window
 from haarvest._detection.postprocessing import Postprocessing
 from haarvest._methods.evolve.hyperparameters import Hyperparameters, hyperparameters_for
 from haarvest._methods.evolve.model import EvolvedDetector
-from haarvest._methods.evolve.proposing import LARGEST_SIDE, ROUNDS, for_proposing
+from haarvest._methods.evolve.proposing import FEW_SHOT_EFFORTS, LARGEST_SIDE, ROUNDS, for_proposing
 from haarvest._methods.evolve.regression import fit_regression
 from haarvest._methods.evolve.sampler import WindowSampler
 from haarvest._methods.evolve.samples import ScoreTail
@@ -83,13 +83,14 @@ def recipe(run: Run, settings: Settings) -> Recipe:
         images = task.train.images
         pixels = np.mean([scanned_pixels(image, task.layout) for image in images])
         objects = np.mean([len(image.objects(task.class_id)) for image in images])
-        params = for_proposing(usual, effort, proposer_rounds, float(pixels), float(objects))
+        params = for_proposing(usual, proposer_effort, proposer_rounds, float(pixels), float(objects))
         augmentation = params.augmentation._replace(mirror=0.5 * task.mirror)
         return SoftCascadeTrainer(task, replace(params, augmentation=augmentation, **given))
 
     spec = WindowSpec(usual.side, _core.CELL, margin=2, cover=0.94)
     alone = Recipe(spec, rounds, make_trainer, EvolvedDetector.of, settings.colour)
-    proposer_rounds = settings.rounds or round(ROUNDS[effort] * (1 + 2 * data_scale))
+    proposer_effort = FEW_SHOT_EFFORTS[effort] if run.is_few_shot else effort
+    proposer_rounds = settings.rounds or round(ROUNDS[proposer_effort] * (1 + 2 * data_scale))
     return alone._replace(
         proposing=alone._replace(
             spec=spec._replace(side=LARGEST_SIDE), steps=proposer_rounds, make_trainer=make_proposer

@@ -135,12 +135,9 @@ class TrainingData:
         return [view for number in examples for view in self._loaded[number].views]
 
     def places(self, boxes: Iterable[tuple[AnnotatedImage, Boxes]]) -> list[dict[str, Any]]:
-        """List boxes in their examples' pixels. Reports get shared, so an image is named by its own folder alone."""
+        """List boxes in their examples' pixels."""
         return [
-            {
-                "source": "/".join(PurePath(self.examples[image.example].name).parts[-2:]),
-                "xyxy": (xyxy * image.shrink + image.origin * 2).round().clip(0).astype(int).tolist(),
-            }
+            place_of(self.examples[image.example], image, xyxy)
             for image, xyxy in boxes
             if image.example >= 0 and not image.is_copy
         ]
@@ -171,6 +168,14 @@ class TrainingData:
         image = to_pillow(example.image, example.order) if pixels is None else Image.fromarray(pixels)
         mode = "RGB" if self.is_colour else "L"
         return image if image.mode == mode else image.convert(mode)
+
+
+def place_of(example: Example, image: AnnotatedImage, xyxy: Boxes) -> dict[str, Any]:
+    """Describe a box in its example's pixels. Reports get shared, so an image is named by its own folder alone."""
+    return {
+        "source": "/".join(PurePath(example.name).parts[-2:]),
+        "xyxy": (xyxy * image.shrink + image.origin * 2).round().clip(0).astype(int).tolist(),
+    }
 
 
 def _inner(xyxy: NDArray[np.float32], shares: Sequence[float]) -> NDArray[np.float32]:

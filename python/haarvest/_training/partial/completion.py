@@ -1,8 +1,9 @@
-"""Completes the labels of partly labelled data, so that any method can then be trained as usual."""
+"""Notices partly labelled data, and completes its labels, so that any method can then be trained as usual."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +12,7 @@ from haarvest import _core
 from haarvest._image.reading import read_image
 from haarvest._training.data.augmentation import Positives
 from haarvest._training.data.images import AnnotatedImage, annotated, has_colour
+from haarvest._training.data.splits import place_of
 from haarvest._training.partial.search import ROUNDS, Search
 from haarvest._training.run import Run
 from haarvest.datasets import Example
@@ -19,12 +21,13 @@ from haarvest.errors import PictureError
 _MOST_LEARNED = 8  # Self-training uses so many images, or one for each class.
 _USEFUL_SIDE = 48  # An image is decoded with at least so many pixels along its smallest object.
 _MEAN_SIDE = 32
+_ALIKE, _FEWEST_ALIKE = 0.65, 3  # Labels seem partial if so many places reach this score, where a boxed object has 1.
 
 
 def complete_labels(run: Run, effort: str) -> None:
     """Give the run a dataset in which the objects that were found have boxes, and the unsure ones are ignored."""
     examples, rng = list(run.dataset.examples), np.random.default_rng(run.seed)
-    shrink = min(float(sizes.min()) for sizes in run.object_sizes().values()) / _USEFUL_SIDE
+    shrink = _useful_shrink(run)
     with run.stoppable():
         images = _images_to_learn(examples, shrink, rng)
         if not images:
@@ -46,6 +49,28 @@ def complete_labels(run: Run, effort: str) -> None:
                 )
                 run.adopted.update(run.dataset.classes[class_id] for class_id in sure.class_id)
     run.dataset = replace(run.dataset, examples=tuple(examples))
+
+
+def unboxed_objects(run: Run) -> dict[str, list[dict[str, Any]]]:
+    """List the places that look like each class, in a few images, if they outnumber the boxes there."""
+    if run.dataset.crops or run.is_stopped:
+        return {}
+    places: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    examples, rng = run.dataset.examples, np.random.default_rng(run.seed)
+    with run.stoppable():
+        images = list(_images_to_learn(examples, _useful_shrink(run), rng).values())
+        search = Search(images, len(run.dataset.classes), rng, run.threads)
+        next(search.fit(1))
+        found = [(image, own.where(own.score > _ALIKE)) for image, own in zip(images, search.found, strict=True)]
+        if sum(len(own.xyxy) for _, own in found) >= max(_FEWEST_ALIKE, sum(one.is_object.sum() for one in images)):
+            for image, own in found:
+                for xyxy, class_id in zip(own.xyxy, own.class_id, strict=True):
+                    places[run.dataset.classes[class_id]].append(place_of(examples[image.example], image, xyxy))
+    return places
+
+
+def _useful_shrink(run: Run) -> float:
+    return min(float(sizes.min()) for sizes in run.object_sizes().values()) / _USEFUL_SIDE
 
 
 def _images_to_learn(examples: Sequence[Example], shrink: float, rng: Generator) -> dict[int, AnnotatedImage]:

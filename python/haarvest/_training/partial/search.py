@@ -29,8 +29,11 @@ _TARGET_IOUS = 0.3, 0.75  # A box's target rises from 0 to 1 between these.
 _TILT = 7
 _AUGMENTATION = Augmentation(gamma=0.2, min_contrast=0.6, blur=1, saturation=0.4, colour_cast=4)
 _WINDOW_SHARE = 0.25  # The small trunk's score has this share in the final one.
-_SIZE_PENALTY = 1.0  # Without one, self-training drifts to small things, which are many and show little.
+# These lower the scores of boxes that are smaller, and larger, than any given one. The first is the higher, since
+# self-training drifts to small things, which are many and show little.
+_SIZE_PENALTIES = 1.5, 0.5
 _ADOPTED, _UNSURE = 0.65, 0.5  # These are shares of a usual object's score.
+_LEAST_USUAL = 0.8  # Where all objects have a box, the best of the rest must not pass for a usual one.
 _GROWTH = 3  # A round adopts at most so many boxes for each that it has learned from.
 
 
@@ -50,7 +53,11 @@ class Found(NamedTuple):
 
 
 class Search:
-    """Learns from `images`, each of which has a box, and can then search any image."""
+    """Learns from `images`, each of which has a box, and can then search any image.
+
+    Attributes:
+        found: The best boxes of the last round in each of `images`, apart from those that it already has.
+    """
 
     _usual_scores: Floats
     _least_response: float
@@ -78,11 +85,11 @@ class Search:
         self._fine = Likeness(
             np.vstack([*map(self._features, images, self._anywhere, strict=True)]), is_normalised=True
         )
-        self._found = [own.where(own.score < 0) for own in self._given]
+        self.found = [own.where(own.score < 0) for own in self._given]
 
     def fit(self, rounds: int) -> Iterator[Step]:
         """Yield after each round. The search is usable after any."""
-        adopted = self._found
+        adopted = self.found
         for number in range(rounds):
             known = [Found.joined(pair) for pair in zip(self._given, adopted, strict=True)]
             count = sum(len(own.xyxy) for own in known)
@@ -91,23 +98,23 @@ class Search:
             responses = [self._responses(grid) for grid in self._grids]
             candidates = _CANDIDATES + 2 * count
             self._least_response = _kth_best(np.hstack(responses), _WINDOWS_PER_CANDIDATE * candidates)
-            self._found = [
+            self.found = [
                 _apart(self._judged(image, grid, own), image)
                 for image, grid, own in zip(self._images, self._grids, responses, strict=True)
             ]
-            found, before = Found.joined(self._found), Found.joined(adopted).class_id
+            found, before = Found.joined(self.found), Found.joined(adopted).class_id
             self._usual_scores = np.ones(self._classes, np.float32)
             for class_id in np.unique(found.class_id):
                 best = -np.sort(-found.score[found.class_id == class_id])
-                self._usual_scores[class_id] = best[: max(3, np.sum(before == class_id) // 2)].mean()
+                self._usual_scores[class_id] = best[: max(3, np.sum(before == class_id) // 2)].mean().clip(_LEAST_USUAL)
             least = max(_ADOPTED, _kth_best(self._relative(found), _GROWTH * count))
-            adopted = [own.where(self._relative(own) >= least) for own in self._found]
+            adopted = [own.where(self._relative(own) >= least) for own in self.found]
             yield Step(0.0)
 
     def unboxed(self, image: AnnotatedImage) -> tuple[Found, Found]:
         """Return the boxes that are taken for objects, and those that may be."""
         if image in self._images and self._is_whole[index := self._images.index(image)]:
-            found = self._found[index]
+            found = self.found[index]
         else:
             tiles = tiles_of(image.pyramid, self._shapes)
             grids = (
@@ -163,7 +170,8 @@ class Search:
         scores = (1 - _WINDOW_SHARE) * scores + _WINDOW_SHARE * coarse
         log_sides = np.log(xyxy[:, 2:] - xyxy[:, :2]).mean(axis=1, keepdims=True)
         for class_id, given in enumerate(self._log_sides):
-            scores[:, class_id] *= np.exp(-_SIZE_PENALTY * np.square(log_sides - given).min(axis=1, initial=np.inf))
+            penalties = np.square(log_sides - given) * np.where(log_sides < given, *_SIZE_PENALTIES)
+            scores[:, class_id] *= np.exp(-penalties.min(axis=1, initial=np.inf))
         xyxy = xyxy.clip(0, [image.pyramid.width, image.pyramid.height] * 2).astype(np.float32)
         found = Found(xyxy, scores.argmax(axis=1), scores.max(axis=1))
         return found.where((found.score > 0) & (xyxy[:, 2:] > xyxy[:, :2] + 2).all(axis=1))
@@ -194,7 +202,8 @@ def _nearest(tiles: Boxes, xyxy: Boxes, count: int) -> Boxes:
         distances = np.minimum(
             distances, np.hypot(*np.maximum(tiles[:, :2] - box[2:], box[:2] - tiles[:, 2:]).clip(0).T)
         )
-    return tiles.take(np.argsort(distances, kind="stable")[:count], axis=0)
+    nearest: Boxes = tiles[np.argsort(distances, kind="stable")[:count]]
+    return nearest
 
 
 def _kth_best(values: Floats, count: int) -> float:
