@@ -1,6 +1,7 @@
 """Present folders and zips as one tree. Paths are strings with forward slashes, as Path objects cost too much."""
 
 import os
+import re
 from pathlib import Path
 from typing import IO, cast
 
@@ -10,6 +11,7 @@ from haarvest._util.zips import ZipMember, zip_members
 from haarvest.errors import DataError, cause_of
 
 MAX_DEPTH = 12
+_STUDIO_EXPORT = re.compile(r"haarvest-(crops|yolo|voc|coco)(-\d+)?")
 
 
 def suffix_of(path: str) -> str:
@@ -31,6 +33,11 @@ def folder_of(path: str) -> str:
 
 def is_image_file(path: str) -> bool:
     return suffix_of(path) in IMAGE_SUFFIXES
+
+
+def is_studio_export(name: str) -> bool:
+    """Return whether a folder of this name only holds copies of the pictures and labels around it."""
+    return bool(_STUDIO_EXPORT.fullmatch(name))
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -89,7 +96,7 @@ class Storage:
         for name, is_folder in sorted(self.listing(folder).items()):
             if not is_folder:
                 files.append(f"{folder}/{name}")
-            elif depth:
+            elif depth and not is_studio_export(name):
                 files += self.walk(f"{folder}/{name}", depth - 1, (*_above, real))
         return files
 

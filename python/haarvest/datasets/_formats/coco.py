@@ -16,7 +16,8 @@ def read_coco(files: DatasetFiles, file: str, content: dict[str, Any]) -> list[E
     order, split, unmatched = list(names.values()), files.split_of_file(file), Entry(file=file)
     # Label Studio gives a photo's stored size, but boxes in its upright pixels.
     has_sizes = not (isinstance(info := content.get("info"), dict) and info.get("contributor") == "Label Studio")
-    is_studios = name_of_file(file) == STUDIO_LABELS
+    if is_studios := name_of_file(file) == STUDIO_LABELS:  # Its ignored boxes of no class have an empty name.
+        names |= {_id(one["id"]): "" for one in categories if one.get("name") == ""}
     entries: list[Entry] = []
     by_id: dict[str, Entry] = {}
     for where, image in numbered(f"{file}, image", content["images"]):
