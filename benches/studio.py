@@ -1,15 +1,13 @@
 """How long the studio keeps its user waiting, measured in Debian's Chromium: python benches/studio.py [PART...]"""
 
 import shutil
+import subprocess
 import sys
 import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import median
-from subprocess import DEVNULL
-
-from selenium.webdriver import Keys
 
 from haarvest.datasets import read_dataset
 from harness import DATA, ROOT, folder_of, race, report, run_parts
@@ -18,7 +16,7 @@ sys.path.append(str(ROOT / "tests"))
 from helpers import studio_driver
 from helpers.studio_driver import Page, chromium, until
 
-Server = partial(studio_driver.Server, messages=DEVNULL)
+Server = partial(studio_driver.Server, messages=subprocess.DEVNULL)
 SIGNS = DATA / "objects/stop_signs"
 SIGN = min((SIGNS / "train").iterdir())
 
@@ -41,6 +39,21 @@ def opening(scale: float) -> None:
     report(f"seconds from the command to the first of {count:,} pictures", seconds, most=1)
 
 
+def one_box(_: float) -> None:
+    subprocess.run([sys.executable, "-m", "haarvest", "demo", "demo"], check=True, capture_output=True)
+    [tray] = read_dataset("demo/tray.xml").examples
+    (folder := Path("tray")).mkdir()
+    shutil.copy(tray.name, folder)
+    with chromium() as driver, closing(Server(folder)) as server:
+        page = Page(driver)
+        page.open(server)
+        start = time.perf_counter()
+        page.drag(*tray.xyxy[0].tolist())
+        until(lambda: page.count(".proposed"))
+        seconds = time.perf_counter() - start
+        report(f"seconds from one box to {page.count('.proposed')} proposals, with 35 nuts to find", seconds, most=2)
+
+
 def labelling(scale: float) -> None:
     truth = {Path(one.name).name: one.xyxy.tolist() for one in read_dataset(SIGNS / "training.xml").examples}
     (folder := Path("signs")).mkdir()
@@ -53,7 +66,7 @@ def labelling(scale: float) -> None:
             for box in truth[name]:
                 page.drag(*box)
             start = time.perf_counter()
-            page.press(Keys.ENTER)
+            page.finish()
             name = page.picture(after=name)
             page.proposed_from(done)
             waits.append(time.perf_counter() - start)
@@ -67,4 +80,4 @@ def labelling(scale: float) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, opening, labelling)
+    run_parts(__doc__, opening, one_box, labelling)

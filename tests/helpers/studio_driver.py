@@ -7,11 +7,30 @@ import sys
 import time
 from urllib.parse import urlsplit
 
+import numpy as np
 from selenium import webdriver
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
+from haarvest._studio.folder import Folder
+from haarvest._studio.label import Box
+from haarvest._studio.store import Store
+
 PATIENCE = 120
+
+
+def opened(folder):
+    store = Store(Folder(folder))
+    store.open_existing()
+    return store
+
+
+def label_first(folder, boxes):
+    """Finishes 0.png, 1.png and so on before the studio starts, so that its learner trains only once."""
+    store = opened(folder)
+    for number, own in enumerate(boxes):
+        own = np.reshape(own, (-1, 4)).tolist()
+        store.edit(f"{number}.png", [Box(str(xyxy), tuple(xyxy), "ring") for xyxy in own], (), True)
 
 
 def until(condition):
@@ -52,6 +71,14 @@ class Server:
     def label(self, number, *boxes, finished=True, name="ring"):
         put = [{"id": str(xyxy), "xyxy": xyxy, "name": name} for xyxy in boxes]
         return self.ask(f"pictures/{number}/label", {"put": put, "finished": finished})
+
+    def trained(self, method="evolve", **settings):
+        """Trains with the least effort, and gives the run's state once it is measured."""
+        self.ask("train", {"method": method, "effort": "quick", "settings": settings})
+        return until(lambda: (training := self.state()["training"])["stage"] == "done" and training)
+
+    def boxes(self, number):
+        return self.ask(f"pictures/{number}/label")["boxes"]
 
     def close(self):
         """Kills it, with no chance to tidy up."""
@@ -112,6 +139,19 @@ class Page:
         mouse.move_to_location(round(left + x1 * scale), round(top + y1 * scale)).pointer_down()
         mouse.move_to_location(round(left + x2 * scale), round(top + y2 * scale)).pointer_up()
         chain.perform()
+
+    def click(self, x, y):
+        self.drag(x, y, x, y)
+
+    def finish(self):
+        """Finishes the picture, and rejects any proposals that are still open."""
+        self.press(Keys.ENTER)
+        if self.count("#pending-dialog[open]"):
+            self.press("r")
+
+    def saved_boxes(self, server, number=0):
+        self.reads("#saved", "Labels saved")
+        return [[round(edge) for edge in box["xyxy"]] for box in server.boxes(number)]
 
     def boxes(self, selector, picture="#picture"):
         """As they are drawn on the screen, in the picture's own pixels."""

@@ -22,19 +22,12 @@ from haarvest._studio import label_file
 from haarvest._studio.crops import export_crops
 from haarvest._studio.folder import Folder
 from haarvest._studio.label import Box, Label
-from haarvest._studio.store import Store
 from haarvest.datasets import read_dataset
 from helpers.media import damaged
 from helpers.stand_ins import FIXTURES
-from helpers.studio_driver import until
+from helpers.studio_driver import opened, until
 
 FIXTURE = FIXTURES / "labels-version-1.json"
-
-
-def opened(folder):
-    store = Store(Folder(folder))
-    store.open_existing()
-    return store
 
 
 def boxes_in(dataset):
@@ -81,7 +74,7 @@ def test_deleting_the_last_box_does_not_make_a_background(rings):
 
 
 edges = st.integers(-1000, 100_000).map(lambda n: n / 100)
-any_box = st.builds(Box, st.text(max_size=3), st.tuples(*[edges] * 4), st.text(max_size=3)).map(
+any_box = st.builds(Box, st.text(max_size=3), st.tuples(*[edges] * 4), st.text(max_size=3), *[st.booleans()] * 3).map(
     lambda box: box._replace(ignore=box.ignore or box.crowd)
 )
 any_label = st.builds(
@@ -108,12 +101,18 @@ def test_a_file_of_version_1_opens():
     )
 
 
+def test_a_file_of_version_2_opens():
+    boxes = Box("a", (10, 20, 60.5, 70), "ring"), Box("model 1", (90, 20, 140, 70), "ring", model_labelled=True)
+    content = (FIXTURES / "labels-version-2.json").read_bytes()
+    assert label_file.unpack(content, "file") == (["ring"], {"0.png": Label((240, 180), boxes, finished=True)})
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         ('{"images": [', "line 1"),
         ('{"images": []}', "no 'studio'"),
-        ('{"studio": {"version": 2}}', "later version"),
+        ('{"studio": {"version": 3}}', "later version"),
         (FIXTURE.read_text().replace("[10,", "[NaN,"), "must be a number"),
     ],
     ids=["cut", "foreign", "later", "nan"],
@@ -192,6 +191,40 @@ def test_a_class_is_renamed_everywhere_and_a_second_studio_keeps_the_firsts_labe
     again = opened(rings[0])
     assert again.classes == ["hoop"]
     assert [box.name for label in again.labels.values() for box in label.boxes] == ["hoop", "hoop"]
+
+
+def test_a_deleted_class_stays_deleted_and_its_pictures_do_not_become_background(rings):
+    folder, boxes = rings
+    imglab(folder / "training.xml", {"0.png": boxes[0], "1.png": boxes[1]})
+    store = opened(folder)
+    store.edit("1.png", [Box("a", (1, 1, 9, 9), "dot")], (), None)
+    store.delete_class("object")
+    assert opened(folder).classes == ["dot"] and not opened(folder).conflicts
+    assert boxes_in(read_dataset(folder)) == {"1.png": [[1, 1, 9, 9]]}
+
+
+def test_a_models_labels_spare_the_users_work_when_they_come_and_when_they_go(rings):
+    store, own = opened(rings[0]), Box("own", (1, 1, 9, 9), "ring")
+    found = tuple(Box(f"model {n}", (20 * n, 20, 20 * n + 9, 29), "ring", model_labelled=True) for n in range(2))
+    store.edit("0.png", [own], (), None)
+    store.edit("1.png", [], (), True)
+    assert store.add_model_labels({f"{n}.png": Label((240, 180), found, True) for n in range(5)}) == 3
+    checked = [box._replace(model_labelled=False) for box in found]
+    store.edit("2.png", checked, (), True)
+    store.edit("3.png", checked[:1], (), None)
+    opened(rings[0]).remove_model_labels()
+    assert [(list(label.boxes), label.finished) for _, label in sorted(opened(rings[0]).labels.items())] == [
+        ([own], False),
+        ([], True),
+        (checked, True),
+        (checked[:1], False),
+        ([], False),
+    ]
+
+
+def test_an_ignored_box_of_no_class_is_ignored_for_every_class(rings):
+    opened(rings[0]).edit("0.png", [Box("a", (1, 1, 9, 9), "ring"), Box("b", (20, 1, 40, 9), "", True)], (), True)
+    assert read_dataset(rings[0]).examples[0].class_id.tolist() == [0, -1]
 
 
 def test_two_studios_at_once_lose_no_box(rings):

@@ -15,13 +15,10 @@ from PIL import Image
 import haarvest as hv
 from haarvest._detection.boxes import iou
 from haarvest._methods import METHODS
+from haarvest._studio.label import Box, Label
 from haarvest._studio.learner import doubt
-from helpers.studio_driver import until
-
-
-def trained(server, method="evolve", **settings):
-    server.ask("train", {"method": method, "settings": settings})
-    return until(lambda: not (training := server.state()["training"])["running"] and training)
+from haarvest._studio.measuring import held_out
+from helpers.studio_driver import label_first, until
 
 
 def test_only_its_own_page_is_answered(rings, start):
@@ -86,6 +83,11 @@ def test_bad_input_is_a_message(rings, start):
         ("train", {"method": "magic"}, "method must be one of"),
         ("train", {"settings": {"rounds": -1}}, "rounds must be"),
         ("train", {"settings": {"negatives": "/"}}, "not a setting"),
+        ("train", {"effort": "most"}, "effort must be one of"),
+        ("export/voc", {}, "nothing to export"),
+        ("export/pdf", {}, "one of yolo, voc, coco"),
+        ("model-labels", {}, "nothing proposes boxes"),
+        ("upload/picture?name=a.jpg", b"text", "cannot read a.jpg"),
         ("crops", {"name": "ring"}, "no finished picture"),
         ("save", {"name": "a.hv"}, "no model yet"),
         ("upload/model?name=page.xml", b"<html>", "page.xml: it is an HTML page"),
@@ -97,35 +99,37 @@ def test_bad_input_is_a_message(rings, start):
     server.ask("model", {"name": "face"})
     assert "cannot read a.jpg" in server.ask("upload/test?name=a.jpg", b"text", status=400)["error"]
     server.ask("report", {}, status=400)
+    assert "threshold must be" in server.ask("save", {"name": "a", "threshold": 2}, status=400)["error"]
 
     server.label(6, [0, 0, 50, 50])
     (folder / os.fsdecode(b"caf\xe9.png")).write_bytes(b"spoiled since")
-    assert trained(server)["error"]
+    assert server.trained()["error"]
     assert server.label(0, finished=False)["size"] == [240, 180]
 
 
 def test_it_proposes_trains_stops_reports_and_saves(rings, start):
     folder, boxes = rings
+    label_first(folder, boxes[:4])
     server = start(folder)
-    for number in range(4):
-        server.label(number, boxes[number])
     until(lambda: (learner := server.state()["learner"])["pictures"] == 4 and sorted(learner["leastSure"]) == [4, 5])
     assert iou([server.ask("pictures/4/proposals")[0]["xyxy"]], [boxes[4]]) > 0.6
 
-    server.ask("train", {"settings": {"rounds": 10_000}})
-    until(lambda: server.state()["training"]["rounds"] > 24)
+    server.ask("train", {"effort": "quick", "settings": {"rounds": 10_000}})
+    until(lambda: server.state()["training"]["rounds"] > 12)
     assert server.label(4, boxes[4], finished=False)["boxes"]
     assert "under way" in server.ask("train", {}, status=400)["error"]
     server.ask("stop", {})
-    until(lambda: server.state()["model"])
+    training = until(lambda: (training := server.state()["training"])["result"] and training)
+    assert training["stopped"] and not training["outdated"]
     rounds = server.ask("rounds/1/0")
-    assert 24 < len(rounds) < 2000
+    assert 12 < len(rounds) < 2000
     assert all(one["feature"] and one["fitness"] for one in rounds)
 
     assert hv.load(folder / "haarvest-latest.hv").classes == ("ring",)
     assert "learned from 3 of the finished pictures and was measured on the other 1" in server.ask("report", {})["note"]
     saved = server.ask("save", {"name": "it's a ring", "threshold": 0.25})
     server.ask("save", {"name": "it's a ring.hv"}, status=409)
+    assert hv.load(folder / saved["name"]).threshold == 0.25
     shutil.copy(folder / "5.png", folder.parent / "picture.jpg")
     printed = subprocess.check_output([sys.executable, "-c", saved["python"]], cwd=folder.parent, text=True)
     assert printed.startswith("ring ")
@@ -138,14 +142,17 @@ def test_it_proposes_trains_stops_reports_and_saves(rings, start):
 
 def test_every_method_trains_from_the_page(rings, start):
     folder, boxes = rings
+    label_first(folder, boxes[:1])  # With one picture, no second model is trained.
     server = start(folder)
-    for number in range(3):
-        server.label(number, boxes[number])
+    least = {"rounds": 2, "stages": 1, "trees": 2, "leaves": 4, "generations": 2, "window": 16, "min_size": 45}
+    least |= {"positive_count": 20, "negative_count": 20, "random_negatives": 100}
     for method in METHODS:
         offered = server.ask(f"methods/{method}")
-        quick = {name: 2 for name in ("rounds", "stages", "trees") if name in offered}
+        quick = {name: value for name, value in least.items() if name in offered}
         assert offered
-        assert trained(server, method, **quick)["error"] == ""
+        training = server.trained(method, **quick)
+        assert training["error"] == "" and "finish two pictures" in training["result"]["advice"][0]
+        assert training["showsAccuracy"] == (method == "evolve-classic")
         assert server.state()["model"]["facts"]["method"] == method
         assert server.ask("pictures/5/test", {})["size"] == [240, 180]
 
@@ -183,11 +190,29 @@ def test_frames_are_grabbed_from_a_video(tmp_path, start):
     assert greys == pytest.approx([0, 50, 100, 150, 200], abs=4)
 
 
-def test_doubt_is_greatest_at_the_working_point():
+def test_doubt_is_greatest_at_the_threshold():
     def of(*confidences):
         return doubt(hv.Detections(np.ones((len(confidences), 4)), confidences), 0.5)
 
     assert of(0.5) > of(0.99, 0.4) > of() > of(0.9) > of(0.99, 0.01)
+
+
+def test_each_class_is_both_learned_and_tested_on_but_never_by_a_models_labels():
+    def label(*names, by_model=False):
+        return Label((9, 9), tuple(Box(name, (0, 0, 5, 5), name, model_labelled=by_model) for name in names), True)
+
+    labels = {f"cat{n}": label("cat") for n in range(8)} | {f"none{n}": label() for n in range(4)}
+    labels |= {"both0": label("cat", "dog"), "both1": label("cat", "dog"), "fox": label("fox")}
+    labels |= {f"model{n}": label("cat", by_model=True) for n in range(4)}
+    assert held_out(labels) == {"cat6", "cat7", "none3", "both1"}
+
+
+def test_a_picture_from_elsewhere_is_added_once_and_replaces_none(rings, start):
+    folder, server = rings[0], start(rings[0])
+    first, second = ((folder / name).read_bytes() for name in ("0.png", "1.png"))
+    numbers = [server.ask("upload/picture?name=../image.png", one)["number"] for one in (first, second, first)]
+    assert numbers == [6, 7, 6]
+    assert {file.read_bytes() for file in (folder / "added").iterdir()} == {first, second}
 
 
 def test_a_missing_folder_is_named(tmp_path):

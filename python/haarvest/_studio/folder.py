@@ -1,17 +1,17 @@
 """The user's folder. Every path that the studio reads or writes comes from here, and lies inside it."""
 
 import os
+import tempfile
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from haarvest._batch.sources.inputs import VIDEO_SUFFIXES
 from haarvest._util.files import is_hidden
-from haarvest.datasets._storage import MAX_DEPTH, is_image_file, suffix_of
-from haarvest.errors import DataError, cause_of
-
-CROPS = "haarvest-crops"
-"""The names of exported folders start so. Their pictures are not offered for labelling."""
+from haarvest.datasets._storage import MAX_DEPTH, is_image_file, is_studio_export, suffix_of
+from haarvest.errors import DataError, OutputError, cause_of
 
 
 class Folder:
@@ -25,7 +25,7 @@ class Folder:
             raise DataError(f"cannot open the folder {path}: {cause_of(error)}") from error
         self.images: list[str] = []
         self.numbers: dict[str, int] = {}
-        self._lock = threading.Lock()
+        self._lock, self._exporting = threading.Lock(), threading.Lock()
         self.scan()
 
     def scan(self) -> None:
@@ -63,6 +63,20 @@ class Folder:
             raise DataError(f"{name} is not an ordinary file")
         return path
 
+    @contextmanager
+    def new_export(self, kind: str) -> Iterator[tuple[Path, str]]:
+        """Give a hidden folder to fill, and the unused name that it takes once it is whole."""
+        names = (f"haarvest-{kind}" + f"-{number}" * (number > 1) for number in count(1))
+        with self._exporting:
+            name = next(name for name in names if not os.path.lexists(self.root / name))
+            try:
+                with tempfile.TemporaryDirectory(prefix=".haarvest-", dir=self.root) as scratch:
+                    (draft := Path(scratch, name)).mkdir()
+                    yield draft, name
+                    draft.rename(self.root / name)  # This fails rather than replace a folder that holds anything.
+            except OSError as error:
+                raise OutputError(f"cannot write {name}: {cause_of(error)}") from error
+
     def _walk(self, prefix: str, outside: list[str]) -> Iterator[str]:
         try:
             with os.scandir(self.root / prefix) as listing:
@@ -71,7 +85,7 @@ class Folder:
             return
         for entry in entries:
             name = prefix + entry.name
-            if is_hidden(entry.name) or entry.name.startswith(CROPS):
+            if is_hidden(entry.name) or is_studio_export(entry.name):
                 continue
             if entry.is_symlink():
                 if not self.holds(entry.path):

@@ -1,11 +1,10 @@
 """Pictures to label, from a video."""
 
-import hashlib
-import re
 from pathlib import Path
 
 from haarvest._batch.sources.inputs import Input
 from haarvest._image.encoding import encoded
+from haarvest._studio.adding import marked_stem
 from haarvest._studio.folder import Folder
 from haarvest._util.files import write_atomically
 from haarvest._util.threads import thread_count
@@ -19,10 +18,8 @@ def grab_frames(folder: Folder, path: Path, name: str, seconds: float) -> str:
     """Save a frame every so many seconds in frames/, and say how it went."""
     from haarvest._batch.video import frames
 
-    # Two videos of one name must not share frame names, or one's labels would land on the other's frames.
     with path.open("rb") as file:
-        mark = hashlib.sha256(file.read(1 << 20)).hexdigest()[:6]
-    stem = re.sub(r"[^\w-]+", "_", Path(name).stem)[:50]
+        stem = marked_stem(name, file.read(1 << 20))
     count, due, ending = 0, 0.0, ""
     try:
         for frame in frames(Input(name, str(path)), thread_count(None)):
@@ -31,7 +28,7 @@ def grab_frames(folder: Folder, path: Path, name: str, seconds: float) -> str:
             if count == MOST_FRAMES:
                 ending = " That is the most for one video; a longer gap would reach its end."
                 break
-            target = folder.path(f"frames/{stem}-{mark}-{frame.number:06}.jpg")
+            target = folder.path(f"frames/{stem}-{frame.number:06}.jpg")
             if not target.exists():
                 write_atomically(target, encoded(frame.as_shown(frame.pixels(grey=False))))
             count, due = count + 1, frame.time + seconds

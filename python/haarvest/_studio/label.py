@@ -10,6 +10,8 @@ class Box(NamedTuple):
     name: str
     ignore: bool = False
     crowd: bool = False
+    model_labelled: bool = False
+    """A model drew it, and the user has not yet checked it."""
 
 
 Outline = tuple[float, float, float, float, str]
@@ -37,5 +39,13 @@ class Label(NamedTuple):
         return self.finished and not self.held_out
 
     @property
+    def is_model_labelled(self) -> bool:
+        return any(box.model_labelled for box in self.boxes)
+
+    @property
     def has_objects(self) -> bool:
-        return any(not box.ignore for box in self.boxes)
+        return bool(self.classes)
+
+    @property
+    def classes(self) -> set[str]:
+        return {box.name for box in self.boxes if not box.ignore}

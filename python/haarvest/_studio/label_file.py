@@ -14,43 +14,52 @@ from haarvest.datasets._entries import from_xywh
 from haarvest.errors import DataError
 
 NAME = "haarvest-train.json"
-VERSION = 1
+VERSION = 2
+"""Version 2 added `model_labelled` to annotations."""
 
 
 def pack(classes: Sequence[str], labels: Mapping[str, Label]) -> bytes:
+    whole = as_coco(classes, labels, has_own_keys=True)
+    trained = {number for number, name in enumerate(sorted(labels), 1) if labels[name].trains}
+    aside: dict[str, Any] = {"version": VERSION}
+    for part, key in (("images", "id"), ("annotations", "image_id")):
+        aside[part] = [one for one in whole[part] if one[key] not in trained]
+        whole[part] = [one for one in whole[part] if one[key] in trained]
+    return json.dumps(whole | {"studio": aside}).encode()
+
+
+def as_coco(classes: Sequence[str], labels: Mapping[str, Label], *, has_own_keys: bool = False) -> dict[str, Any]:
+    """Return the content of a COCO file. The studio's own keys are those that it needs to go on editing."""
     names = dict.fromkeys([*classes, *(box.name for label in labels.values() for box in label.boxes)])
     categories = {name: number for number, name in enumerate(names, 1)}
-    trained: dict[str, list[Any]] = {"images": [], "annotations": []}
-    aside: dict[str, list[Any]] = {"images": [], "annotations": []}
-    count = 0
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
     for number, (name, label) in enumerate(sorted(labels.items()), 1):
-        part = trained if label.trains else aside
-        flags: dict[str, Any] = {
-            flag: True for flag in ("finished", "held_out", "copied", "crop") if getattr(label, flag)
-        }
-        if label.original is not None:
-            flags["original"] = label.original
-        part["images"].append(
-            {"id": number, "file_name": name, "width": label.size[0], "height": label.size[1]} | flags
-        )
+        images.append({"id": number, "file_name": name, "width": label.size[0], "height": label.size[1]})
+        if has_own_keys:
+            images[-1] |= {flag: True for flag in ("finished", "held_out", "copied", "crop") if getattr(label, flag)}
+            images[-1] |= {} if label.original is None else {"original": label.original}
         for box in label.boxes:
             x1, y1, x2, y2 = box.xyxy
-            count += 1
-            part["annotations"].append(
+            annotations.append(
                 {
-                    "id": count,
+                    "id": len(annotations) + 1,
                     "image_id": number,
                     "category_id": categories[box.name],
                     "bbox": [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)],
                     "area": round((x2 - x1) * (y2 - y1), 2),
                     "iscrowd": int(box.crowd),
                     "ignore": int(box.ignore),
-                    "key": box.id,
+                    **({"key": box.id} if has_own_keys else {}),
+                    **({"model_labelled": True} if box.model_labelled else {}),
                 }
             )
-    listed = [{"id": number, "name": name} for name, number in categories.items()]
-    info = {"description": "Labels from haarvest studio"}
-    return json.dumps({"info": info, "categories": listed, **trained, "studio": {"version": VERSION, **aside}}).encode()
+    return {
+        "info": {"description": "Labels from haarvest studio"},
+        "categories": [{"id": number, "name": name} for name, number in categories.items()],
+        "images": images,
+        "annotations": annotations,
+    }
 
 
 def unpack(content: bytes, file: str) -> tuple[list[str], dict[str, Label]]:
@@ -67,7 +76,8 @@ def unpack(content: bytes, file: str) -> tuple[list[str], dict[str, Label]]:
                     round(validation.number("each edge of a box", edge), 2) for edge in from_xywh(note["bbox"])
                 )
                 key, crowd = str(note.get("key", note["id"])), bool(note.get("iscrowd"))
-                box = Box(key, xyxy, names[note["category_id"]], crowd or bool(note.get("ignore")), crowd)
+                ignore, is_models = crowd or bool(note.get("ignore")), bool(note.get("model_labelled"))
+                box = Box(key, xyxy, names[note["category_id"]], ignore, crowd, is_models)
                 boxes[note["image_id"]].append(box)
             for image in part["images"]:
                 width, height = (

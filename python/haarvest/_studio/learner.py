@@ -1,6 +1,7 @@
 """Learning while the user labels: a quick detector that proposes boxes, and says where it is least sure."""
 
 import threading
+from pathlib import Path
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from haarvest._studio.store import Store
 
 _MOST_IMAGES = 40
 _SURVEYED = 200
-_MOST_PROPOSALS = 100
-_PROPOSED_FROM = 0.5  # This is a share of the threshold. Rejecting a box costs less than drawing one.
+_MOST_PROPOSALS = 1000
+_LEAST_CONFIDENCE = 0.1  # The page's slider goes down to this.
 
 
 class Learner:
@@ -44,12 +45,8 @@ class Learner:
             self._survey()
 
     def propose(self, name: str) -> hv.Detections:
-        if (detector := self.detector) is None:
-            return hv.Detections([])
-        found = detector(self._store.folder.path(name), threshold=0)
-        likely = int(np.count_nonzero(found.confidence >= detector.threshold * _PROPOSED_FROM))
-        # After few pictures an unusual object scores low, but still best, so the best guess is always offered.
-        return found[: min(max(likely, 1), _MOST_PROPOSALS)]
+        detector = self.detector
+        return hv.Detections([]) if detector is None else proposals(detector, self._store.folder.path(name))
 
     def least_sure(self) -> list[str]:
         doubts = self._doubts.copy()
@@ -60,7 +57,8 @@ class Learner:
         return label is None or not label.finished
 
     def _learn(self) -> None:
-        finished = self._store.finished()
+        # Learning from its own unchecked boxes would only make the detector surer of its mistakes.
+        finished = {name: label for name, label in self._store.finished().items() if not label.is_model_labelled}
         if finished == self._learned:
             return
         self.is_learning, self.error, self._learned = True, "", finished
@@ -77,7 +75,7 @@ class Learner:
         """The work is bounded, so that proposals come as quickly for the thousandth picture as for the tenth."""
         by_class: dict[str | None, list[str]] = {}
         for name in self._store.latest_first(finished):
-            for class_name in {box.name for box in finished[name].boxes if not box.ignore} or [None]:
+            for class_name in finished[name].classes or [None]:
                 by_class.setdefault(class_name, []).append(name)
         in_turns = sorted((turn, name) for names in by_class.values() for turn, name in enumerate(names))
         chosen = list(dict.fromkeys(name for _, name in in_turns))[:_MOST_IMAGES]
@@ -102,6 +100,13 @@ class Learner:
 
     def _last_survey(self, name: str) -> int:
         return self._surveyed_by.get(name, 0)
+
+
+def proposals(detector: hv.Detector, path: Path) -> hv.Detections:
+    found = detector(path, threshold=0)
+    likely = int(np.count_nonzero(found.confidence >= _LEAST_CONFIDENCE))
+    # After few pictures an unusual object scores low, but still best, so the best guess is always offered.
+    return found[: min(max(likely, 1), _MOST_PROPOSALS)]
 
 
 def doubt(found: hv.Detections, threshold: float) -> float:

@@ -1,6 +1,5 @@
-"""The detector under test: trying it, its report, and saving it."""
+"""The detector under test: trying it, and saving it."""
 
-import dataclasses
 import os
 import re
 import shlex
@@ -11,21 +10,20 @@ from typing import Any, NamedTuple
 import haarvest as hv
 from haarvest._studio import previews
 from haarvest._studio.folder import Folder
-from haarvest._studio.store import Store
-from haarvest.errors import DataError, HaarvestError, SettingError
+from haarvest._studio.measuring import SecondModel
+from haarvest.errors import HaarvestError, SettingError
 
 LATEST = "haarvest-latest.hv"
 """Each trained model is kept under this name, so that closing the studio loses none."""
 
-_HELD_OUT_EVERY = 4
 _SHOWN_SIDE, _MOST_BOXES = 4096, 10_000
 
 
 class Model(NamedTuple):
     detector: hv.Detector
     title: str
-    recipe: dict[str, Any] | None = None
-    """The recipe holds the arguments of `train`, if it was trained on this folder."""
+    second: SecondModel | None = None
+    """A model that was trained on this folder has one."""
 
 
 class ExistsError(HaarvestError):
@@ -48,32 +46,7 @@ def try_on(detector: hv.Detector, path: Path, name: str) -> dict[str, Any]:
     }
 
 
-def evaluate(model: Model, store: Store) -> tuple[hv.Report, str]:
-    """Return a report from pictures that were not trained on, and a sentence on which those are."""
-    store.is_open.wait()
-    finished, detector = store.finished(), model.detector
-    if tested := store.finished(held_out=True):
-        note = f"Measured on the {len(tested)} pictures of the folder's val and test parts."
-    elif not any(label.has_objects for label in finished.values()):
-        raise DataError("a report needs labels: box the objects in some pictures and finish them")
-    elif model.recipe is None:
-        tested = finished
-        note = f"Measured on the {len(tested)} finished pictures. If it was trained on them, the figures are too high."
-    else:
-        shown, empty = (sorted(n for n in finished if finished[n].has_objects == kind) for kind in (True, False))
-        if len(shown) < 2:
-            raise DataError("a report needs two finished pictures with objects: one to learn from and one to test on")
-        tested = {name: finished.pop(name) for name in shown[1::_HELD_OUT_EVERY] + empty[1::_HELD_OUT_EVERY]}
-        detector = hv.train(store.dataset(finished), progress=False, **model.recipe)
-        note = (
-            f"To be fair, a twin with the same settings learned from {len(finished)} of the finished pictures "
-            f"and was measured on the other {len(tested)}."
-        )
-    report = hv.evaluate(detector, store.dataset(tested), progress=False)
-    return dataclasses.replace(report, data_name=store.folder.root.name), note
-
-
-def save(detector: hv.Detector, folder: Folder, name: str, replace: bool, threshold: float) -> dict[str, str]:
+def save(detector: hv.Detector, folder: Folder, name: str, replace: bool) -> dict[str, Any]:
     """Save the model, and return the file's name and the lines that use it."""
     name = name.strip().removesuffix(".hv") + ".hv"
     if not re.fullmatch(r'[^./\\:*?"<>|][^/\\:*?"<>|]{3,100}', name) or not name.isprintable():
@@ -84,14 +57,13 @@ def save(detector: hv.Detector, folder: Folder, name: str, replace: bool, thresh
     if path.is_symlink():
         raise SettingError(f"{name} is a link to another file; choose another name")
     detector.save(path)
-    is_own = abs(threshold - detector.threshold) < 0.005
-    keyword, option = ("", []) if is_own else (f", threshold={threshold:g}", ["--threshold", f"{threshold:g}"])
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     return {
         "name": name,
+        "threshold": detector.threshold,
         "python": (
             f"import haarvest as hv\n\ndetector = hv.load({str(path)!r})\n"
-            f"for found in detector('picture.jpg'{keyword}):\n    print(found.class_name, found.confidence, found.xyxy)"
+            "for found in detector('picture.jpg'):\n    print(found.class_name, found.confidence, found.xyxy)"
         ),
-        "command": join(["haarvest", "detect", "picture.jpg", "--model", str(path), *option]),
+        "command": join(["haarvest", "detect", "picture.jpg", "--model", str(path)]),
     }

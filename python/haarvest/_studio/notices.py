@@ -2,14 +2,14 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from haarvest.errors import HaarvestError, HaarvestWarning, cause_of
 
-_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+_collected: ContextVar[list[Warning] | None] = ContextVar("notices", default=None)
 
 
 def route_warnings() -> None:
@@ -18,7 +18,7 @@ def route_warnings() -> None:
 
     def route(message: Warning | str, category: type[Warning], *where: Any) -> None:
         if (notices := _collected.get()) is not None and issubclass(category, HaarvestWarning):
-            notices.append(str(message))
+            notices.append(category(str(message)))
         else:
             show(message, category, *where)
 
@@ -27,7 +27,7 @@ def route_warnings() -> None:
 
 
 @contextmanager
-def collecting(notices: list[str]) -> Iterator[None]:
+def collecting(notices: list[Warning]) -> Iterator[None]:
     token = _collected.set(notices)
     try:
         yield
@@ -42,3 +42,7 @@ def message_of(error: BaseException) -> str:
         return f"{error.filename or 'a file'}: {cause_of(error)}"
     logging.getLogger(__name__).error("the studio met an unexpected error", exc_info=error)
     return f"something unexpected went wrong ({cause_of(error)}); the terminal has the details"
+
+
+def unread_note(names: Sequence[str]) -> str:
+    return f" Skipped {len(names)} that cannot be read, such as {names[0]}." if names else ""

@@ -16,6 +16,7 @@ from haarvest._studio.label import Box
 from haarvest._studio.models import ExistsError
 from haarvest._studio.notices import message_of
 from haarvest._util.validation import number
+from haarvest.datasets._names import normalise_name
 from haarvest.errors import HaarvestError, OutputError, SettingError
 
 Arguments = dict[str, Any]
@@ -67,8 +68,8 @@ def given[Value](arguments: Any, name: str, kind: type[Value], default: Value | 
 
 
 def class_name(text: str) -> str:
-    name = unicodedata.normalize("NFC", text.strip())
-    if not 0 < len(name) <= _LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+    name = normalise_name(text)
+    if not 0 < len(name) <= _LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in text.strip()):
         raise SettingError(f"a class name is one line of 1 to {_LONGEST_NAME} characters")
     return name
 
@@ -79,7 +80,8 @@ def box_from(item: Any) -> Box:
         raise SettingError("a box is x1, y1, x2, y2, and at least a pixel wide and high")
     name, ignore = given(item, "name", str), given(item, "ignore", bool, False)
     name = "" if ignore and not name else class_name(name)
-    return Box(given(item, "id", str)[:64], xyxy, name, ignore, ignore and given(item, "crowd", bool, False))
+    crowd, is_models = ignore and given(item, "crowd", bool, False), given(item, "model_labelled", bool, False)
+    return Box(given(item, "id", str)[:64], xyxy, name, ignore, crowd, is_models)
 
 
 async def _body(request: Request, limit: int) -> AsyncIterator[bytes]:

@@ -1,7 +1,7 @@
 """All the labels of a folder. An edit is on disk before it is answered."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 
 from haarvest._image.reading import image_size
@@ -60,14 +60,34 @@ class Store:
     def name_class(self, new: str, old: str | None) -> None:
         """Add a class, or rename one in every picture."""
         with self._current(to_write=True):
-            labels = dict(self.labels)
-            for name, label in labels.items():
-                boxes = tuple(box._replace(name=new) if box.name == old else box for box in label.boxes)
-                if boxes != label.boxes:
-                    labels[name] = label._replace(boxes=boxes, copied=False)
-                    if label.copied:
-                        labels[name] = labels[name]._replace(original=label.outlines)
+            labels = self._with_each_box(lambda box: box._replace(name=new) if box.name == old else box)
             self._write([*(new if name == old else name for name in self.classes), new], labels)
+
+    def delete_class(self, old: str) -> None:
+        with self._current(to_write=True):
+            labels = self._with_each_box(lambda box: None if box.name == old else box)
+            self._write([name for name in self.classes if name != old], labels)
+
+    def is_untouched(self, name: str) -> bool:
+        label = self.labels.get(name)
+        return label is None or not (label.finished or label.boxes or label.held_out)
+
+    def add_model_labels(self, labels: Mapping[str, Label]) -> int:
+        """Label those of these pictures that the user has not begun meanwhile, and return how many they are."""
+        with self._current(to_write=True):
+            new = {n: one._replace(original=self._original(n)) for n, one in labels.items() if self.is_untouched(n)}
+            if new:
+                self._write(self.classes, self.labels | new)
+            return len(new)
+
+    def remove_model_labels(self) -> None:
+        """Remove the boxes that the user has neither checked nor changed. Their pictures are then not finished."""
+        with self._current(to_write=True):
+            labels = self._with_each_box(lambda box: None if box.model_labelled else box)
+            for name, label in self.labels.items():
+                if label.is_model_labelled:
+                    labels[name] = labels[name]._replace(finished=False)
+            self._write(self.classes, labels)
 
     def changed_since(self, revision: int) -> list[str]:
         if revision == self.revision:
@@ -110,6 +130,16 @@ class Store:
         with self._lock, locked(self.folder.path(label_file.NAME)) if to_write else nullcontext():
             self._reread()
             yield
+
+    def _with_each_box(self, change: Callable[[Box], Box | None]) -> dict[str, Label]:
+        """Return the labels with each box changed or dropped. A picture that loses its last box is not finished."""
+        labels = dict(self.labels)
+        for name, label in self.labels.items():
+            boxes = tuple(filter(None, map(change, label.boxes)))
+            if boxes != label.boxes:
+                original, finished = label.outlines if label.copied else label.original, label.finished and bool(boxes)
+                labels[name] = label._replace(boxes=boxes, finished=finished, copied=False, original=original)
+        return labels
 
     def _label(self, name: str) -> Label:
         return self.labels.get(name) or Label(image_size(self.folder.path(name)))

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,16 @@ from haarvest._detection.loading import BUNDLED, MAX_MODEL_BYTES, from_bytes, re
 from haarvest._image.encoding import encoded
 from haarvest._methods import METHODS
 from haarvest._studio import models, previews
+from haarvest._studio.adding import add_image
 from haarvest._studio.crops import export_crops
+from haarvest._studio.exporting import export_labels
 from haarvest._studio.folder import Folder
 from haarvest._studio.frames import grab_frames
 from haarvest._studio.label import Label
 from haarvest._studio.learner import Learner
+from haarvest._studio.look_alikes import LookAlikes
+from haarvest._studio.measuring import measure
+from haarvest._studio.model_labelling import ModelLabelling
 from haarvest._studio.models import Model
 from haarvest._studio.notices import collecting, message_of
 from haarvest._studio.requests import Arguments, box_from, class_name, given
@@ -37,6 +43,8 @@ class Studio:
         self._folder = Folder(path)
         self._store = Store(self._folder)
         self._learner = Learner(self._store)
+        self._look_alikes = LookAlikes(self._store)
+        self._labelling: ModelLabelling | None = None
         self._training: Training | None = None
         self._model: Model | None = None
         self._model_version = 0
@@ -47,6 +55,8 @@ class Studio:
 
     def close(self) -> None:
         self._learner.close()
+        self._look_alikes.cancel()
+        self.stop_labelling({})
         self.stop({})
         for thread in self._threads:
             thread.join(2)
@@ -70,11 +80,11 @@ class Studio:
         changed = {numbers[n]: store.labels.get(n) for n in store.changed_since(arguments["since"]) if n in numbers}
         outside = [f"{name} links outside the folder, so it is left out" for name in self._folder.links_outside]
         notes = [*store.conflicts[:_MOST_PROBLEMS], *store.problems[:_MOST_PROBLEMS], *outside[:_MOST_PROBLEMS]]
-        training, model = self._training, self._model
+        labelling, training, model = self._labelling, self._training, self._model
         return {
             "open": is_open,
             "revision": revision,
-            "changed": {n: one and (one.finished, len(one.boxes), one.held_out) for n, one in changed.items()},
+            "changed": {n: one and _summary(one) for n, one in changed.items()},
             "classes": store.classes,
             "problems": notes if os.access(self._folder.root, os.W_OK) else [_READ_ONLY, *notes],
             "learner": {
@@ -82,18 +92,32 @@ class Studio:
                 "ready": learner.detector is not None,
                 "learning": learner.is_learning,
                 "pictures": learner.images,
+                "classes": learner.detector.classes if learner.detector else [],
                 "error": learner.error,
                 "leastSure": [numbers[name] for name in learner.least_sure()],
+            },
+            "labelling": labelling
+            and {
+                "number": labelling.number,
+                "running": labelling.is_running,
+                "done": labelling.done,
+                "total": len(labelling.names),
+                "message": labelling.message,
+                "error": labelling.error,
             },
             "training": training
             and {
                 "number": training.number,
-                "running": training.is_running,
-                "stopped": training.is_stopped,
+                "stage": training.stage,
+                "stopping": training.is_stopping,
+                "stopped": training.was_stopped,
+                "outdated": training.is_outdated,
                 "evolves": training.evolves,
+                "showsAccuracy": training.shows_accuracy,
                 "rounds": len(training.rounds),
                 "notices": training.notices,
-                "facts": training.facts,
+                "measured": training.measured,
+                "result": training.result,
                 "error": training.error,
             },
             "model": model
@@ -129,8 +153,43 @@ class Studio:
         self._learner.wake()
         return {"name": name}
 
+    def delete_class(self, arguments: Arguments) -> Any:
+        self._store.delete_class(given(arguments, "name", str))
+        self._learner.wake()
+        return {}
+
     def proposals(self, arguments: Arguments) -> Any:
         return models.listed(self._learner.propose(self._name(arguments)))
+
+    def look_alikes(self, arguments: Arguments) -> Any:
+        rejected = [box_from(item).xyxy for item in given(arguments, "rejected", list, [])]
+        return models.listed(self._look_alikes.find(self._name(arguments), rejected))
+
+    def label_by_model(self, arguments: Arguments) -> Any:
+        """Accept the boxes of the model under test, or else the proposals, in the rest of the folder."""
+        detector = self._tested().detector if given(arguments, "tested", bool, False) else self._learner.detector
+        if detector is None:
+            raise ModelError("nothing proposes boxes yet: box the objects in a picture and finish it")
+        with self._starting:
+            if self._labelling and self._labelling.is_running:
+                raise SettingError("a model is labelling the folder already; stop it first")
+            count = self._labelling.number if self._labelling else 0
+            self._labelling = ModelLabelling(count + 1, self._store, _at_threshold(detector, arguments))
+            self._spawn(self._labelling.run)
+        return {}
+
+    def stop_labelling(self, _: Arguments) -> Any:
+        if self._labelling:
+            self._labelling.is_stopped = True
+        return {}
+
+    def remove_model_labels(self, _: Arguments) -> Any:
+        self._store.remove_model_labels()
+        self._learner.wake()
+        return {}
+
+    def add_upload(self, arguments: Arguments) -> Any:
+        return {"number": add_image(self._folder, arguments["file"], given(arguments, "name", str, "picture"))}
 
     def frames(self, arguments: Arguments) -> Any:
         """Grab frames from an uploaded video, or else from one in the folder."""
@@ -145,28 +204,37 @@ class Studio:
     def crops(self, arguments: Arguments) -> Any:
         return {"message": export_crops(self._store, given(arguments, "name", str))}
 
+    def export(self, arguments: Arguments) -> Any:
+        return {"message": export_labels(self._store, arguments["kind"])}
+
     def settings(self, arguments: Arguments) -> Any:
         return settings_of(arguments["method"])
 
     def train(self, arguments: Arguments) -> Any:
         method, settings = given(arguments, "method", str, "evolve"), given(arguments, "settings", dict, {})
         with self._starting:
-            if self._training and self._training.is_running:
+            if self._training and self._training.stage == "training":
                 raise SettingError("a training run is under way; stop it first")
             count = self._training.number if self._training else 0
-            training = self._training = Training(count + 1, self._store, method, settings)
+            training = Training(count + 1, self._store, method, given(arguments, "effort", str, "normal"), settings)
+            self.stop({})  # The last run may still be measuring.
+            self._training = training
             self._spawn(lambda: training.run(self._use))
         return {}
 
     def stop(self, _: Arguments) -> Any:
-        if self._training and self._training.is_running:
-            self._training.is_stopped = True
+        if self._training:
+            self._training.stop()
         return {}
 
     def rounds(self, arguments: Arguments) -> Any:
         training, first = self._training, arguments["first"]
         is_same = training and training.number == arguments["run"]
         return training.rounds[first : first + _ROUNDS_AT_ONCE] if training and is_same else []
+
+    def mistakes(self, arguments: Arguments) -> Any:
+        training = self._training
+        return training.mistakes if training and training.number == arguments["run"] else []
 
     def open_model(self, arguments: Arguments) -> Any:
         """Open an uploaded model, or else a bundled one or one in the folder."""
@@ -183,9 +251,10 @@ class Studio:
     def test_upload(self, arguments: Arguments) -> Any:
         return models.try_on(self._tested().detector, arguments["file"], given(arguments, "name", str, "the picture"))
 
-    def evaluate(self, _: Arguments) -> Any:
+    def evaluate(self, arguments: Arguments) -> Any:
+        model = self._tested()
         with collecting([]):  # The report lists its own problems.
-            report, note = models.evaluate(self._tested(), self._store)
+            report, note = measure(_at_threshold(model.detector, arguments), model.second, self._store)
         self._report = report.to_html()
         return {"note": note}
 
@@ -194,10 +263,9 @@ class Studio:
         return Response(self._report.encode(errors="replace"), headers=headers, media_type="text/html")
 
     def save(self, arguments: Arguments) -> Any:
-        detector = self._tested().detector
-        threshold = number("threshold", arguments.get("threshold", detector.threshold), 0, 1)
+        detector = _at_threshold(self._tested().detector, arguments)
         name, replace = given(arguments, "name", str), given(arguments, "replace", bool, False)
-        return models.save(detector, self._folder, name, replace, threshold)
+        return models.save(detector, self._folder, name, replace)
 
     def _open_and_learn(self) -> None:
         try:
@@ -230,6 +298,21 @@ class Studio:
     def _jpeg(self, arguments: Arguments, side: int) -> Response:
         image = previews.fitted(self._folder.path(self._name(arguments)), side)
         return Response(encoded(image), headers={"cache-control": "max-age=60"}, media_type="image/jpeg")
+
+
+def _at_threshold(detector: hv.Detector, arguments: Arguments) -> hv.Detector:
+    return detector.with_threshold(arguments["threshold"]) if "threshold" in arguments else detector
+
+
+def _summary(label: Label) -> dict[str, Any]:
+    """Return what the page knows of every picture, and not only of the open one."""
+    return {
+        "finished": label.finished,
+        "heldOut": label.held_out,
+        "modelLabelled": label.is_model_labelled,
+        "boxes": len(label.boxes),
+        "classes": list(Counter(box.name for box in label.boxes).items()),
+    }
 
 
 def _described(label: Label) -> dict[str, Any]:

@@ -31,6 +31,9 @@ export function overlap(a, b) {
   return shared / (area(a) + area(b) - shared);
 }
 
+/** How far inside a box on the screen its edges can be held. The handles show it. */
+export const gripOf = ([x1, y1, x2, y2]) => Math.min(9, (x2 - x1) / 3, (y2 - y1) / 3);
+
 export const isCrowd = (items) => items.length > CROWD;
 
 export function drawn({ xyxy, colour, text, kind = "", hasHandles, isChosen = hasHandles }, view, isInCrowd) {
@@ -43,8 +46,9 @@ export function drawn({ xyxy, colour, text, kind = "", hasHandles, isChosen = ha
     group.append(svg("rect", { class: "tag", x: x1, y, width: ruler.measureText(text).width + 10, height: 17, rx: 2 }));
     group.append(svg("text", { x: x1 + 5, y: y + 13 }, text));
   }
-  for (const x of hasHandles ? [x1, x2] : []) {
-    for (const y of [y1, y2]) group.append(svg("rect", { class: "handle", x: x - 4, y: y - 4, width: 8, height: 8, rx: 2 }));
+  const side = gripOf([x1, y1, x2, y2]);
+  for (const x of hasHandles ? [x1, x2 - side] : []) {
+    for (const y of [y1, y2 - side]) group.append(svg("rect", { class: "handle", x, y, width: side, height: side, rx: 1 }));
   }
   return group;
 }

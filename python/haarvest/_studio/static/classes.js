@@ -1,8 +1,8 @@
 // The list of classes, and which of them new boxes get.
 
 import { colourOf } from "./boxes.js";
-import { $, fill, html } from "./dom.js";
-import { known, post, refresh } from "./server.js";
+import { $, confirmed, counted, fill, html } from "./dom.js";
+import { known, markOf, post, refresh } from "./server.js";
 
 let chosen = null;
 let notify;
@@ -21,6 +21,7 @@ export function choose(name) {
 }
 
 export function draw() {
+  $("delete-class").disabled = !known.state.classes.length;
   fill($("classes"), [all(), current()], ([names, active]) =>
     names.map((name, i) =>
       html(
@@ -47,3 +48,12 @@ function ask(title, old) {
 
 $("add-class").onclick = () => ask("Add a class", "");
 $("rename-class").onclick = () => ask("Rename this class in every picture", current());
+$("delete-class").onclick = async () => {
+  const name = current();
+  const counts = [...known.names.keys()].flatMap((number) => new Map(markOf(number).classes).get(name) ?? []);
+  const boxes = counted(counts.reduce((sum, count) => sum + count, 0), "box");
+  const text = `This removes its ${boxes} from ${counted(counts.length, "picture")}, and cannot be undone. A picture with no box left is no longer finished.`;
+  if (!(await confirmed(`Delete the class ${name}?`, counts.length ? text : "It has no boxes.", "Delete"))) return;
+  await post("classes/delete", { name });
+  await refresh();
+};

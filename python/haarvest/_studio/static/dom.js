@@ -16,7 +16,7 @@ export const html = (tag, attributes = {}, ...children) => filled(document.creat
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : noun.endsWith("x") ? "es" : "s"}`;
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const sentence = (text) => text.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
 
@@ -63,4 +63,26 @@ export async function busy(button, text, work) {
   } finally {
     Object.assign(button, { textContent: before, disabled: false });
   }
+}
+
+/** Resolves once the view is on the screen. */
+export async function show(view) {
+  if (!$(view).hidden) return;
+  location.hash = view;
+  await new Promise((resume) => addEventListener("hashchange", resume, { once: true }));
+}
+
+/** Gives the value of the button that closed the dialog, or "" if it was cancelled. */
+export function answerTo(dialog) {
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resume) => dialog.addEventListener("close", () => resume(dialog.returnValue), { once: true }));
+}
+
+/** Asks before something that cannot be undone. */
+export async function confirmed(title, text, action) {
+  say("confirm-title", title);
+  say("confirm-text", text);
+  say("confirm", action);
+  return Boolean(await answerTo($("confirm-dialog")));
 }

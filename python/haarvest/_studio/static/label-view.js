@@ -1,46 +1,57 @@
 // The Label view: which picture is open, and what each action does to it.
 
+import { overlap } from "./boxes.js";
 import * as classes from "./classes.js";
-import { $, clamp, counted, explain, fill, html, say, sentence, toast } from "./dom.js";
+import { $, answerTo, counted, explain, fill, html, say, sentence, show, toast } from "./dom.js";
 import * as labels from "./labels.js";
+import { Pictures } from "./pictures.js";
 import * as proposals from "./proposals.js";
-import { isFinished, known, onNews } from "./server.js";
+import { known, markOf, onNews } from "./server.js";
 import { Stage } from "./stage.js";
-import { Strip } from "./strip.js";
 
 let current = null;
+let opening = null;
 let selected = null;
+/** A box that was just drawn is selected for the keys, but gets its handles only from a click. */
+let isJustDrawn = false;
+/** The place of a mistake, as { xyxy, seen }. `seen` is the model's box there, if it has one. */
+let marked = null;
 let listed = null;
 let lastSize = null;
 
-const strip = new Strip(open);
-const stage = new Stage($("stage"), { select, create: (xyxy) => add([{ xyxy, name: classes.current() }], true), reshape });
+const pictures = new Pictures(open, workLeft);
+const stage = new Stage($("stage"), { select, create, reshape });
 
 const label = () => (stage.size ? labels.labelOf(current) : null);
-const pending = () => (label() ? proposals.pending(current, label()) : []);
-const selectedBox = () => label()?.boxes.find((box) => box.id === selected);
+const pending = () => (label() && !marked ? proposals.pending(current, label()) : []);
 const nextProposal = () => pending().find((box) => box.id === selected) ?? pending()[0];
-const isDone = (number) => (number === current && label() ? label().finished : isFinished(number));
+const unchecked = () => label()?.boxes.filter((box) => box.model_labelled) ?? [];
 const sureness = ({ confidence }, unit) => (confidence < 0.1 ? "a guess" : Math.round(100 * confidence) + unit);
 
 export const openPicture = () => current;
+export const selectedBox = () => label()?.boxes.find((box) => box.id === selected);
+export const newBox = ({ xyxy, name }) => ({ id: crypto.randomUUID().slice(0, 13), xyxy, name });
 
-function sort() {
-  const numbers = [...known.names.keys()];
-  if ($("order").value === "doubt") {
-    const ranks = new Map(known.state.learner.leastSure.map((number, rank) => [number, rank]));
-    const rankOf = (number) => (isDone(number) ? 2e9 : (ranks.get(number) ?? 1e9));
-    numbers.sort((a, b) => rankOf(a) - rankOf(b));
-  }
-  strip.order = numbers;
-  strip.point(current);
+/** The box that lies on a place, if any does. */
+export function boxAt(boxes, xyxy) {
+  return boxes.filter((box) => overlap(box.xyxy, xyxy) >= 0.5).sort((a, b) => overlap(b.xyxy, xyxy) - overlap(a.xyxy, xyxy))[0];
 }
 
-async function open(number) {
-  if (number === undefined || number === current) return;
-  [current, selected] = [number, null];
+function workLeft(number) {
+  const isOpen = number === current && label();
+  const { finished, modelLabelled } = isOpen ? { finished: label().finished, modelLabelled: unchecked().length } : markOf(number);
+  return finished ? Number(Boolean(modelLabelled)) : 2;
+}
+
+function open(number) {
+  if (number === undefined || number === current) return opening;
+  [current, selected, marked] = [number, null, null];
+  return (opening = load(number));
+}
+
+async function load(number) {
   stage.open(null);
-  strip.point(number);
+  pictures.point(number);
   explain("stage-message");
   draw();
   $("picture").src = `api/pictures/${number}/view`;
@@ -55,8 +66,19 @@ async function open(number) {
   draw();
 }
 
-function turn(by) {
-  open(strip.order[clamp(strip.order.indexOf(current) + by, 0, strip.order.length - 1)]);
+/** Opens a picture from another view, perhaps zoomed in on the place of a mistake. */
+export async function visit(number, place = null) {
+  await show("label");
+  await pictures.jump(number);
+  if (number !== current || !label()) return;
+  marked = place;
+  if (place) stage.focusOn(place.xyxy);
+  select(place && boxAt(label().boxes, place.xyxy));
+}
+
+export function unmark() {
+  marked = null;
+  draw();
 }
 
 function edit(change) {
@@ -64,17 +86,29 @@ function edit(change) {
 }
 
 function select(item) {
-  selected = item?.id ?? null;
+  [selected, isJustDrawn] = [item?.id ?? null, false];
   draw();
 }
 
 function add(boxes, isSelected) {
-  const put = boxes.filter(Boolean).map(({ xyxy, name }) => ({ id: crypto.randomUUID().slice(0, 13), xyxy, name }));
+  const put = boxes.filter(Boolean).map(newBox);
   if (!put.length) return;
   const [x1, y1, x2, y2] = put[0].xyxy;
   lastSize = [x2 - x1, y2 - y1];
-  selected = isSelected ? put[0].id : null;
+  [selected, isJustDrawn] = [isSelected ? put[0].id : null, false];
   edit({ put });
+}
+
+function create(xyxy, isByMouse = true) {
+  add([{ xyxy, name: classes.current() }], true);
+  isJustDrawn = isByMouse;
+  proposeRest(classes.current());
+  draw();
+}
+
+/** A box that the user had to draw or change shows what else to look for. */
+function proposeRest(name) {
+  if (!label().finished && known.isOnline && proposals.lacks(current, name)) proposals.seekLookAlikes(current);
 }
 
 function reshape(item, xyxy) {
@@ -84,18 +118,26 @@ function reshape(item, xyxy) {
 }
 
 function change(parts) {
-  if (selectedBox()) edit({ put: [{ ...selectedBox(), ...parts }] });
+  if (!selectedBox()) return;
+  edit({ put: [{ ...selectedBox(), ...parts, model_labelled: false }] });
+  if (isJustDrawn || label().boxes.length === 1) proposeRest(selectedBox().name);
 }
 
-function finish(remove = []) {
+function finish({ put = [], remove = [] } = {}) {
   if (!label() || !known.isOnline) return;
-  const place = strip.order.indexOf(current);
-  if (remove.length || !label().finished) edit({ remove, finished: true });
-  sort();
-  const from = $("order").value === "doubt" ? 0 : place;
-  const next = [...strip.order.slice(from), ...strip.order].find((number) => !isDone(number));
-  if (next === undefined) toast("Every picture is finished. Go on to Train.");
-  open(next);
+  put = [...unchecked().map((box) => ({ ...box, model_labelled: false })), ...put];
+  if (put.length || remove.length || !label().finished) edit({ put, remove, finished: true });
+  proposals.offer(current, []);
+  if (pictures.advance()) return;
+  toast($("search").value ? "Every picture of this search is finished." : "Every picture is finished. Go on to Train.");
+}
+
+/** Whatever is left unboxed is learned as background, so the user says what becomes of open proposals. */
+async function finishWith(open) {
+  const number = current;
+  say("pending-title", `${counted(open.length, "proposal")} ${open.length === 1 ? "is" : "are"} still open`);
+  const answer = await answerTo($("pending-dialog"));
+  if (answer && number === current) finish({ put: answer === "accept" ? open.map(newBox) : [] });
 }
 
 function cycle(by) {
@@ -108,7 +150,7 @@ function cycle(by) {
 
 export function nudge(across, down, { isResizing, isFine }) {
   const box = selectedBox();
-  if (!box) return turn(across + 2 * down);
+  if (!box) return pictures.turn(across + 2 * down);
   const step = isFine ? 1 : Math.max(1, Math.round(Math.min(...stage.size) / 100));
   reshape(box, stage.shifted(box.xyxy, isResizing ? [2, 3] : [0, 1, 2, 3], [across * step, down * step]));
   stage.reveal(selectedBox().xyxy);
@@ -116,31 +158,36 @@ export function nudge(across, down, { isResizing, isFine }) {
 
 /** By the id of the button, for those that have one. */
 export const actions = {
-  previous: () => turn(-1),
-  next: () => turn(1),
+  previous: () => pictures.turn(-1),
+  next: () => pictures.turn(1),
   undo: () => known.isOnline && open(labels.step("undo")),
   redo: () => known.isOnline && open(labels.step("redo")),
   "zoom-in": () => stage.zoom(1.4),
   "zoom-out": () => stage.zoom(1 / 1.4),
   "zoom-fit": () => stage.fit(),
   finish() {
-    if (label()?.boxes.length || label()?.finished) finish();
-    else if (label()) toast(`${pending().length ? "Accept a proposal with A, draw" : "Draw"} a box, or press N if there are no objects.`);
+    if (pending().length) finishWith(pending());
+    else if (label()?.boxes.length || label()?.finished) finish();
+    else if (label()) toast("Draw a box, or press N if there are no objects.");
   },
-  nothing: () => finish(label()?.boxes.map((box) => box.id)),
+  nothing: () => finish({ remove: label()?.boxes.map((box) => box.id) }),
   reopen: () => label()?.finished && edit({ finished: false }),
   accept: () => add([nextProposal()], false),
   "accept-all": () => add(pending(), false),
   fix: () => add([nextProposal()], true),
-  reject() {
-    if (nextProposal()) proposals.reject(current, nextProposal());
-    draw();
+  reject: () => nextProposal() && proposals.reject(current, [nextProposal()]),
+  "reject-all": () => proposals.reject(current, pending()),
+  "more-like": () => label()?.boxes.length && !label().finished && proposals.seekLookAlikes(current),
+  delete() {
+    const box = selectedBox();
+    if (!box) return selected?.startsWith("proposal") && actions.reject();
+    edit({ remove: [selected] });
+    if (proposals.statusOf(current).search && (isJustDrawn || !label().boxes.length)) proposeRest(box.name);
   },
-  delete: () => (selectedBox() ? edit({ remove: [selected] }) : selected?.startsWith("proposal") && actions.reject()),
   ignore: () => change({ ignore: !selectedBox()?.ignore, name: selectedBox()?.name || classes.current() }),
   "add-box"() {
     const xyxy = label() && stage.middleBox(lastSize ?? Array(2).fill(Math.max(Math.min(...stage.size) / 4, 2)));
-    if (xyxy) add([{ xyxy, name: classes.current() }], true);
+    if (xyxy) create(xyxy, false);
   },
   "previous-box": () => cycle(-1),
   "next-box": () => cycle(1),
@@ -153,23 +200,32 @@ export const actions = {
 function hint(shown) {
   if (!shown) return "";
   if (shown.heldOut) return "This picture is in the folder's test part, so it is never trained on.";
-  if (shown.finished) return "The detector learns from this picture. You can still change it.";
+  if (unchecked().length) return "Check the model's dotted boxes, then finish.";
+  if (shown.finished && !pending().length) return "The detector learns from this picture. You can still change it.";
   if (pending().length) return "Dashed boxes are proposals. Only those that you accept are kept.";
-  return shown.boxes.length ? "Box every object, then finish the picture." : "Drag a box around each object.";
+  return shown.boxes.length ? "Box every object, then finish. Click a box to adjust it." : "Drag a box around an object.";
 }
 
-function drawLearner() {
-  const { learning, ready, pictures, error, version } = known.state.learner;
-  const isAnswered = label() && !label().finished && proposals.versionFor(current) === version;
-  let text = "Finish a picture, and the detector starts to propose boxes on the next.";
-  if (ready) text = `Learned from ${counted(pictures, "picture")}.${isAnswered && !pending().length ? " No more proposals here." : ""}`;
-  if (error) text = `Could not learn: ${error}`;
-  say("learner", learning ? "Learning from your labels…" : text);
-  $("learner").className = learning ? "soft busy" : error ? "bad wrapped" : "soft";
-  $("learner").dataset.proposedFrom = isAnswered && !learning ? pictures : "";
+function drawProposals(shown) {
+  const { learning, ready, pictures: learned, error, version } = known.state.learner;
+  const { search, isSeeking, error: failure, version: answeredBy } = proposals.statusOf(current);
+  const isOpen = Boolean(shown && !shown.finished);
+  const isAnswered = isOpen && answeredBy === version;
+  let text = "Draw one box, and others like it are proposed.";
+  if (ready) text = `Learned from ${counted(learned, "picture")}.`;
+  if (search && isOpen) text = ready ? `Learned from ${counted(learned, "picture")} and this one.` : "Learned from your boxes here.";
+  if (isAnswered && (ready || search) && !pending().length) text += " No more proposals.";
+  if (error || failure) text = `Could not learn: ${failure || error}`;
+  const busy = isSeeking && isOpen ? "Looking for more like it…" : learning && "Learning from your labels…";
+  say("learner", busy || text);
+  $("learner").className = busy ? "soft busy" : error || failure ? "bad wrapped" : "soft";
+  $("learner").dataset.proposedFrom = isAnswered && !busy ? learned : "";
   const proposal = nextProposal();
   const more = pending().length > 1 ? `, and ${pending().length - 1} more` : "";
   $("proposal").hidden = !proposal;
+  $("least-row").hidden = !isOpen || !(ready || search);
+  $("more-like").hidden = !isOpen || !shown.boxes.length;
+  say("least-text", `${Math.round(100 * proposals.leastConfidence())}% sure`);
   say("proposal-text", proposal ? `${proposal.name}, ${sureness(proposal, "% sure")}${more}` : "");
 }
 
@@ -179,17 +235,19 @@ function drawBoxes(shown) {
     ...box,
     colour: box.ignore ? "#b8bfcc" : classes.colour(box.name),
     text: box.ignore ? "ignored" : (classes.all().length > 1 || box.id === selected) && box.name,
-    hasHandles: box.id === selected,
+    kind: box.model_labelled ? "dotted" : "",
+    isChosen: box.id === selected,
+    hasHandles: box.id === selected && !isJustDrawn,
   }));
   const proposed = pending().map((box) => ({
     ...box,
-    isFixed: true, // It may appear just as the user starts to draw the same box.
     isChosen: box === first,
     colour: box === first ? "#fff" : classes.colour(box.name),
-    text: `${box === first ? `${box.name}? ` : ""}${sureness(box, "%")}`,
+    text: `${box === first ? `${box.name}? ` : classes.all().length > 1 ? `${box.name} ` : ""}${sureness(box, "%")}`,
     kind: box === first ? "proposed dashed" : "proposed dashed waiting",
   }));
-  stage.items = [...own, ...proposed];
+  const seen = marked?.seen && { ...marked.seen, id: "seen", colour: "#fff", text: `${marked.seen.name}?`, kind: "seen dashed", isChosen: true };
+  stage.items = [...own, ...proposed, ...(shown && seen ? [seen] : [])];
   stage.isLocked = !known.isOnline;
   stage.draw();
 }
@@ -198,10 +256,11 @@ function draw() {
   const shown = label();
   const box = selectedBox();
   drawBoxes(shown);
-  drawLearner();
+  drawProposals(shown);
   classes.draw();
   say("picture-name", known.names.get(current) ?? "");
-  say("picture-state", shown?.boxes.length ? "Finished" : "No objects");
+  say("picture-state", unchecked().length ? "Model-labelled" : shown?.boxes.length ? "Finished" : "No objects");
+  $("picture-state").classList.toggle("unchecked", unchecked().length > 0);
   say("hint", hint(shown));
   say("saved", labels.isSaving() ? (labels.isWaiting() ? "Not saved" : "Saving…") : labels.can("undo") ? "Labels saved" : "");
   $("picture-state").hidden = $("reopen").hidden = !shown?.finished;
@@ -211,27 +270,24 @@ function draw() {
   $("ignore").ariaPressed = Boolean(box?.ignore);
   const [x1, y1, x2, y2] = box?.xyxy.map(Math.round) ?? [];
   say("selection-text", box ? `${x2 - x1} × ${y2 - y1} px at ${x1}, ${y1}` : "");
-  if (shown && !shown.finished) proposals.update(current, draw);
+  if (shown && !shown.finished) proposals.update(current);
 }
 
 function drawFolder({ problems }) {
-  const done = [...known.names.keys()].filter(isFinished).length;
-  say("count", `${done.toLocaleString("en")} of ${known.names.size.toLocaleString("en")} finished`);
-  Object.assign($("labelled"), { max: known.names.size || 1, value: done });
   $("problems").hidden = !problems.length;
   $("problems").firstChild.textContent = `${counted(problems.length, "note")} on this folder`;
   fill($("problems").lastChild, problems, () => problems.map((problem) => html("li", {}, problem)));
-  strip.draw();
+  pictures.draw();
 }
 
 onNews((state) => {
   if (listed?.names !== known.names || listed.isOpen !== state.open) {
     listed = { names: known.names, isOpen: state.open };
-    sort();
+    pictures.sort();
     const advice = "Copy some pictures into it and reload this page, or grab frames from a video.";
     if (!known.names.size) explain("stage-message", "This folder has no pictures yet", advice);
     else if (!state.open) explain("stage-message", "Reading the folder's labels…");
-    else if (current === null) open(strip.order[0]);
+    else if (current === null) open(pictures.strip.order[0]);
   } else if (known.isOnline && current in state.changed) {
     labels.load(current);
   }
@@ -240,6 +296,6 @@ onNews((state) => {
 });
 
 labels.onChange(draw);
+proposals.onChange(draw);
 classes.onChoose((name) => (selectedBox() ? change({ name }) : draw()));
-$("order").onchange = sort;
 for (const [id, action] of Object.entries(actions)) if ($(id)) $(id).onclick = action;

@@ -14,6 +14,7 @@ let notify;
 export const onChange = (listener) => (notify = listener);
 export const isSaving = () => unsent.length > 0;
 export const isWaiting = () => isStuck;
+export const depth = () => history.undo.length;
 export const can = (direction) => history[direction].length > 0;
 
 /** As `Store.edit` does on the server. */

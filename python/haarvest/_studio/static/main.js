@@ -3,6 +3,7 @@
 import { $, say, toast } from "./dom.js";
 import "./keys.js";
 import "./label-view.js";
+import "./model-labels.js";
 import { Unreachable, keepRefreshing, known, onNews, readFolder, refresh } from "./server.js";
 import "./test-view.js";
 import "./tools.js";

@@ -6,7 +6,7 @@ export const known = {
   folder: null,
   /** Picture number to name, in order of name. */
   names: new Map(),
-  /** Picture number to [finished, boxes, heldOut]. */
+  /** Picture number to { finished, heldOut, modelLabelled, boxes, classes: [name, boxes][] }. */
   marks: new Map(),
   state: null,
   isOnline: true,
@@ -66,11 +66,10 @@ export async function keepRefreshing() {
   try {
     await refresh();
   } finally {
-    const isBusy = known.state?.learner.learning || known.state?.training?.running;
+    const isBusy = known.state?.learner.learning || known.state?.training?.stage === "training";
     setTimeout(keepRefreshing, isBusy && known.isOnline ? 80 : 300);
   }
 }
 
-export function isFinished(number) {
-  return Boolean(known.marks.get(number)?.[0]);
-}
+const UNLABELLED = { finished: false, boxes: 0, classes: [] };
+export const markOf = (number) => known.marks.get(number) ?? UNLABELLED;

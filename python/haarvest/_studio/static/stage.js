@@ -1,9 +1,9 @@
 // The picture being labelled: zoom, pan, and turning drags into boxes. It knows nothing of saving.
 
-import { area, drawn, fitted, isCrowd, onScreen, place } from "./boxes.js";
+import { area, drawn, fitted, gripOf, isCrowd, onScreen, place } from "./boxes.js";
 import { clamp } from "./dom.js";
 
-const REACH = 6; // Screen pixels within which the pointer holds an edge,
+const REACH = 6; // Screen pixels within which a click selects a box,
 const SLIP = 4; // and within which a drag is only a click.
 const ALL_EDGES = [0, 1, 2, 3];
 const CURSORS = { 0: "ew", 2: "ew", 1: "ns", 3: "ns", "01": "nwse", 23: "nwse", "03": "nesw", 12: "nesw" };
@@ -85,6 +85,14 @@ export class Stage {
     this.#look({ ...this.#view, x: this.#view.x + x - (x1 + x2) / 2, y: this.#view.y + y - (y1 + y2) / 2 });
   }
 
+  /** Zooms in on a box, and leaves room for what is around it. */
+  focusOn([x1, y1, x2, y2]) {
+    const [x, y] = this.#middle();
+    const scale = Math.min(x / (x2 - x1) / 2, y / (y2 - y1) / 2, 8);
+    if (scale <= fitted(this.size, this.frame).scale) return this.fit();
+    this.#look({ scale, x: x - (scale * (x1 + x2)) / 2, y: y - (scale * (y1 + y2)) / 2 });
+  }
+
   draw() {
     if (!this.size) return this.#show([]);
     place(this.image, this.size, this.#view);
@@ -135,18 +143,27 @@ export class Stage {
     return xyxy.map((edge, i) => clamp(edge, 0, this.size[i % 2]));
   }
 
-  /** The box under the pointer and the edges that a drag would move. Edges win over insides, and small over large. */
-  #held(point, items = this.items.filter((item) => !item.isFixed)) {
-    const hits = [];
-    for (const item of items) {
-      const box = onScreen(item.xyxy, this.#view);
-      const depths = box.map((edge, i) => (i < 2 ? point[i] - edge : edge - point[i - 2]));
-      const inward = Math.min(REACH, (box[2] - box[0]) / 4, (box[3] - box[1]) / 4);
-      const edges = ALL_EDGES.filter((i) => depths[i] < inward);
-      if (Math.min(...depths) >= -REACH) hits.push({ item, edges: edges.length ? edges : ALL_EDGES });
-    }
-    const isInside = (hit) => hit.edges.length === 4;
-    return hits.sort((a, b) => isInside(a) - isInside(b) || area(a.item.xyxy) - area(b.item.xyxy))[0];
+  /** How far inside each edge of a box the point is, on the screen. */
+  #depths(point, item) {
+    return onScreen(item.xyxy, this.#view).map((edge, i) => (i < 2 ? point[i] - edge : edge - point[i - 2]));
+  }
+
+  /** The box that a click selects. One that holds the point wins over one that is near it, and small over large. */
+  #clicked(point) {
+    const near = this.items.map((item) => ({ item, depth: Math.min(...this.#depths(point, item)) })).filter(({ depth }) => depth >= -REACH);
+    return near.sort((a, b) => (a.depth < 0) - (b.depth < 0) || area(a.item.xyxy) - area(b.item.xyxy))[0]?.item ?? null;
+  }
+
+  /**
+   * The box and the edges that a drag would move. Only the box with handles can be held, and only from within its
+   * outline: among touching objects, the next box often starts on the last one.
+   */
+  #held(point) {
+    const item = this.items.find((one) => one.hasHandles);
+    const depths = item && this.#depths(point, item);
+    if (!item || Math.min(...depths) < -1) return null;
+    const edges = ALL_EDGES.filter((i) => depths[i] < gripOf(onScreen(item.xyxy, this.#view)));
+    return { item, edges: edges.length ? edges : ALL_EDGES };
   }
 
   #press(event) {
@@ -182,7 +199,7 @@ export class Stage {
     const drag = this.#drag;
     this.cancel();
     if (!drag || drag.view) return;
-    if (!drag.xyxy) return this.on.select(this.#held(drag.from, this.items)?.item ?? null);
+    if (!drag.xyxy) return this.on.select(this.#clicked(drag.from));
     const [x1, y1, x2, y2] = drag.xyxy;
     if (Math.min(x2 - x1, y2 - y1) < Math.max(1, SLIP / this.#view.scale) && !drag.item) return;
     if (drag.item) this.on.reshape(drag.item, drag.xyxy);

@@ -1,7 +1,7 @@
 // The thumbnails. Only those in sight exist, so a folder of any size opens at once.
 
 import { $, html } from "./dom.js";
-import { known } from "./server.js";
+import { known, markOf } from "./server.js";
 
 const ROW = 84;
 const COLUMNS = 2;
@@ -47,13 +47,14 @@ export class Strip {
       this.#tiles.set(number, $("thumbnails").appendChild(html("button", attributes, html("img"), html("span"))));
     }
     const tile = this.#tiles.get(number);
-    const [finished, boxes, heldOut] = known.marks.get(number) ?? [];
+    const { finished, boxes, heldOut, modelLabelled } = markOf(number);
     Object.assign(tile.style, { top: `${Math.floor(place / COLUMNS) * ROW}px`, left: `${((place % COLUMNS) * 100) / COLUMNS}%` });
     tile.ariaCurrent = number === this.#current;
-    tile.ariaLabel = finished ? `${name}, finished` : name;
-    tile.classList.toggle("finished", Boolean(finished));
+    tile.ariaLabel = finished ? `${name}, ${modelLabelled ? "model-labelled" : "finished"}` : name;
+    tile.classList.toggle("finished", finished);
+    tile.classList.toggle("unchecked", Boolean(modelLabelled));
     tile.lastChild.hidden = !finished && !boxes;
-    tile.lastChild.textContent = `${heldOut ? "test " : ""}${finished ? "✓ " : ""}${boxes || "none"}`;
+    tile.lastChild.textContent = `${heldOut ? "test " : ""}${modelLabelled ? "model " : finished ? "✓ " : ""}${boxes || "none"}`;
   }
 
   /** A browser has six connections to a server. Thumbnails get two, so that saving never queues behind them. */

@@ -1,8 +1,9 @@
 // The Test view: a model on any picture, its report, and saving it.
 
 import { colourOf, drawn, fitted, isCrowd, place } from "./boxes.js";
-import { $, busy, clamp, counted, explain, fill, html, say, sentence, toast } from "./dom.js";
-import { openPicture } from "./label-view.js";
+import { $, busy, clamp, confirmed, counted, explain, fill, html, say, sentence, toast } from "./dom.js";
+import { openPicture, visit } from "./label-view.js";
+import { offer } from "./proposals.js";
 import { known, onNews, post, readFolder, refresh, upload } from "./server.js";
 
 /** A picture's number, or a File. */
@@ -10,6 +11,14 @@ let source = null;
 let version = 0;
 let trial = null;
 let asked = 0;
+
+/** The slider moves in hundredths, and a model's own threshold need not. */
+function threshold() {
+  const [own, slid] = [known.state?.model?.threshold, $("threshold").valueAsNumber];
+  return Math.abs(slid - own) <= 0.005 ? own : slid;
+}
+
+const shownBoxes = () => trial?.boxes.filter((box) => box.confidence >= threshold()) ?? [];
 
 async function tryOn(picture) {
   source = picture;
@@ -21,7 +30,7 @@ async function tryOn(picture) {
   say("found-text", "Looking…");
   const answer = await (isFile ? upload("test", "picture", source) : post(`pictures/${source}/test`)).catch((error) => error);
   if (mine !== asked) return;
-  trial = answer instanceof Error ? null : answer;
+  trial = answer instanceof Error ? null : { ...answer, source };
   say("test-name", name);
   explain("test-message", trial ? null : "This picture cannot be tested", trial ? null : `${sentence(answer.message)}.`);
   if (trial) [$("trial-picture").src, $("trial-heat").src] = [trial.picture, trial.heat];
@@ -29,11 +38,11 @@ async function tryOn(picture) {
 }
 
 function draw() {
-  const threshold = $("threshold").valueAsNumber;
-  say("threshold-text", known.state?.model ? threshold.toFixed(2) : "");
+  say("threshold-text", known.state?.model ? threshold().toFixed(2) : "");
+  $("send-to-label").disabled = !trial;
   $("trial-picture").hidden = !trial;
   $("trial-heat").hidden = $("heat-key").hidden = !trial || !$("heat").checked;
-  const boxes = trial?.boxes.filter((box) => box.confidence >= threshold) ?? [];
+  const boxes = shownBoxes();
   say("found-text", !trial ? "" : boxes.length ? `${counted(boxes.length, "object")} found` : "Nothing found. Lower the threshold, or label more pictures like this one.");
   if (!trial) return $("found").replaceChildren();
   const view = fitted(trial.size, $("trial"));
@@ -62,16 +71,24 @@ async function take(file) {
 
 async function save(replace) {
   try {
-    const saved = await post("save", { name: $("model-name").value, replace, threshold: $("threshold").valueAsNumber });
-    say("saved-title", `Saved ${saved.name}`);
+    const saved = await post("save", { name: $("model-name").value, replace, threshold: threshold() });
+    say("saved-title", `Saved ${saved.name}, with a threshold of ${saved.threshold.toFixed(2)}`);
     for (const id of ["python", "command"]) say(id, saved[id]);
     $("saved-dialog").showModal();
     await readFolder();
   } catch (error) {
     if (error.status !== 409) throw error;
-    say("replace-title", error.message);
-    $("replace-dialog").showModal();
+    if (await confirmed(error.message, "Saving under this name replaces the model that is there.", "Replace")) await save(true);
   }
+}
+
+/** A picture from elsewhere is copied into the folder. The boxes that are shown become its proposals. */
+async function sendToLabel() {
+  const boxes = shownBoxes();
+  const number = trial.source instanceof File ? (await upload("picture", "picture", trial.source)).number : trial.source;
+  await readFolder();
+  await visit(number);
+  offer(number, boxes);
 }
 
 onNews(({ model }) => {
@@ -109,10 +126,10 @@ $("save-form").onsubmit = (event) => {
   event.preventDefault();
   save(false);
 };
-$("replace-dialog").onsubmit = () => void save(true);
+$("send-to-label").onclick = () => busy($("send-to-label"), "Sending…", sendToLabel);
 $("evaluate").onclick = () =>
   busy($("evaluate"), "Measuring…", async () => {
-    say("report-note", (await post("report")).note);
+    say("report-note", (await post("report", { threshold: threshold() })).note);
     $("report").src = "api/report";
     $("report-dialog").showModal();
   });

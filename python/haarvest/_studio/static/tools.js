@@ -1,7 +1,7 @@
-// Frames from a video, and crops out.
+// Frames from a video, and labels out.
 
 import * as classes from "./classes.js";
-import { $, busy, html, toast } from "./dom.js";
+import { $, answerTo, busy, html, say, toast } from "./dom.js";
 import { known, post, readFolder, upload } from "./server.js";
 
 $("grab").onclick = () => {
@@ -21,5 +21,10 @@ $("video-dialog").onsubmit = () =>
     await readFolder();
   });
 
-$("export").onclick = () =>
-  busy($("export"), "Exporting…", async () => toast((await post("crops", { name: classes.current() })).message));
+$("export").onclick = async () => {
+  say("crops-text", `Each ${classes.current()} cut out, and patches of background`);
+  if (!(await answerTo($("export-dialog")))) return;
+  const kind = new FormData($("export-form")).get("kind");
+  const path = kind === "crops" ? kind : `export/${kind}`;
+  await busy($("export"), "Exporting…", async () => toast((await post(path, { name: classes.current() })).message));
+};
