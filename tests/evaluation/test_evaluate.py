@@ -139,6 +139,8 @@ def test_the_command(run, folder):
     assert ["cell", "3", "0.556"] in [line.split()[:3] for line in out.splitlines()]
     assert "0.556" in (folder / "report.html").read_text("utf-8")
     assert run(folder, "--report", folder / "truth.csv")[0] == 2
+    (folder / "model.hv").touch()
+    assert "give the model first" in run(folder / "model.hv")[2]
 
 
 def test_the_command_names_a_damaged_picture_and_scores_the_rest(run, folder):

@@ -50,6 +50,8 @@ def command(
     """Measure a model on labelled pictures, and say what to do next."""
     from haarvest.evaluation import Report, evaluate, sweep
 
+    if data.suffix.lower() == ".hv" and data.is_file():
+        raise SettingError(f"give the model first and then the labelled pictures; {data} is a model")
     output = report_file(report, force)
     if (train or negatives) and not sweeps:
         raise SettingError("--train and --negatives are for a sweep; add one, such as --sweep rounds=16,64")

@@ -39,6 +39,8 @@ def _signs(rng: Generator) -> Files:
             labels.append(_image_labels(name, image, [one for one in slots if one in CLASSES], boxes))
             yield f"signs/{split}/{name}", _jpeg(image)
         yield f"signs/{split}/annotations.xml", _cvat(labels)
+    for number in range(3):  # These leave something to do in the studio.
+        yield f"signs/new/new-{number + 1}.jpg", _jpeg(street(rng, rng.permutation(CLASSES).tolist())[0])
 
 
 def _streets(rng: Generator) -> Files:

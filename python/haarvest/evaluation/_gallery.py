@@ -82,7 +82,7 @@ def _whole(decoded: DecodedImage, sample: Sample, mistakes: Sequence[Mistake]) -
     image = Image.fromarray(decoded.pixels)
     image.thumbnail((_WHOLE_SIDE, _WHOLE_SIDE))
     wrong = [part for one in mistakes for part in _parts(one)]
-    boxes = [(one.xyxy, _colour(one), one.class_name if one.kind == "false alarm" else "") for one in wrong]
+    boxes = [(one.xyxy, _colour(one), _caption(one)) for one in wrong]
     boxes += [(xyxy, _RIGHT, name) for xyxy, name in sample.hits]
     marks = []
     for (x1, y1, x2, y2), colour, name in reversed(boxes[:_MOST_BOXES]):
@@ -99,6 +99,11 @@ def _whole(decoded: DecodedImage, sample: Sample, mistakes: Sequence[Mistake]) -
 
 def _parts(mistake: Mistake) -> list[Mistake]:
     return [mistake, mistake.instead] if mistake.instead else [mistake]
+
+
+def _caption(mistake: Mistake) -> str:
+    """An object with a false alarm on it has none, since the two would cover each other."""
+    return {"false alarm": mistake.class_name, "miss": f"missed {mistake.class_name}"}.get(mistake.kind, "")
 
 
 def _colour(mistake: Mistake) -> str:

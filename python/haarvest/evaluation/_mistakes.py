@@ -96,10 +96,11 @@ def worst_first(mistakes: Sequence[Mistake]) -> tuple[Mistake, ...]:
 def _samples(
     hits: Boxes, mistakes: Sequence[Mistake], examples: Sequence[Example], names: Sequence[str]
 ) -> tuple[Sample, ...]:
-    """Choose the images with the most mistakes, and then those with the most true positives."""
+    """Choose the images with the most mistakes or, if there are none, those with the most true positives."""
     wrong, right = Counter(one.example for one in mistakes), np.bincount(hits.image, minlength=len(examples))
+    ranks = np.array([wrong[example] for example in examples]) if mistakes else right
     samples = []
-    for image in heapq.nlargest(_SAMPLES, range(len(examples)), key=lambda n: (wrong[examples[n]], right[n])):
+    for image in heapq.nlargest(_SAMPLES, np.flatnonzero(ranks).tolist(), key=ranks.item):
         own = zip(hits.xyxy[hits.image == image].tolist(), hits.class_id[hits.image == image], strict=True)
         samples.append(Sample(examples[image], [(tuple(xyxy), names[class_id]) for xyxy, class_id in own]))
     return tuple(samples)

@@ -60,9 +60,7 @@ def _verdict(report: Measurement) -> str:
 
 def _mistakes(report: Measurement) -> str:
     if not report.mistakes:
-        note = "There are none at this threshold." + " Here is some of what it found." * bool(
-            report.hits and report.samples
-        )
+        note = "There are none at this threshold." + " Here is some of what it found." * bool(report.samples)
         return section("Mistakes", note, gallery(report))
     kinds = Counter(one.kind for one in report.mistakes)
     listed = ", ".join(f"{count} {_KINDS[kind][count != 1]}" for kind, count in kinds.most_common())

@@ -60,8 +60,8 @@ def sweep(
         SettingError: A setting or value is wrong, or there is nothing to train on. This comes before any training.
 
     Example:
-        >>> report = sweep("hog.hv", "signs", {"cell_size": [3, 6]})
-        >>> best = max(report.sweeps["cell_size"], key=lambda trial: trial.report.ap)
+        >>> report = sweep("signs.hv", "signs", {"rounds": [16, 64]})
+        >>> best = max(report.sweeps["rounds"], key=lambda trial: trial.report.ap)
     """
     detector = load(detector)
     grid = _grid(detector, settings)
