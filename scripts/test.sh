@@ -16,6 +16,8 @@ python3 -m venv .venv-test
 source .venv-test/bin/activate
 pip install -q uv
 uv pip install -q --group dev -r pyproject.toml --all-extras
+# It is the oracle of the tracker. Its own OpenCV wheel would overwrite the one above.
+uv pip install -q --no-deps trackers
 
 ruff check
 ruff format --check

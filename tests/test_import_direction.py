@@ -17,7 +17,7 @@ LAYERS = [
     {"_util"},
     {"_image"},
     {"_report"},
-    {"_detection", "_batch"},  # `Detector.batch` runs a batch, which gives `Detections`.
+    {"_detection", "_tracking", "_batch"},  # `Detector.batch` runs a batch, which gives `Detections`.
     {"datasets"},
     {"_training", "_methods", "_refiner"},
     {"evaluation", "recognition"},

@@ -29,6 +29,8 @@ from haarvest.errors import (
 
 if TYPE_CHECKING:
     from haarvest._batch.job import Result
+    from haarvest._tracking.counting import Line, Zone
+    from haarvest._tracking.tracker import Tracker
     from haarvest._training.run import Round
     from haarvest._training.train import train
     from haarvest.datasets import Dataset, Example
@@ -39,10 +41,13 @@ if TYPE_CHECKING:
 _LAZY = {
     "Dataset": "haarvest.datasets",
     "Example": "haarvest.datasets",
+    "Line": "haarvest._tracking.counting",
     "Recognizer": "haarvest.recognition",
     "Report": "haarvest.evaluation",
     "Result": "haarvest._batch.job",
     "Round": "haarvest._training.run",
+    "Tracker": "haarvest._tracking.tracker",
+    "Zone": "haarvest._tracking.counting",
     "evaluate": "haarvest.evaluation",
     "train": "haarvest._training.train",
 }
@@ -57,6 +62,7 @@ __all__ = [
     "HaarvestError",
     "HaarvestWarning",
     "InterruptedWarning",
+    "Line",
     "ModelError",
     "OutputError",
     "PictureError",
@@ -65,7 +71,9 @@ __all__ = [
     "Result",
     "Round",
     "SettingError",
+    "Tracker",
     "UnlabelledWarning",
+    "Zone",
     "__version__",
     "detect",
     "evaluate",

@@ -58,7 +58,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
             plugins = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
             assert "haarvest" not in str(plugins), "a killed client would leave it there"
     assert results == list(detector.batch(photos)) * 150 + list(detector.batch(video))
-    assert len(client.nthreads()) == 1
+    wait_until(lambda: len(client.nthreads()) == 1)  # The scheduler may not have noticed yet.
     assert len(sent) < len(sources) / 2, "work goes in chunks"
     assert max(sent) < len(detector.to_bytes()) / 2, "no chunk carries the model"
     assert list(client.run(lambda: len(sys.modules["haarvest._batch.executors.futures"].JOBS)).values()) == [0]

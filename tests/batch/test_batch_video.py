@@ -149,8 +149,10 @@ def test_the_drawn_video_has_the_colours_of_its_source(run, matrix, levels):
     np.testing.assert_allclose(*(frame.to_ndarray(format="rgb24").astype(int) for frame in (after, before)), atol=4)
 
 
-@pytest.mark.parametrize("option", ["--draw", "--crops"])
-def test_colours_that_cannot_be_converted_are_one_error(run, photos, option):
+def test_colours_that_cannot_be_converted_are_one_error_unless_they_need_not_be(run, photos):
     write_frames("a.mp4", np.asarray(scene()), "rgb24", "libx264", "yuv420p", colorspace=8)  # This is YCgCo.
-    status, out, messages = run("a.mp4", photos[0], option, "made")
+    status, out, messages = run("a.mp4", photos[0], "--crops", "made")
     assert status == 1 and messages.count("cannot convert its colours") == 1 and rows(out)[-1]["source"] == photos[0]
+    assert run("a.mp4", "--draw", "made")[0] == 0
+    with av.open("made/a.mp4") as drawn:
+        assert [frame.colorspace for frame in drawn.decode(video=0)] == [8] * 3

@@ -2,16 +2,17 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
+from PIL import Image
 
 from haarvest._batch.protocol import DetectorLike
 from haarvest._batch.sources.inputs import Input, Remote, failure
 from haarvest._detection.detections import Detections
+from haarvest._image.arrays import Pixels
 from haarvest._image.encoding import encoded
 from haarvest._image.reading import for_reuse, image_size, page_count, read_pages, to_pillow
 from haarvest.errors import HaarvestError
@@ -19,7 +20,15 @@ from haarvest.errors import HaarvestError
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-class Result(NamedTuple):
+class _Fields(NamedTuple):
+    source: str | int
+    frame: int | None
+    time: float | None
+    detections: Detections
+    error: HaarvestError | None
+
+
+class Result(_Fields):
     """What `Detector.batch` found in one picture, video frame or TIFF page.
 
     Attributes:
@@ -29,17 +38,15 @@ class Result(NamedTuple):
         time: The seconds from the start of the video. It is None for anything but a video frame.
         detections: The boxes, in the pixels of the upright picture. They are empty if the picture failed.
         error: Why the picture could not be scanned, or None. It is not raised, so that the batch goes on.
+        image: The upright picture as an RGB array of shape (height, width, 3), if the batch had `keep_images=True` and
+            the picture could be read. Otherwise it is None. It is no part of the tuple.
 
     Example:
         >>> for result in hv.load("face").batch("photos"):
         ...     print(result.source, result.error or len(result.detections))
     """
 
-    source: str | int
-    frame: int | None
-    time: float | None
-    detections: Detections
-    error: HaarvestError | None
+    image: Pixels | None = None
 
 
 class Task(NamedTuple):
@@ -52,6 +59,13 @@ class Task(NamedTuple):
     time: float | None = None
 
 
+class Clip(NamedTuple):
+    """Pictures through which objects are tracked."""
+
+    number: int
+    name: str
+
+
 class Outcome(NamedTuple):
     """A result, and what the command's outputs need beside it."""
 
@@ -59,6 +73,11 @@ class Outcome(NamedTuple):
     size: tuple[int, int] | None = None
     drawn: bytes | None = None
     crops: tuple[bytes, ...] = ()
+    frame: Any = None
+    """This is the decoded `Frame` of a video, if the job wants it."""
+    image: Image.Image | None = None
+    """This is the whole picture, if the job wants it."""
+    clip: Clip | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +88,11 @@ class Job:
     wants_size: bool = False
     wants_drawn: bool = False
     wants_crops: bool = False
+    wants_frames: bool = False
+    wants_images: bool = False
+    wants_images_of_frames: bool = False
+    thresholds: dict[str, float] = field(default_factory=dict)
+    """If objects are tracked, these are the confidences that start a track, by class."""
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -78,6 +102,12 @@ class Job:
     def tasks(self, item: Input, threads: int) -> Iterator[Task]:
         """Yield the images of an input: at least one, unless it is resumed. A failure comes last."""
         try:
+            if item.is_live:
+                from haarvest._batch.watching import newest_frames
+
+                for frame in newest_frames(item.content, self.every):
+                    yield Task(item.source, frame, item.suffix, frame.number, frame.time)
+                return
             if item.is_video:
                 from haarvest._batch.video import frames
 
@@ -103,14 +133,15 @@ class Job:
             return self.failed(task, task.content)
         try:
             image, options = _fetched(task.source, task.content), self.options
-            wants_more = self.wants_size or self.wants_drawn or self.wants_crops
+            wants_pixels = self.wants_drawn or self.wants_crops or self.wants_images
+            is_file = isinstance(image, str | io.BytesIO)
             if task.frame is not None:
                 options = {**options, "order": "rgb"}
-            elif wants_more and task.suffix not in (".jpg", ".jpeg"):
-                image = for_reuse(image)
+            elif (wants_pixels or self.wants_size) and is_file and task.suffix not in (".jpg", ".jpeg"):
+                image, options = for_reuse(image), {**options, "order": "rgb"}
             found = self._joined([self._detect(one, task, image, threads, options) for one in self.detectors])
             result = Result(task.source, task.frame, task.time, found, None)
-            return self._with_images(result, task, image) if wants_more else Outcome(result)
+            return self._with_images(result, task, image, options.get("order", "rgb"))
         except (HaarvestError, OSError, ValueError, MemoryError) as error:
             return self.failed(task, error)
 
@@ -129,28 +160,31 @@ class Job:
         return found
 
     def _joined(self, parts: list[Detections]) -> Detections:
-        if len(parts) == 1:
-            return parts[0]
-        xyxy = np.concatenate([part.xyxy for part in parts])
-        confidence = np.concatenate([part.confidence for part in parts])
-        class_id = [self.classes.index(part.classes[own]) for part in parts for own in part.class_id.tolist()]
-        return Detections(xyxy, confidence, class_id, self.classes)[np.argsort(-confidence, kind="stable")]
+        return parts[0] if len(parts) == 1 else Detections._joined(parts, self.classes)
 
-    def _with_images(self, result: Result, task: Task, image: Any) -> Outcome:
-        found, is_frame = result.detections, task.time is not None
-        draws, crops = self.wants_drawn and not is_frame, self.wants_crops and len(found)
-        if not draws and not crops:
-            if not self.wants_size:
-                return Outcome(result)
-            return Outcome(result, image_size(image.pixels(grey=True) if is_frame else image))
-        whole = to_pillow(image.pixels(grey=False) if is_frame else image)
-        kind = "png" if output_suffix(task.suffix) == ".png" else "jpeg"
-        return Outcome(
-            result,
-            whole.size,
-            encoded(found.draw(whole), kind) if draws else None,
-            tuple(encoded(crop, kind) for crop in found.crops(whole)) if crops else (),
+    def _with_images(self, result: Result, task: Task, image: Any, order: str) -> Outcome:
+        is_frame = task.time is not None
+        outcome = Outcome(result, frame=image if is_frame and self.wants_frames else None)
+        keeps = self.wants_images_of_frames if is_frame else self.wants_images
+        draws, crops = self.wants_drawn and not is_frame, self.wants_crops and len(result.detections)
+        if not (keeps or draws or crops):
+            return outcome._replace(size=image.size if is_frame else image_size(image)) if self.wants_size else outcome
+        whole = to_pillow(image.pixels(grey=False) if is_frame else image, order)
+        return outcome._replace(
+            size=whole.size,
+            image=whole if keeps else None,
+            drawn=encoded_like(task.suffix, result.detections.draw(whole)) if draws else None,
+            crops=crops_of(result.detections, whole, task.suffix) if crops else (),
         )
+
+
+def encoded_like(suffix: str, image: Image.Image) -> bytes:
+    """Encode a crop or drawn copy of an input that has this suffix."""
+    return encoded(image, "png" if output_suffix(suffix) == ".png" else "jpeg")
+
+
+def crops_of(found: Detections, image: Image.Image, suffix: str) -> tuple[bytes, ...]:
+    return tuple(encoded_like(suffix, crop) for crop in found.crops(image))
 
 
 def output_suffix(suffix: str) -> str:

@@ -2,18 +2,22 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from haarvest._batch.executors.chunks import in_order
+from haarvest._batch.following import tracked
 from haarvest._batch.job import Job, Outcome, Result
 from haarvest._batch.protocol import DetectorLike
 from haarvest._batch.sources.discovery import inputs_of
 from haarvest._batch.sources.inputs import Input
+from haarvest._batch.sources.live import live_input
+from haarvest._tracking.tracker import WEAK
 from haarvest._util.threads import thread_count
-from haarvest._util.validation import whole_number
+from haarvest._util.validation import flag, whole_number
 from haarvest.errors import SettingError
 
 Outcomes = Generator[tuple[Input, Outcome]]
@@ -25,13 +29,35 @@ def detect_all(
     executor: Any = None,
     every: int = 1,
     threads: int | None = None,
+    track: bool = False,
+    keep_images: bool = False,
     **options: Any,
 ) -> Iterator[Result]:
     """Implement `Detector.batch`. Wrong options are refused at once, and the work starts with the first result."""
     if executor is not None and not hasattr(executor, "submit"):
         raise SettingError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}")
-    job = Job((detector,), checked_options(detector, options, every), int(every))
-    return (outcome.result for _, outcome in run(job, inputs_of(sources), thread_count(threads), executor))
+    if flag("keep_images", keep_images) and executor is not None:
+        raise SettingError("keep_images cannot be used with an executor, whose workers send back only boxes")
+    options = checked_options(detector, options, every)
+    job = Job((detector,), options, int(every), wants_images=keep_images, wants_images_of_frames=keep_images)
+    job = with_tracking(job) if flag("track", track) else job
+    return _results(job, sources, inputs_of(sources), thread_count(threads), executor)
+
+
+def _results(job: Job, sources: Any, inputs: Iterable[Input], threads: int, executor: Any) -> Iterator[Result]:
+    live = live_input(sources)
+    with closing(run(job, live or inputs, threads, executor)) as outcomes:
+        for _, outcome in outcomes:
+            if outcome.image:
+                outcome.result.image = np.array(outcome.image.convert("RGB"))
+            yield outcome.result
+
+
+def with_tracking(job: Job) -> Job:
+    """Return the job with a threshold so low that the weak detections, which keep tracks alive, come through."""
+    given, detectors = job.options.get("threshold"), cast("tuple[Any, ...]", job.detectors)
+    thresholds = {name: one.threshold if given is None else given for one in detectors for name in one.classes}
+    return replace(job, options=job.options | {"threshold": WEAK * min(thresholds.values())}, thresholds=thresholds)
 
 
 def checked_options(detector: DetectorLike, options: dict[str, Any], every: int) -> dict[str, Any]:
@@ -46,9 +72,20 @@ def checked_options(detector: DetectorLike, options: dict[str, Any], every: int)
     return options
 
 
-def run(job: Job, inputs: Iterable[Input], threads: int, executor: Any = None) -> Outcomes:
-    """Yield each image's outcome, in order, with the input that it came from."""
-    return _run_here(job, inputs, threads) if executor is None else _run_on(executor, job, inputs)
+def run(job: Job, inputs: Iterable[Input] | Input, threads: int, executor: Any = None) -> Outcomes:
+    """Yield each image's outcome, in order, with the input that it came from. A lone `Input` is a live one."""
+    if isinstance(inputs, Input):
+        outcomes = _run_live(job, inputs, threads)
+    else:
+        outcomes = _run_here(job, inputs, threads) if executor is None else _run_on(executor, job, inputs)
+    with closing(outcomes):
+        yield from tracked(job, outcomes) if job.thresholds else outcomes
+
+
+def _run_live(job: Job, item: Input, threads: int) -> Outcomes:
+    """Nothing is read ahead, and each frame gets every core, so that its result comes soonest."""
+    for task in job.tasks(item, threads):
+        yield item, job.scan(task, threads)
 
 
 def _run_here(job: Job, inputs: Iterable[Input], threads: int) -> Outcomes:

@@ -32,8 +32,6 @@ _LUMA_FORMATS = frozenset(
 _SLACK_SECONDS = 0.1  # A whole video may end this much sooner than its header says.
 _ASPECT_TOLERANCE = 0.05  # Pixels that are this close to square are scanned as they are.
 _MAX_ASPECT = 4  # A header that claims more is damaged.
-# Before version 19, PyAV refuses a video whose title is not UTF-8 unless it is told otherwise.
-_LENIENT_METADATA = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _per_thread = threading.local()
 
 
@@ -52,6 +50,12 @@ class Frame(NamedTuple):
     @property
     def nbytes(self) -> int:
         return int(self.decoded.width * self.decoded.height)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The upright width and height."""
+        width, height = self.decoded.width, self.decoded.height
+        return (height, width) if self.orientation.swap else (width, height)
 
     def pixels(self, grey: bool) -> Pixels:
         """Return the upright pixels. For ordinary video, grey is the decoder's own luma plane, uncopied."""
@@ -121,7 +125,7 @@ def opened(video: Input) -> Iterator[tuple[Any, Any]]:
         file = os.path.abspath(content) if isinstance(content, str) else stack.enter_context(seekable(content))
         # A playlist that poses as a video must not reach the network.
         options = {"protocol_whitelist": "file"}
-        container = stack.enter_context(av.open(file, "r", container_options=options, **_LENIENT_METADATA))
+        container = stack.enter_context(av.open(file, "r", container_options=options))
         if not container.streams.video:
             raise PictureError(f"cannot read {video.source}: it holds no video")
         yield container, container.streams.best("video")
@@ -139,49 +143,50 @@ def frames(video: Input, threads: int, colour: bool = False) -> Iterator[Frame]:
     With `colour`, a video whose colours cannot be converted fails once, here, and not later for each frame.
     """
     with opened(video) as (container, stream):
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(threads, 16)
-        rate, origin = _rate(stream), float((stream.start_time or 0) * stream.time_base)
-        aspect = Fraction(stream.sample_aspect_ratio or 1)
-        aspect = aspect if 1 / _MAX_ASPECT <= aspect <= _MAX_ASPECT else Fraction(1)
-        step, count, end, damage, orientation = float(1 / rate), 0, 0.0, None, None
-        # AVI stores when each packet is due, not when its frame is shown, and FFmpeg's guesses come out of order.
-        packet_times: deque[float] = deque(maxlen=64 if container.format.name == "avi" else 0)
-        for packet in container.demux():
-            if (stamp := packet.pts if packet.pts is not None else packet.dts) is not None:
-                end = max(end, (stamp + (packet.duration or 0)) * float(packet.time_base))
-            if packet.stream.index != stream.index:
-                continue
-            if packet.is_corrupt:
-                damage = "part of a frame is missing"
-            try:
-                decoded = packet.decode()
-            except av.FFmpegError as error:
-                decoded, damage = [], cause_of(error)
-            else:
-                if packet.dts is not None:
-                    packet_times.append(float(packet.dts * packet.time_base) - origin)
-            for frame in decoded:
-                if frame.is_corrupt:
-                    damage = f"frame {count} has errors"
-                orientation = orientation or _orientation_of(frame)
-                time = (
-                    packet_times.popleft()
-                    if packet_times
-                    else count * step
-                    if frame.time is None
-                    else frame.time - origin
-                )
-                upright_aspect = 1 / aspect if orientation.swap else aspect
-                result = Frame(frame, count, time, rate, orientation, upright_aspect, video.source)
-                if colour and not count:
-                    result.pixels(grey=False)
-                yield result
-                count += 1
-        if end + 2 * step + _SLACK_SECONDS < (stated := _stated_seconds(container, stream)):
-            damage = f"it ends at {end:.1f} s of {stated:.1f} s"
-        if damage or not count:
-            cause = f"the video is damaged or cut short ({damage or 'it has no frames'})"
-            raise PictureError(f"cannot read all of {video.source}: {cause}")
+        for frame in frames_in(container, stream, video.source, threads):
+            if colour and not frame.number:
+                frame.pixels(grey=False)
+            yield frame
+
+
+def frames_in(container: Any, stream: Any, source: str | int, threads: int) -> Iterator[Frame]:
+    """Yield the frames of an open file or stream."""
+    stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(threads, 16)
+    rate, origin = _rate(stream), float((stream.start_time or 0) * stream.time_base)
+    aspect = Fraction(stream.sample_aspect_ratio or 1)
+    aspect = aspect if 1 / _MAX_ASPECT <= aspect <= _MAX_ASPECT else Fraction(1)
+    step, count, end, damage, orientation = float(1 / rate), 0, 0.0, None, None
+    # AVI stores when each packet is due, not when its frame is shown, and FFmpeg's guesses come out of order.
+    packet_times: deque[float] = deque(maxlen=64 if container.format.name == "avi" else 0)
+    for packet in container.demux():
+        if (stamp := packet.pts if packet.pts is not None else packet.dts) is not None:
+            end = max(end, (stamp + (packet.duration or 0)) * float(packet.time_base))
+        if packet.stream.index != stream.index:
+            continue
+        if packet.is_corrupt:
+            damage = "part of a frame is missing"
+        try:
+            decoded = packet.decode()
+        except av.FFmpegError as error:
+            decoded, damage = [], cause_of(error)
+        else:
+            if packet.dts is not None:
+                packet_times.append(float(packet.dts * packet.time_base) - origin)
+        for frame in decoded:
+            if frame.is_corrupt:
+                damage = f"frame {count} has errors"
+            orientation = orientation or _orientation_of(frame)
+            time = (
+                packet_times.popleft() if packet_times else count * step if frame.time is None else frame.time - origin
+            )
+            upright_aspect = 1 / aspect if orientation.swap else aspect
+            yield Frame(frame, count, time, rate, orientation, upright_aspect, source)
+            count += 1
+    if end + 2 * step + _SLACK_SECONDS < (stated := _stated_seconds(container, stream)):
+        damage = f"it ends at {end:.1f} s of {stated:.1f} s"
+    if damage or not count:
+        cause = f"the video is damaged or cut short ({damage or 'it has no frames'})"
+        raise PictureError(f"cannot read all of {source}: {cause}")
 
 
 def _rate(stream: Any) -> Fraction:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple, Self, overload
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,8 @@ from haarvest._image.blurring import MARGIN, Style, blurred
 from haarvest._image.reading import ImageLike, to_pillow
 from haarvest._util.extras import needing
 from haarvest.errors import SettingError
+
+DrawStyle = Literal["auto", "labels", "boxes", "dots"]
 
 _ROWS_SHOWN = 10
 _SUPERVISION_CORNERS = "xyxyxyxy"
@@ -129,6 +131,18 @@ class Detections:
         found.landmarks = found.tracker_id = found.angle = found.corners = None
         found.confidence, found.class_id = rows["confidence"].copy(), rows["class_id"].astype(np.intp)
         return found
+
+    @classmethod
+    def _joined(cls, parts: Sequence[Detections], classes: tuple[str, ...]) -> Detections:
+        """Return the boxes of several detectors, best first. Classes of one name are one class."""
+        class_id = [classes.index(part.classes[own]) for part in parts for own in part.class_id.tolist()]
+        xyxy, confidence = (np.concatenate([getattr(part, name) for part in parts]) for name in ("xyxy", "confidence"))
+        found = cls(xyxy, confidence, class_id, classes)
+        for name in _OPTIONAL:
+            fields = [getattr(part, name) for part in parts]
+            if all(field is not None for field in fields):
+                setattr(found, name, np.concatenate(fields))
+        return found[np.argsort(-confidence, kind="stable")]
 
     @classmethod
     def from_supervision(cls, detections: Any, classes: Sequence[str] | None = None) -> Self:
@@ -293,26 +307,33 @@ class Detections:
         """
         return blurred(image, self.xyxy, style=style, margin=margin, order=order)
 
-    def draw(self, image: ImageLike, order: str = "rgb") -> Any:
-        """Draw the boxes, with their classes and confidences, on a copy of the image.
+    def draw(
+        self, image: ImageLike, order: str = "rgb", *, style: DrawStyle = "auto", count: bool | None = None
+    ) -> Any:
+        """Draw the boxes on a copy of the image. Each track has a colour, or else each class.
 
         Args:
             image: The image in which the boxes were found.
             order: "rgb", or "bgr" for OpenCV's arrays. An array that is returned has the same order.
+            style: "labels" for boxes with their classes and confidences or track numbers, "boxes" for thin boxes alone,
+                or "dots". "auto" gives labels to up to 25 objects, and dots to a crowd of very many or very small ones.
+            count: Whether to write the number of objects in the corner. By default it is, if they have no labels.
 
         Returns:
             An opaque 8-bit colour image. An array gives an array, and any other image gives a Pillow image.
 
         Raises:
             PictureError: The image cannot be read.
+            SettingError: There is no such style.
 
         Example:
             >>> hv.detect("photo.jpg").draw("photo.jpg").save("boxes.jpg")
         """
-        from haarvest._image.drawing import draw_boxes
+        from haarvest._detection.marks import draw_detections
+        from haarvest._image.drawing import Pen
 
         canvas = to_pillow(image, order).convert("RGB")
-        draw_boxes(canvas, ((d.xyxy.tolist(), f"{d.class_name} {d.confidence:.2f}", d.class_id) for d in self[::-1]))
+        draw_detections(Pen(canvas), self, style, count)
         return np.asarray(canvas)[..., :: colour_step(order)].copy() if isinstance(image, np.ndarray) else canvas
 
 

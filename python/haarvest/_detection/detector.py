@@ -67,6 +67,8 @@ class BatchOptions(DetectOptions, total=False):
     """The keyword options of `Detector.batch`."""
 
     every: int
+    track: bool
+    keep_images: bool
 
 
 class Detector(ABC):
@@ -252,13 +254,15 @@ class Detector(ABC):
         """Find the objects in many images, on all cores.
 
         Args:
-            sources: Files, folders, globs, archives, videos, URLs or images: one, or any iterable of them.
+            sources: Files, folders, globs, archives, videos, URLs or images: one, or any iterable of them. Or
+                else one live source: a camera's number, or the URL of an RTSP or MJPEG stream.
             executor: A `concurrent.futures` executor or a Dask client. The default is this machine's cores.
-            **options: The options of a call, and `every=N` to scan only every Nth frame of a video.
+            **options: The options of a call; `every=N` to scan only every Nth frame of a video; `track=True` to
+                follow objects and give each a `tracker_id`; and `keep_images=True` to give each result its `image`.
 
         Returns:
             An iterator with one result for each image, frame or page, in order. A result that failed has an `error`,
-            and the rest go on.
+            and the rest go on. A live source never ends, and gives its newest frame each time that it is asked.
 
         Raises:
             SettingError: An option cannot work. This is raised at once, before any image is read.

@@ -1,5 +1,6 @@
-"""Drawing labelled boxes on an image."""
+"""Drawing boxes, lines and labels on an image."""
 
+import math
 import os
 import re
 import unicodedata
@@ -10,27 +11,82 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+
+Matrix = tuple[float, ...] | None
 
 _PALETTE = ("#00e676", "#ffb300", "#40c4ff", "#ff80ab", "#eeff41", "#b388ff", "#ff8a65", "#64ffda", "#ffffff")
+WHITE = -1
 _FONT_FOLDERS = (
     *("/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts"),
     *("/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts"),
     os.environ.get("WINDIR", "C:/Windows") + "/Fonts",
 )
 _STYLED_FONT = re.compile(r"bold|italic|oblique|light|thin|black|condensed|mono|serif|math", re.IGNORECASE)
+_FAR = 1e6  # Pillow walks along the whole of a line, also outside the image.
 _NO_CHARACTER = "\U0010ffff"  # No font has this, so each draws its sign for a missing glyph.
+
+
+class Pen:
+    """Draws on an RGB image, or on the planes of a video frame. A colour is a number, such as a class's or a track's.
+
+    Args:
+        *layers: The image, or the planes. Coordinates are in the pixels of the first.
+        matrices: For each plane, the weights of R, G, B and 1 in it.
+    """
+
+    def __init__(self, *layers: Image.Image, matrices: Sequence[Matrix] = (None,)) -> None:
+        self._layers = [
+            (layer, ImageDraw.Draw(layer), layer.width / layers[0].width, matrix)
+            for layer, matrix in zip(layers, matrices, strict=True)
+        ]
+        self.thick = max(1, round(max(layers[0].size) / 400))
+        self.thin = max(1, self.thick // 3)
+
+    def box(self, xyxy: Sequence[float], colour: int, width: int) -> None:
+        for _, pen, scale, matrix in self._layers:
+            x1, y1, x2, y2 = (edge * scale for edge in xyxy)
+            edges = x1, y1, max(x1, x2 - 1), max(y1, y2 - 1)
+            pen.rectangle(edges, outline=_ink(colour, matrix), width=math.ceil(width * scale))
+
+    def polygon(self, points: Sequence[Sequence[float]], colour: int, width: int) -> None:
+        """Draw a closed outline, or a line if there are two points."""
+        for _, pen, scale, matrix in self._layers:
+            path = [min(max(value * scale, -_FAR), _FAR) for point in (*points, points[0]) for value in point]
+            pen.line(path, _ink(colour, matrix), math.ceil(width * scale))
+
+    def dot(self, x: float, y: float, colour: int) -> None:
+        for _, pen, scale, matrix in self._layers:
+            pen.circle((x * scale, y * scale), (1 + self.thin) * scale, _ink(colour, matrix))
+
+    def label(self, x: float, y: float, text: str, colour: int, size: int | None = None) -> None:
+        """Set text whose lower left corner is here, or as near as the image allows."""
+        for layer, _, scale, matrix in self._layers:
+            tag = _tag(text, colour, size or 8 + 3 * self.thick, matrix, round(1 / scale))
+            left, top = min(x * scale, layer.width - tag.width), min(y * scale + 1, layer.height) - tag.height
+            layer.paste(tag, (int(max(0, left)), int(max(0, top))))
+
+    def caption(self, x: float, y: float, text: str) -> None:
+        self.label(x, y, text, WHITE, 10 + 5 * self.thick)
 
 
 def draw_boxes(canvas: Image.Image, boxes: Iterable[tuple[Sequence[float], str, int]]) -> None:
     """Draw each (xyxy, label, colour number) on an RGB image."""
-    pen = ImageDraw.Draw(canvas)
-    line = max(1, round(max(canvas.size) / 400))
-    for (x1, y1, x2, y2), label, number in boxes:
-        colour = _PALETTE[number % len(_PALETTE)]
-        pen.rectangle((x1, y1, max(x1, x2 - 1), max(y1, y2 - 1)), outline=colour, width=line)
-        tag = label_image(label, colour, 8 + 3 * line)
-        canvas.paste(tag, (int(max(0, min(x1, canvas.width - tag.width))), int(max(0, y1 - tag.height + 1))))
+    pen = Pen(canvas)
+    for xyxy, label, colour in boxes:
+        pen.box(xyxy, colour, pen.thick)
+        pen.label(xyxy[0], xyxy[1], label, colour)
+
+
+@lru_cache(1024)
+def _ink(colour: int, matrix: Matrix) -> Any:
+    rgb = ImageColor.getrgb(_PALETTE[colour % len(_PALETTE)])
+    return round(math.sumprod((*rgb, 1), matrix)) if matrix else rgb
+
+
+def _tag(text: str, colour: int, size: int, matrix: Matrix, reduction: int) -> Image.Image:
+    tag = label_image(text, _PALETTE[colour % len(_PALETTE)], size)
+    return tag.convert("L", matrix).reduce(reduction) if matrix else tag
 
 
 @lru_cache(512)  # Setting text takes far longer than pasting it, and labels repeat.

@@ -10,6 +10,7 @@ from PIL import Image
 
 from haarvest._batch.sources import folders
 from haarvest._batch.sources.inputs import ARCHIVE_ENDINGS, Input, Remote, failure, suffix_of
+from haarvest._batch.sources.live import NOT_ALONE, live_name
 from haarvest._image.decoding import with_all_bits
 from haarvest.errors import SettingError
 
@@ -44,10 +45,17 @@ def _is_one(sources: Any) -> bool:
     if hasattr(sources, "__array__") and len(shape) > 1:
         return len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
     is_binary_file = hasattr(sources, "readinto")
-    return is_binary_file or isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview | Image.Image)
+    return (
+        is_binary_file
+        or type(sources) is int
+        or isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview | Image.Image)
+    )
 
 
 def _expand(source: Any, position: int, avoid: Collection[str]) -> Iterator[Input]:
+    if type(source) is int:
+        yield failure(f"camera {source}", NOT_ALONE)
+        return
     if not isinstance(source, str | os.PathLike):
         yield _snapshot(source, position)
         return
@@ -62,7 +70,9 @@ def _expand(source: Any, position: int, avoid: Collection[str]) -> Iterator[Inpu
 
 def _files(name: str, avoid: Collection[str]) -> Iterator[Input]:
     """Yield the files that a name stands for, without opening them, or else one failure."""
-    if is_url(name):
+    if live := live_name(name):
+        files = iter([failure(live, NOT_ALONE)])
+    elif is_url(name):
         from haarvest._batch.sources.remote import remote_files
 
         files = remote_files(name)

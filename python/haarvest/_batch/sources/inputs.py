@@ -2,6 +2,8 @@
 
 import os
 import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from haarvest._image.reading import IMAGE_SUFFIXES
@@ -22,11 +24,26 @@ class Remote(NamedTuple):
     """The stamp holds its size and version, if the file system listed them."""
 
 
+@dataclass
+class Live:
+    """A camera or stream."""
+
+    name: str
+    address: int | str = field(repr=False)
+    """The camera's number, or the URL, which may hold a password."""
+    opened: Any = None
+    """A connection that was made to learn what the URL is. Some servers take only one."""
+    is_stopped: bool = False
+    """Setting this ends the frames. A signal handler may do so."""
+    while_waiting: Callable[[], object] = lambda: None
+    """This is called now and then while no frame comes."""
+
+
 class Input(NamedTuple):
     source: str | int
     """The source is the file's name, or the position of an image that has none."""
     content: Any
-    """The content is a path, bytes, a `Remote`, an array, a Pillow image, or the error that took their place."""
+    """The content is a path, bytes, a `Remote`, a `Live`, an array, a Pillow image, or the error in their place."""
     suffix: str = ""
     alias: str = ""
     """Its output files are named after the alias, if its own name is not a local path and so cannot be trusted."""
@@ -36,6 +53,10 @@ class Input(NamedTuple):
     @property
     def is_video(self) -> bool:
         return self.suffix in VIDEO_SUFFIXES
+
+    @property
+    def is_live(self) -> bool:
+        return isinstance(self.content, Live)
 
 
 def suffix_of(name: str) -> str:

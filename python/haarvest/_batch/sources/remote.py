@@ -10,30 +10,27 @@ from urllib.parse import quote
 
 from haarvest._batch.sources.folders import WILDCARD, is_media
 from haarvest._batch.sources.inputs import ARCHIVE_ENDINGS, Input, Remote, failure, suffix_of
+from haarvest._batch.sources.live import NOT_ALONE
+from haarvest._batch.sources.urls import escaped, without_secrets
 from haarvest._util.extras import needing
 from haarvest._util.files import is_hidden
 
-_PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/?#\s]*@", re.IGNORECASE)
-_PARAMETER = re.compile(r"(?<=[?&])([^=&\s]+)=([^&#\s'\"]+)")
-# Dates are hidden with the secrets, so that a URL keeps its name when it is signed again.
-_SECRET = re.compile(
-    r"sig|token|key|secret|pass|pwd|auth|credential|policy|hmac|jwt|expires|^x-|^s[et]$", re.IGNORECASE
-)
 _STAMP_FIELDS = ("size", "ETag", "etag", "generation", "LastModified", "mtime", "created")
 _IN_MEMORY_BYTES = 32 << 20
 _SILENCE_SECONDS = 60
+# MJPEG starts with a boundary, or else with a header line of its first frame.
+_BOUNDARY, _BOUNDARY_BYTES = re.compile(rb"\s*(--[ -~]+(\r?\n|$)|content-type:)", re.IGNORECASE), 4
 
 
 def remote_files(url: str) -> Iterator[Input]:
     name = without_secrets(url)
-    if re.match("(rtsp|rtmp)s?://|(srt|udp)://", url, re.IGNORECASE):
-        yield failure(name, "live streams are not read; pass their frames to `Detector.batch` as arrays")
-        return
     try:
         with needing("remote", f"reading {name}"):
             import fsspec
         if re.match("https?://", url, re.IGNORECASE):  # The web has no folders, and its `?` starts a query.
-            remote = Remote(fsspec.filesystem("http", **_web_options()), quote(url, safe="%/:?#[]@!$&'()*+,;=~"))
+            remote = Remote(
+                fsspec.filesystem("http", **_web_options()), quote(escaped(url), safe="%/:?#[]@!$&'()*+,;=~")
+            )
             yield _input(name, remote, re.split("[?#]", name)[0])
             return
         chained = {scheme: _web_options() for scheme in ("http", "https") if f"::{scheme}://" in url}
@@ -73,7 +70,7 @@ def seekable(content: str | bytes | Remote) -> IO[bytes]:
 
 def download(remote: Remote) -> IO[bytes]:
     """Copy the file to memory or to a nameless temporary file, since many servers cannot seek."""
-    copy = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+    copy = _Download(_IN_MEMORY_BYTES)
     try:
         if _is_web(remote.system):
             remote.system.get_file(remote.path, copy, chunk_size=1 << 20)
@@ -87,21 +84,19 @@ def download(remote: Remote) -> IO[bytes]:
     return copy
 
 
+class _Download(tempfile.SpooledTemporaryFile[bytes]):
+    def write(self, content: Any) -> int:
+        if self.tell() < _BOUNDARY_BYTES and _BOUNDARY.match(content):  # It would fill the disk.
+            raise OSError(f'{NOT_ALONE}, with "haarvest[video]" installed')
+        return super().write(content)
+
+
 def _input(name: str, remote: Remote, path: str) -> Input:
     return Input(name, remote, suffix_of(path), path.rpartition("/")[2] or "picture")
 
 
 def _stamp(details: dict[str, Any], path: str) -> str:
     return " ".join([path, *(str(details[field]) for field in _STAMP_FIELDS if field in details)])
-
-
-def without_secrets(text: str) -> str:
-    """Return the text without the passwords, signatures and tokens of its URLs."""
-
-    def hidden(match: re.Match[str]) -> str:
-        return f"{match[1]}=***" if _SECRET.search(match[1]) and not is_media(match[2]) else match[0]
-
-    return _PARAMETER.sub(hidden, _PASSWORD.sub("", text))
 
 
 def _web_options() -> dict[str, Any]:

@@ -12,8 +12,8 @@ from haarvest._batch.sources.inputs import ARCHIVE_ENDINGS
 from haarvest._util.files import check_writable
 from haarvest.errors import OutputError, SettingError, cause_of
 
-FORMATS = ("csv", "jsonl", "coco", "yolo")
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "coco", "": "yolo"}
+FORMATS = ("csv", "jsonl", "coco", "yolo", "mot")
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "coco", ".txt": "mot", "": "yolo"}
 
 
 def format_of(out: Path | None, asked: str | None) -> str:
@@ -28,7 +28,8 @@ def format_of(out: Path | None, asked: str | None) -> str:
     if found := "yolo" if out.is_dir() else _FORMAT_OF_SUFFIX.get(out.suffix.lower()):
         return found
     other = "for pictures with boxes, use --draw FOLDER" if is_media(out.name) else "or add --format"
-    raise SettingError(f"--out {out} must end in .csv, .jsonl or .json (COCO), or be a folder (YOLO); {other}")
+    endings = ".csv, .jsonl, .json (COCO) or .txt (MOTChallenge)"
+    raise SettingError(f"--out {out} must end in {endings}, or be a folder (YOLO); {other}")
 
 
 def is_stream(path: Path) -> bool:

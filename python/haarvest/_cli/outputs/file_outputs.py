@@ -10,10 +10,11 @@ from typing import Any
 from haarvest._batch.job import Outcome
 from haarvest._batch.sources.discovery import leads_nowhere
 from haarvest._batch.sources.inputs import Input, stamp_of
-from haarvest._batch.sources.remote import without_secrets
+from haarvest._batch.sources.urls import without_secrets
 from haarvest._cli.outputs.destinations import Destinations, writing
 from haarvest._cli.outputs.image_writers import ImageWriters
 from haarvest._cli.outputs.journal import Checkpoint, Journal, Record
+from haarvest._cli.outputs.tally import Drawing
 from haarvest._cli.outputs.text_writer import TextWriter
 from haarvest._util.files import has_content, locked, refusal
 from haarvest.errors import SettingError, warn
@@ -31,10 +32,13 @@ class FileOutputs(ExitStack):
     them. So the journal can always tell what haarvest wrote from what somebody else did, also after a kill.
     """
 
-    def __init__(self, places: Destinations, tables: list[TextWriter], report: Callable[[str], None]) -> None:
+    def __init__(
+        self, places: Destinations, tables: list[TextWriter], report: Callable[[str], None], is_tracking: bool
+    ) -> None:
         """`report` is told of each failure."""
         super().__init__()
         self._places, self._tables, self._report = places, tables, report
+        self._is_tracking = is_tracking
         self._files = {table.path: table for table in tables if table.path}
         self._first_bytes = [table.head_size for table in self._files.values()]
         self._images: ImageWriters | None = None
@@ -107,7 +111,7 @@ class FileOutputs(ExitStack):
             self._queued.append((item, stamp, earlier))
             yield item
 
-    def add(self, item: Input, outcome: Outcome) -> None:
+    def add(self, item: Input, outcome: Outcome, drawing: Drawing) -> None:
         result = outcome.result
         error = str(result.error or "")
         if error:
@@ -123,7 +127,7 @@ class FileOutputs(ExitStack):
         if not error:
             self._may_write = self._has_results = True
         if self._images:
-            self._images.add(item, self._record.number, outcome)
+            self._images.add(item, self._record.number, outcome, drawing)
         if result.frame is None:  # It is a lone image, or the failure that ends a video.
             self._end_input()
         self._checkpoint_if_due()
@@ -153,6 +157,8 @@ class FileOutputs(ExitStack):
             self.enter_context(locked(path, "another run" if path in exclusive else None))
 
     def _is_up_to_date(self, item: Input, stamp: str | None, earlier: Record) -> bool:
+        if self._is_tracking and not (item.is_video and earlier.is_finished):  # Tracks are not in the journal.
+            return False
         if earlier.stamp is None:
             if stamp and isinstance(item.content, str) and self._journal.is_after_version_1(item.content):
                 warn(f"{item.source} may have changed since an older haarvest scanned it; to scan it, start again")

@@ -4,14 +4,18 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from haarvest._batch.job import Result
+from haarvest._cli.outputs.tally import Tally
 from haarvest._detection.detections import Detections
 from haarvest.errors import DataError, cause_of
 
+_TILT_COLUMNS = ["angle", *(f"corner{number}_{axis}" for number in range(1, 5) for axis in "xy")]
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # Some spreadsheets also split at semicolons and tabs.
 
@@ -28,37 +32,55 @@ class Format:
         """Return the rows, at the same length, as they must be once all those before them are removed."""
         return rows
 
+    def continue_after(self, head: bytes) -> None:
+        """Take note of the first line of a table that is resumed."""
+
 
 class Csv(Format):
-    head = "source,frame,class_name,x1,y1,x2,y2,confidence\n"
-
-    def __init__(self, classes: Sequence[str]) -> None:
-        self._classes = [csv_cell(name) for name in classes]
+    def __init__(self, classes: Sequence[str], has_tracks: bool = False, has_tilts: bool = False) -> None:
+        self._classes, self._has_tilts = [csv_cell(name) for name in classes], has_tilts
+        more = ["tracker_id"] * has_tracks + _TILT_COLUMNS * has_tilts
+        self.head = ",".join(["source,frame,class_name,x1,y1,x2,y2,confidence", *more]) + "\n"
 
     def text(self, result: Result, number: int, is_first: bool) -> str:
         if not len(result.detections):
             return ""
         start = _source_and_frame(result)
         return "".join(
-            f"{start},{self._classes[class_id]},{x1:.2f},{y1:.2f},{x2:.2f},{y2:.2f},{confidence:.6f}\n"
-            for (x1, y1, x2, y2), confidence, class_id in _boxes(result.detections)
+            f"{start},{self._classes[class_id]},{x1:.2f},{y1:.2f},{x2:.2f},{y2:.2f},{confidence:.6f}"
+            f"{self._cells(more) if more else ''}\n"
+            for (x1, y1, x2, y2), confidence, class_id, more in _boxes(result.detections)
         )
+
+    def continue_after(self, head: bytes) -> None:
+        self._has_tilts = self._has_tilts and b",angle," in head  # An older haarvest wrote no such columns.
+
+    def _cells(self, more: dict[str, Any]) -> str:
+        values = [more["tracker_id"]] if "tracker_id" in more else []
+        if self._has_tilts:
+            values += [more["angle"], *chain(*more["corners"])]
+        return "".join(f",{value}" for value in values)
 
 
 class Counts(Format):
     _OWN = ("source", "frame", "time", "status", "count", "error")
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        self._classes = len(classes)
-        columns = [csv_cell(f"class {name}" if name in self._OWN else name) for name in classes]
-        self.head = ",".join([*self._OWN[:-1], *columns, "error"]) + "\n"
+    def __init__(self, classes: Sequence[str], tally: Tally) -> None:
+        self._classes, self._tally = classes, tally
+        self._named = classes if len(classes) > 1 else ()  # The total of one class needs no second column.
+        more = [name + ending for name in tally.counts for ending in ("", *(f" {one}" for one in self._named))]
+        columns = [f"class {name}" if name in (*self._OWN, *more) else name for name in classes] + more
+        self.head = ",".join([*self._OWN[:-1], *map(csv_cell, columns), "error"]) + "\n"
+        self._blanks = "," * len(columns)
 
     def text(self, result: Result, number: int, is_first: bool) -> str:
         start = f"{_source_and_frame(result)},{'' if result.time is None else f'{result.time:.3f}'}"
         if result.error:
-            return f"{start},failed,,{',' * self._classes}{csv_cell(str(result.error))}\n"
-        counts = np.bincount(result.detections.class_id, minlength=self._classes).tolist()
-        return f"{start},ok,{sum(counts)},{','.join(map(str, counts))},\n"
+            return f"{start},failed,,{self._blanks}{csv_cell(str(result.error))}\n"
+        counts = np.bincount(result.detections.class_id, minlength=len(self._classes)).tolist()
+        for own in self._tally.counts.values():
+            counts += [own.total(), *(own[name] for name in self._named)]
+        return f"{start},ok,{len(result.detections)},{','.join(map(str, counts))},\n"
 
 
 class JsonLines(Format):
@@ -66,10 +88,29 @@ class JsonLines(Format):
         found = result.detections
         boxes = [
             {"class_name": found.classes[i], "xyxy": [round(v, 2) for v in xyxy], "confidence": round(confidence, 6)}
-            for xyxy, confidence, i in _boxes(found)
+            | more
+            for xyxy, confidence, i, more in _boxes(found)
         ]
         time, error = result.time and round(result.time, 6), result.error and str(result.error)
         return json.dumps(result._asdict() | {"time": time, "detections": boxes, "error": error}) + "\n"
+
+
+class Mot(Format):
+    """MOTChallenge results, whose frames and pixels count from 1. Its rows name no source."""
+
+    ONE_CLIP = "MOTChallenge results hold one video or one folder of frames; for more, use --track --out tracks.csv"
+
+    def __init__(self) -> None:
+        self._pictures = 0
+
+    def text(self, result: Result, number: int, is_first: bool) -> str:
+        self._pictures += 1
+        frame = self._pictures if result.frame is None else result.frame + 1
+        return "".join(
+            f"{frame},{more['tracker_id']},{x1 + 1:.2f},{y1 + 1:.2f},{x2 - x1:.2f},{y2 - y1:.2f},{confidence:.6f}"
+            ",-1,-1,-1\n"
+            for (x1, y1, x2, y2), confidence, _, more in _boxes(result.detections)
+        )
 
 
 class Coco(Format):
@@ -111,7 +152,8 @@ class Coco(Format):
                 "source": result.source,
                 "frame": result.frame,
             }
-            for (x1, y1, x2, y2), confidence, class_id in _boxes(result.detections)
+            | more
+            for (x1, y1, x2, y2), confidence, class_id, more in _boxes(result.detections)
         )
         return ("\n" if is_first else ",\n") + ",\n".join(map(json.dumps, rows))
 
@@ -135,8 +177,15 @@ class Coco(Format):
         return image_id
 
 
-def _boxes(found: Detections) -> Iterator[tuple[list[float], float, int]]:
-    return zip(found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist(), strict=True)
+def _boxes(found: Detections) -> Iterator[tuple[list[float], float, int, dict[str, Any]]]:
+    """Yield each box's edges, confidence and class, and any of its `tracker_id`, `angle` and `corners` by name."""
+    more: list[dict[str, Any]] = [{} for _ in range(len(found))]
+    for name in ("tracker_id", "angle", "corners"):
+        if (values := getattr(found, name)) is not None:
+            plain = values if name == "tracker_id" else values.astype(float).round(2)
+            for own, value in zip(more, plain.tolist(), strict=True):
+                own[name] = value
+    return zip(found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist(), more, strict=True)
 
 
 def _source_and_frame(result: Result) -> str:

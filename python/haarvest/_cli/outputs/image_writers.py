@@ -1,8 +1,6 @@
 """The outputs that are one file for each image: YOLO labels, crops and drawn copies."""
 
-import mmap
 import os
-import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,12 +9,14 @@ from itertools import count
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
-from haarvest._batch.job import Outcome, output_suffix
+from haarvest._batch.job import Outcome, crops_of, encoded_like, output_suffix
 from haarvest._batch.sources.inputs import Input
 from haarvest._cli.outputs.destinations import Destinations, writing
 from haarvest._cli.outputs.journal import Journal
+from haarvest._cli.outputs.tally import Drawing
 from haarvest._detection.yolo import yolo_text
-from haarvest._util.files import has_content, is_hidden, is_signed, refusal, signature, signed
+from haarvest._image.drawing import Pen
+from haarvest._util.files import has_content, is_hidden, is_signed, plain_name, refusal, sign_file, signed
 from haarvest.errors import warn
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ class ImageWriters:
             self._journal.claim(self._prefix[folder] + "classes.txt", 0, "the list of classes")
             self._journal.queue_label("classes.txt", lines.encode(errors="replace"))
 
-    def add(self, item: Input, number: int, outcome: Outcome) -> None:
-        """`number` is the input's own in the journal."""
+    def add(self, item: Input, number: int, outcome: Outcome, drawing: Drawing) -> None:
+        """`number` is the input's own in the journal. What the workers did not crop or draw is done here."""
         result, places, self._number = outcome.result, self._places, number
         if result.error:
             return
@@ -73,16 +73,20 @@ class ImageWriters:
             content = yolo_text(result.detections, *outcome.size).encode()
             self._add_label(places.labels, uncut if is_paired else stem, item if is_paired else None, content)
         if places.crops:
-            for index, crop in enumerate(outcome.crops):
-                label = _plain(result.detections.classes[result.detections.class_id[index]])[:24]
+            crops = crops_of(result.detections, outcome.image, item.suffix) if outcome.image else outcome.crops
+            for index, crop in enumerate(crops):
+                label = plain_name(result.detections.classes[result.detections.class_id[index]])[:24]
                 self._write(places.crops, f"{stem}_{label}_{index}", suffix, crop, _crop_kind(whole))
         if places.draw and outcome.drawn:
             self._write(places.draw, stem, suffix, outcome.drawn, _DRAWN)
+        elif places.draw and outcome.image and not item.is_video:
+            drawing(Pen(canvas := outcome.image.convert("RGB")))
+            self._write(places.draw, stem, suffix, encoded_like(item.suffix, canvas), _DRAWN)
         elif places.draw and result.frame is not None:
             self._video = self._video or self._start_video(item, places.draw, whole)
             if self._video:
                 with writing(self._video[1]):
-                    self._video[0].add(result.frame, result.detections)
+                    self._video[0].add(result.frame, drawing, outcome.frame)
 
     def end_input(self, item: Input, has_results: bool) -> str:
         """Return why one of the input's files was not written, or nothing."""
@@ -186,10 +190,7 @@ class ImageWriters:
             if video.failure:
                 self._problem = f"cannot draw {item.source}: {video.failure}"
             else:
-                with _draft_of(path).open("a+b") as file:
-                    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as body:
-                        ending = signature(body, _DRAWN)
-                    file.write(ending)
+                sign_file(_draft_of(path), _DRAWN)
                 _draft_of(path).replace(path)
         self.close()
 
@@ -216,7 +217,7 @@ class ImageWriters:
 
     def _stem(self, item: Input) -> str:
         if item.alias:
-            parts = [_plain(part) for part in item.alias.split("/")]
+            parts = [plain_name(part) for part in item.alias.split("/")]
         else:
             path = PurePath(os.path.abspath(item.content))
             parts = list(path.relative_to(self._root if path.is_relative_to(self._root) else path.anchor).parts)
@@ -250,8 +251,3 @@ def _shortened(stem: str) -> str:
     if len(raw := os.fsencode(name)) > _MAX_STEM_BYTES:
         name = raw[:_MAX_STEM_BYTES].decode(errors="ignore")
     return os.path.join(folder, name)
-
-
-def _plain(name: str) -> str:
-    """Return an untrusted name as one harmless part of a path."""
-    return re.sub(r"[^\w.-]|^\.|\.$", "_", name) or "_"

@@ -99,7 +99,11 @@ class Journal:
         yield from (table for table in self._known if table.name == path.name)
         for other in {*path.parent.glob(".*.resume"), *path.parent.glob("*/.haarvest.resume")} - {self._path}:
             uri = f"{other.absolute().as_uri()}?mode=ro"
-            with suppress(OutputError), self._explaining(), closing(sqlite3.connect(uri, 0, uri=True)) as database:
+            with (
+                suppress(OutputError),
+                self._explaining(),
+                closing(sqlite3.connect(uri, timeout=0, uri=True)) as database,
+            ):
                 yield from (table for table in _tables_in(_state_in(database)) if table.name == path.name)
 
     def is_after_version_1(self, path: str | Path) -> bool:

@@ -4,25 +4,33 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from time import monotonic
 
-from haarvest._batch.job import Outcome
+import numpy as np
+
+from haarvest._batch.job import Job, Outcome
 from haarvest._batch.sources.inputs import Input
 from haarvest._cli.outputs import formats
 from haarvest._cli.outputs.destinations import Destinations
+from haarvest._cli.outputs.tally import Drawing, Tally
 from haarvest._cli.outputs.text_writer import TextWriter
 
 _FLUSH_SECONDS = 0.25
 
 
-def tables_for(places: Destinations, classes: tuple[str, ...], coco_ids: Path | None) -> list[TextWriter]:
-    tables = []
+def tables_for(places: Destinations, job: Job, tally: Tally, coco_ids: Path | None) -> list[TextWriter]:
+    tables, classes = [], job.classes
     if places.format == "coco":
         tables.append(TextWriter(places.out, formats.Coco(classes, coco_ids), "COCO"))
     elif places.format == "csv":
-        tables.append(TextWriter(places.out, formats.Csv(classes), "CSV"))
+        has_tilts = (
+            "angles" in job.options and job.detectors[0](np.zeros((1, 1), np.uint8), **job.options).angle is not None
+        )
+        tables.append(TextWriter(places.out, formats.Csv(classes, bool(job.thresholds), has_tilts), "CSV"))
+    elif places.format == "mot":
+        tables.append(TextWriter(places.out, formats.Mot(), "MOTChallenge"))
     elif places.format == "jsonl":
         tables.append(TextWriter(places.out, formats.JsonLines(), "JSON Lines"))
     if places.counts:
-        tables.append(TextWriter(places.counts, formats.Counts(classes), "counts"))
+        tables.append(TextWriter(places.counts, formats.Counts(classes, tally), "counts"))
     return tables
 
 
@@ -37,7 +45,7 @@ class StreamOutputs:
     def remaining(self, inputs: Iterable[Input]) -> Iterable[Input]:
         return inputs
 
-    def add(self, item: Input, outcome: Outcome) -> None:
+    def add(self, item: Input, outcome: Outcome, drawing: Drawing) -> None:
         self.results += 1
         if outcome.result.error:
             self._report(str(outcome.result.error))

@@ -59,6 +59,9 @@ class TextWriter:
     def resume(self, state: TableState) -> None:
         self._size, self._checksum = state.size, state.checksum
         self.pending = bytearray(state.pending, "latin-1")
+        assert self.path
+        with self.path.open("rb") as file:
+            self._form.continue_after(file.readline(min(state.size, _BLOCK_BYTES)) or bytes(self.pending))
 
     def add(self, result: Result, number: int) -> int:
         """Return the number of bytes that the result takes."""

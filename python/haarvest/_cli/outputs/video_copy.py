@@ -135,8 +135,7 @@ class VideoCopy:
         codec, options = _DEEP if is_deep else (self._codec, self._options)
         stream = self._container.add_stream(codec, frame.rate, options=options)
         encoder = stream.codec_context
-        size = source.width, source.height
-        encoder.width, encoder.height = size[::-1] if frame.orientation.swap else size
+        encoder.width, encoder.height = frame.size
         encoder.pix_fmt = "yuv420p10le" if is_deep else "yuv444p" if is_odd and codec == "libx264" else "yuv420p"
         if is_deep and self._container.format.name in ("mp4", "mov"):
             encoder.codec_tag = "hvc1"  # Apple's players know no other.
