@@ -3,13 +3,13 @@
 import haarvest as hv
 from haarvest._image.reading import image_size
 from haarvest._studio.label import Box, Label
+from haarvest._studio.models import listed
 from haarvest._studio.notices import message_of, unread_note
 from haarvest._studio.store import Store
 from haarvest._util.words import counted
 from haarvest.errors import DataError, PictureError
 
 _FEWEST_TO_SAVE = 20
-_LEAST_SIDE = 1.01  # A box that the border has cut to less than a pixel cannot be a label.
 
 
 class ModelLabelling:
@@ -51,10 +51,8 @@ class ModelLabelling:
 
     def _label(self, name: str) -> Label:
         path = self._store.folder.path(name)
-        found = self._detector(path)
-        found = found[(found.xyxy[:, 2:] - found.xyxy[:, :2]).min(axis=1) >= _LEAST_SIDE]
-        boxes = (
-            Box(f"model {place}", tuple(round(edge, 2) for edge in one.xyxy.tolist()), one.class_name)
-            for place, one in enumerate(found)
+        boxes = tuple(
+            Box(f"model {place}", tuple(round(edge, 2) for edge in one["xyxy"]), one["name"], model_labelled=True)
+            for place, one in enumerate(listed(self._detector(path)))
         )
-        return Label(image_size(path), tuple(box._replace(model_labelled=True) for box in boxes), finished=True)
+        return Label(image_size(path), boxes, finished=True)

@@ -31,6 +31,8 @@ class ExistsError(HaarvestError):
 
 
 def listed(found: hv.Detections) -> list[dict[str, Any]]:
+    """Return the boxes that can become labels. One that the border has cut to less than a pixel cannot."""
+    found = found[(found.xyxy[:, 2:] - found.xyxy[:, :2]).min(axis=1) >= 1]
     return [{"xyxy": one.xyxy.tolist(), "name": one.class_name, "confidence": one.confidence} for one in found]
 
 

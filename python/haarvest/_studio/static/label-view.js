@@ -262,7 +262,7 @@ function draw() {
   say("picture-state", unchecked().length ? "Model-labelled" : shown?.boxes.length ? "Finished" : "No objects");
   $("picture-state").classList.toggle("unchecked", unchecked().length > 0);
   say("hint", hint(shown));
-  say("saved", labels.isSaving() ? (labels.isWaiting() ? "Not saved" : "Saving…") : labels.can("undo") ? "Labels saved" : "");
+  say("saved", labels.isSaving() ? (labels.isWaiting() ? "Not saved" : "Saving…") : labels.can("undo") || labels.can("redo") ? "Labels saved" : "");
   $("picture-state").hidden = $("reopen").hidden = !shown?.finished;
   $("finish").disabled = $("nothing").disabled = !shown || !known.isOnline;
   for (const id of ["undo", "redo"]) $(id).disabled = !labels.can(id);

@@ -43,6 +43,8 @@ let fixes = [];
 
 async function visit(mistake) {
   [current, isShown] = [mistake, false];
+  drawBar();
+  say("mending-place", "");
   const seen = mistake.instead ?? (mistake.kind === "miss" ? null : mistake);
   await view.visit(mistake.picture, { xyxy: mistake.xyxy, seen });
   isShown = current === mistake || isShown;
@@ -111,7 +113,8 @@ function drawBar() {
   if (current && isShown && view.openPicture() !== current.picture) current = null;
   $("mending").hidden = !current;
   $("answers").hidden = Boolean(current);
-  if (!current) return;
+  $("mending").classList.toggle("loading", !isShown);
+  if (!current || !isShown) return; // No key answers a mistake before it can be seen.
   const kind = KINDS[current.kind];
   say("mending-place", `${run.mistakes.indexOf(current) + 1} of ${run.mistakes.length}`);
   say("mending-text", kind.text(current));

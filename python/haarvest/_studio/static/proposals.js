@@ -17,7 +17,7 @@ export const onChange = (listener) => (notify = listener);
 export const leastConfidence = () => $("least").valueAsNumber;
 
 function stateOf(number) {
-  if (open.number !== number) open = { number, sources: { tested: [], alike: [], learned: [] }, all: [], search: 0 };
+  if (open.number !== number) open = { number, sources: { tested: [], learned: [], alike: [] }, all: [], search: 0 };
   return open;
 }
 
