@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 import haarvest as hv
+from haarvest._cli.outputs.formats import Csv
 from helpers.media import files_in, relabelled, rows, rows_of, scene, write_video
 
 WALK = [scene(number) for number in (*range(10), *range(9, 2, -1))]  # The centre goes from x = 47 to 119, and to 71.
@@ -121,6 +122,25 @@ def test_tilts_reach_the_tables(run, detector):
     assert float(row["angle"]) == box["angle"] == expected.angle == 90
     np.testing.assert_allclose(box["corners"], expected.corners, atol=0.01)
     assert [[float(row[f"corner{n}_{axis}"]) for axis in "xy"] for n in "1234"] == box["corners"]
+
+
+def test_a_table_from_before_tilts_keeps_its_columns_when_resumed(run, photos, monkeypatch):
+    options = "--angles", "0,90", "--out", "a.csv", "--resume"
+    with monkeypatch.context() as patch:
+        patch.setattr("haarvest._cli.outputs.formats.Csv", lambda classes, *_: Csv(classes))
+        assert run(photos[0], *options)[0] == 0
+    assert run(*photos[:2], *options)[0] == 0
+    assert {row["source"] for row in rows_of("a.csv")} == set(photos[:2])
+    assert {len(row) for row in rows_of("a.csv")} == {8}
+
+
+def test_a_video_whose_size_changes_is_drawn_in_the_right_place(run):
+    parts = [write_video(f"{n}.h264", [scene(4).resize((192 * n, 128 * n))] * 2) for n in (1, 2)]
+    Path("a.h264").write_bytes(b"".join(Path(part).read_bytes() for part in parts))
+    assert run("a.h264", "--zone", "0,0,300,200", "--draw", "drawn")[0] == 0
+    video = cv2.VideoCapture("drawn/a.mp4")
+    first, *_, last = (video.read()[1][10:60, 149:151].max(axis=1).mean() for _ in range(4))
+    assert last > first + 20
 
 
 def test_a_crowd_is_drawn_without_labels_and_with_its_count():
