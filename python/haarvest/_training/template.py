@@ -6,6 +6,7 @@ model selective enough to measure an angle, its jumbled parts, and bare patches 
 
 import math
 import os
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from haarvest._image.arrays import is_one_image
-from haarvest._image.reading import name_of, to_pillow
+from haarvest._image.reading import name_of, read_image
 from haarvest._training.data.splits import FEWEST_TO_HOLD_OUT
 from haarvest.datasets import Dataset, Example
 from haarvest.datasets._storage import is_image_file
@@ -50,10 +51,11 @@ def template_scenes(template: Any, class_name: str | None, order: str, seed: int
 
 def _cut_out(template: Any, order: str) -> Image.Image:
     """Return it in RGBA, without any transparent margin."""
-    image, name = to_pillow(template, order).convert("RGBA"), name_of(template, "the cut-out")
-    if (alpha := _alpha_of(template)) and alpha.size == image.size:
+    name = name_of(template, "the cut-out")
+    image = Image.fromarray(read_image(template, order, name=name).pixels).convert("RGBA")
+    if (alpha := _alpha_of(template)) and (opaque := alpha.point(lambda level: level > 127).getbbox()):
         image.putalpha(alpha)
-        image = image.crop(alpha.point(lambda level: level > 127).getbbox())
+        image = image.crop(opaque)
     if min(image.size) < _SMALLEST_SIDE or max(image.size) > _MOST_ASPECT * min(image.size):
         raise DataError(
             f"{name} has {image.width}×{image.height} px, but a cut-out needs at least {_SMALLEST_SIDE} px each way, "
@@ -75,8 +77,10 @@ def _alpha_of(template: Any) -> Image.Image | None:
         return Image.fromarray(template[..., 3]) if has_alpha else None
     if isinstance(template, Image.Image):
         return of(template)
-    with Image.open(template) as image:
+    # Some TIFF files are read without Pillow.
+    with suppress(OSError), Image.open(template) as image:
         return of(image)
+    return None
 
 
 class _SceneMaker:
@@ -84,7 +88,7 @@ class _SceneMaker:
         self._rng, self._size, self._image = rng, np.array(cut_out.size), cut_out.convert("RGB")
         pixels, alpha = np.asarray(self._image, np.float32), np.asarray(cut_out)[..., 3] / 255
         self._palette, self._side = pixels[alpha > 0.5], math.sqrt(self._size.prod())
-        self._is_grey = not np.ptp(pixels, axis=2).any()
+        self._is_grey, self._is_transparent = not np.ptp(pixels, axis=2).any(), alpha.min() < 0.5
         rim = np.vstack([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
         self._ground = np.median(rim, axis=0)
         distances = np.linalg.norm(pixels - self._ground, axis=2)
@@ -94,7 +98,7 @@ class _SceneMaker:
         if np.median(np.linalg.norm(rim - self._ground, axis=1)) < 0.25 * contrast:  # The ground is plain.
             masks += 2 * [(6 * distances / contrast - 0.8).clip(0, 1)]
         self._masks = [
-            Image.fromarray((255 * one).astype(np.uint8)) for one in ([alpha] if alpha.min() < 0.5 else masks)
+            Image.fromarray((255 * one).astype(np.uint8)) for one in ([alpha] if self._is_transparent else masks)
         ]
         tilts = np.arange(_WRONG_TILT, 361 - _WRONG_TILT, 3)
         self._wrong_tilts = tilts[[self._correlation(tilt) < _ALIKE for tilt in tilts]]
@@ -157,12 +161,12 @@ class _SceneMaker:
     def _background(self, size: NDArray[np.int_], clutter: float) -> Image.Image:
         """Return a mottled ground. With more clutter, from 0 to 1, it strays further from the cut-out's own."""
         rng, (width, height) = self._rng, size.tolist()
-        image = Image.new("RGB", (width, height), tuple(self._ground.astype(int).tolist()))
+        # A transparent cut-out says nothing of its ground.
+        ground = (rng.uniform(0, 255) + rng.normal(0, 20, 3)).clip(0, 255) if self._is_transparent else self._ground
+        image = Image.new("RGB", (width, height), tuple(ground.astype(int).tolist()))
         draw = ImageDraw.Draw(image)
         for reach in np.sort(np.exp(rng.uniform(-2.3, 1, round(clutter**2 * 5 * size.prod() / self._side**2))))[::-1]:
-            base = (self._ground, rng.choice(self._palette), rng.uniform(0, 255) + rng.normal(0, 30, 3))[
-                rng.integers(3)
-            ]
+            base = (ground, rng.choice(self._palette), rng.uniform(0, 255) + rng.normal(0, 30, 3))[rng.integers(3)]
             colour = tuple((base * np.exp(rng.normal(0, 0.25))).clip(0, 255).astype(int).tolist())
             points = rng.random(2) * size + rng.normal(0, 0.6 * reach * self._side, (rng.integers(2, 6), 2))
             if len(points) == 2:

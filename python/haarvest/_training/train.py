@@ -158,7 +158,9 @@ def train(
         callback = progress if callable(progress) else show
         is_few_shot = from_template or bool(own_settings.partial and len(dataset.examples) <= _FEW_IMAGES)
         run = Run(method, dataset, backgrounds, seed, threads, callback, from_template, is_few_shot)
-        if own_settings.partial and not dataset.crops:
+        if own_settings.partial:
+            if dataset.crops:
+                raise SettingError("partial is for pictures with a few boxes; a crop shows no other objects to find")
             complete_labels(run, effort)
         recipe = chosen.recipe(run, own_settings)
         # Crops show nothing around an object, so there is no telling whether a refiner helps in real scenes.

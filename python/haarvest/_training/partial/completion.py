@@ -1,8 +1,9 @@
 """Notices partly labelled data, and completes its labels, so that any method can then be trained as usual."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from haarvest._image.reading import read_image
 from haarvest._training.data.augmentation import Positives
 from haarvest._training.data.images import AnnotatedImage, annotated, has_colour
 from haarvest._training.data.splits import place_of
-from haarvest._training.partial.search import ROUNDS, Search
+from haarvest._training.partial.search import Search
 from haarvest._training.run import Run
 from haarvest.datasets import Example
 from haarvest.errors import PictureError
@@ -29,15 +30,15 @@ def complete_labels(run: Run, effort: str) -> None:
     examples, rng = list(run.dataset.examples), np.random.default_rng(run.seed)
     shrink = _useful_shrink(run)
     with run.stoppable():
-        images = _images_to_learn(examples, shrink, rng)
+        images = {image.example: image for image in _images_to_learn(examples, shrink, rng)}
         if not images:
             return
         learned = list(images.values())
-        search, rounds = Search(learned, len(run.dataset.classes), rng, run.threads), ROUNDS[effort]
+        search = Search(learned, len(run.dataset.classes), effort, rng, run.threads)
         objects = Positives(learned, [one.xyxy[one.is_object] for one in learned], [], tight=False)
         mean = objects.mean((_MEAN_SIDE, _MEAN_SIDE), (0, 0, _MEAN_SIDE, _MEAN_SIDE), rng)
         name = ", ".join(run.dataset.classes)
-        run.follow(search.fit(rounds), {"error": [], "fitness": []}, name, mean, range(0), 1)
+        run.follow(search.fit(), {"error": [], "fitness": []}, name, mean, range(0), 1)
         for number, example in enumerate(examples):
             if not run.is_stopped and (image := images.get(number) or _decoded(example, number, shrink)):
                 sure, unsure = search.unboxed(image)
@@ -58,9 +59,11 @@ def unboxed_objects(run: Run) -> dict[str, list[dict[str, Any]]]:
     places: dict[str, list[dict[str, Any]]] = defaultdict(list)
     examples, rng = run.dataset.examples, np.random.default_rng(run.seed)
     with run.stoppable():
-        images = list(_images_to_learn(examples, _useful_shrink(run), rng).values())
-        search = Search(images, len(run.dataset.classes), rng, run.threads)
-        next(search.fit(1))
+        images = list(islice(_images_to_learn(examples, _useful_shrink(run), rng), _MOST_LEARNED))
+        if not images:
+            return {}
+        search = Search(images, len(run.dataset.classes), "quick", rng, run.threads)
+        next(search.fit())
         found = [(image, own.where(own.score > _ALIKE)) for image, own in zip(images, search.found, strict=True)]
         if sum(len(own.xyxy) for _, own in found) >= max(_FEWEST_ALIKE, sum(one.is_object.sum() for one in images)):
             for image, own in found:
@@ -73,17 +76,15 @@ def _useful_shrink(run: Run) -> float:
     return min(float(sizes.min()) for sizes in run.object_sizes().values()) / _USEFUL_SIDE
 
 
-def _images_to_learn(examples: Sequence[Example], shrink: float, rng: Generator) -> dict[int, AnnotatedImage]:
-    """Decode a few examples that have boxes, by their indexes. Every class is among them."""
-    images: dict[int, AnnotatedImage] = {}
+def _images_to_learn(examples: Sequence[Example], shrink: float, rng: Generator) -> Iterator[AnnotatedImage]:
+    """Decode a few examples that have boxes. Every class is among them."""
     classes = [set(example.class_id[~example.ignore].tolist()) for example in examples]
     seen: Counter[int] = Counter()
     share = max(1, _MOST_LEARNED // len(set().union(*classes)))
     for number in rng.permutation(len(examples)).tolist():
         if any(seen[one] < share for one in classes[number]) and (image := _decoded(examples[number], number, shrink)):
-            images[number] = image
             seen.update(classes[number])
-    return images
+            yield image
 
 
 def _decoded(example: Example, number: int, shrink: float) -> AnnotatedImage | None:

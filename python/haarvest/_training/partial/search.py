@@ -20,9 +20,11 @@ from haarvest._training.partial.grid import WINDOW_PATCH, WindowGrid, tiles_of, 
 from haarvest._training.partial.likeness import Floats, Likeness, Samples
 from haarvest._training.trainer import Step
 
-ROUNDS = {"quick": 2, "normal": 3, "high": 5}
-_PATCH = Patch.centred(32, 1.4)
+_ROUNDS = {"quick": 2, "normal": 3, "high": 5}
+# Larger patches tell an object from its parts better, and cost their area.
+_PATCHES = {"quick": Patch.centred(32, 1.4), "normal": Patch.centred(40, 1.35), "high": Patch.centred(48, 1.35)}
 _TILES = 800  # Self-training looks at so many, nearest the given boxes. They also bound the memory of a search.
+_MOST_ANCHORS = 32  # Only so many of an image's boxes draw tiles to them.
 _ANYWHERE, _AROUND_GIVEN, _AROUND_ADOPTED = 2000, 1200, 600  # These count the samples.
 _CANDIDATES, _WINDOWS_PER_CANDIDATE = 500, 6  # The large trunk sees so many boxes, and two more for each object.
 _TARGET_IOUS = 0.3, 0.75  # A box's target rises from 0 to 1 between these.
@@ -62,7 +64,11 @@ class Search:
     _usual_scores: Floats
     _least_response: float
 
-    def __init__(self, images: Sequence[AnnotatedImage], classes: int, rng: Generator, threads: int) -> None:
+    def __init__(
+        self, images: Sequence[AnnotatedImage], classes: int, effort: str, rng: Generator, threads: int
+    ) -> None:
+        self._patch, self._rounds = _PATCHES[effort], _ROUNDS[effort]
+        self._trunk = _core.Predictor(self._patch, [bundled_trunks()["large"]])
         self._images, self._classes, self._rng, self._threads = images, classes, rng, threads
         self._given = [
             Found(one.xyxy[one.is_object], one.class_id[one.is_object], np.ones(one.is_object.sum(), np.float32))
@@ -72,12 +78,12 @@ class Search:
         sizes = given.xyxy[:, 2:] - given.xyxy[:, :2]
         self._log_sides = [np.log(sizes[given.class_id == number]).mean(axis=1) for number in range(classes)]
         self._shapes = window_shapes(sizes)
-        self._grids, self._is_whole = [], []
+        self._grids, self._is_whole, quota = [], [], -(-_TILES // len(images))
         for image, own in zip(images, self._given, strict=True):
             tiles = tiles_of(image.pyramid, self._shapes)
-            self._grids.append(WindowGrid(image.pyramid, _nearest(tiles, own.xyxy, _TILES // len(images)), threads))
-            self._is_whole.append(len(tiles) <= _TILES // len(images))
-        chosen = [rng.permutation(len(grid.xyxy))[: _ANYWHERE // len(images)] for grid in self._grids]
+            self._grids.append(WindowGrid(image.pyramid, _nearest(tiles, own.xyxy, quota), threads))
+            self._is_whole.append(len(tiles) <= quota)
+        chosen = [rng.permutation(len(grid.xyxy))[: -(-_ANYWHERE // len(images))] for grid in self._grids]
         self._anywhere = [grid.xyxy[own] for grid, own in zip(self._grids, chosen, strict=True)]
         self._coarse = Likeness(
             np.vstack([*map(WindowGrid.features, self._grids, chosen, strict=True)]), is_normalised=False
@@ -87,10 +93,10 @@ class Search:
         )
         self.found = [own.where(own.score < 0) for own in self._given]
 
-    def fit(self, rounds: int) -> Iterator[Step]:
+    def fit(self) -> Iterator[Step]:
         """Yield after each round. The search is usable after any."""
         adopted = self.found
-        for number in range(rounds):
+        for number in range(self._rounds):
             known = [Found.joined(pair) for pair in zip(self._given, adopted, strict=True)]
             count = sum(len(own.xyxy) for own in known)
             is_any_adopted = any(len(own.xyxy) for own in adopted)
@@ -141,12 +147,12 @@ class Search:
         samples = Samples(targets, oriented_offsets(offsets, orientations), is_near)
         anywhere = np.vstack([own.targets for own in map(self._labelled, self._anywhere, known, strict=True)])
         boxes = Positives(self._images, groups, [], tight=False)
-        fields, _ = boxes.augment(np.arange(count), _PATCH.object_box, _AUGMENTATION, rng)
+        fields, _ = boxes.augment(np.arange(count), self._patch.object_box, _AUGMENTATION, rng)
         turns = orientations, tilts(_TILT, count, rng)
         stretch(fields, xyxy, WINDOW_PATCH, *turns)
         self._coarse.fit(window_features(boxes.pyramids, fields, self._threads), samples, anywhere)
-        stretch(fields, xyxy, _PATCH, *turns)
-        self._fine.fit(_large_trunk().extract(boxes.pyramids, fields, self._threads), samples, anywhere)
+        stretch(fields, xyxy, self._patch, *turns)
+        self._fine.fit(self._trunk.extract(boxes.pyramids, fields, self._threads), samples, anywhere)
 
     def _labelled(self, xyxy: Boxes, known: Found) -> Samples:
         overlaps, (low, high) = iou(xyxy, known.xyxy), _TARGET_IOUS
@@ -179,12 +185,8 @@ class Search:
     def _features(self, image: AnnotatedImage, xyxy: Boxes) -> NDArray[np.int16]:
         fields = _core.new_augmentations(len(xyxy))
         fields["visible"][:, 2:] = image.pyramid.width, image.pyramid.height
-        stretch(fields, xyxy, _PATCH)
-        return _large_trunk().extract([image.pyramid], fields, self._threads)
-
-
-def _large_trunk() -> _core.Predictor:
-    return _core.Predictor(_PATCH, [bundled_trunks()["large"]])
+        stretch(fields, xyxy, self._patch)
+        return self._trunk.extract([image.pyramid], fields, self._threads)
 
 
 def _apart(found: Found, image: AnnotatedImage) -> Found:
@@ -198,7 +200,7 @@ def _apart(found: Found, image: AnnotatedImage) -> Found:
 def _nearest(tiles: Boxes, xyxy: Boxes, count: int) -> Boxes:
     """Return the tiles that lie nearest the boxes."""
     distances = np.full(len(tiles), np.inf)
-    for box in xyxy[:count]:
+    for box in xyxy[:_MOST_ANCHORS]:
         distances = np.minimum(
             distances, np.hypot(*np.maximum(tiles[:, :2] - box[2:], box[:2] - tiles[:, 2:]).clip(0).T)
         )
