@@ -31,7 +31,7 @@ def crowded(task: str, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A picture, its boxes, and the indexes of those at the quartiles of height."""
     boxes = defaultdict(list)
     for row in read_truth(DATA / "tasks" / task / "train.csv"):
-        if row["x1"]:
+        if row["x1"] and row["ignore"] != "1":
             boxes[row["source"]].append([float(row[edge]) for edge in EDGES])
     source = sorted(boxes, key=lambda name: -len(boxes[name]))[rank]
     xyxy = np.array(boxes[source], np.float32)

@@ -33,6 +33,12 @@ def test_an_object_is_kept_once_for_each_class():
     assert list(kept(whole, crosswise, end, whole, classes=[0, 0, 0, 1])) == [0, 3]
 
 
+def test_a_weak_box_between_two_sure_ones_is_dropped():
+    rows = (0, 0, 40, 40, 0), (62, 0, 40, 40, 0), (31, 0, 40, 40, 0)
+    assert list(kept(*rows, scores=[90, 80, 5])) == [0, 1]
+    assert list(kept(*rows, scores=[90, 80, 70])) == [0, 1, 2]
+
+
 def test_the_angle_lies_between_the_scanned_ones_and_ignores_a_half_turn():
     assert kept((0, 0, 30, 40, 0), (0, 0, 30, 40, 345), (0, 0, 30, 40, 180)) == {0: pytest.approx(-7.5)}
 

@@ -12,6 +12,8 @@ _POINTS = np.add.outer(*np.outer([1, 1j], np.linspace(-5 / 6, 5 / 6, 6))).ravel(
 # Boxes are of one object above this IoU, or above this share of the smaller one, or if their centres are this near,
 # in shares of the better one's half sides. The last is for a thin object that is also found crosswise.
 _IOU, _OF_SMALLER, _SAME_CENTRE = 0.3, 0.5, 0.4
+# A box is made of its neighbours' pieces if this share of it lies in boxes that score this many times as high.
+_BORROWED, _MUCH_SURER = 0.3, 5
 _VOTING_IOU, _VOTING_DEGREES = 0.3, 35  # Such boxes vote on an object's angle. Others are its symmetric poses.
 _VOTING_POWER = 0.4  # A vote counts as the box score to this power. Higher draws the angle to the nearest scanned one.
 
@@ -43,7 +45,7 @@ class TiltedBoxes(NamedTuple):
         """
         by_x, reach, area = np.argsort(self.centre.real), np.abs(self.halves), self.halves.real * self.halves.imag
         sorted_x, is_free, kept = self.centre.real[by_x], np.ones(len(reach), np.bool_), {}
-        longest = reach.max(initial=0)
+        longest, borrowed = reach.max(initial=0), np.zeros(len(reach))
         for index in range(count):
             if not is_free[index]:
                 continue
@@ -58,7 +60,8 @@ class TiltedBoxes(NamedTuple):
             both = inside * np.minimum(area[near], area[index])
             iou = both / (area[near] + area[index] - both)
             is_central = own._depth(others.centre[:, None])[:, 0] < _SAME_CENTRE
-            is_free[near[(iou > _IOU) | (inside > _OF_SMALLER) | is_central]] = False
+            borrowed[near] += both / area[near] * (box_score[near] * _MUCH_SURER < box_score[index])
+            is_free[near[(iou > _IOU) | (inside > _OF_SMALLER) | is_central | (borrowed[near] > _BORROWED)]] = False
             turns = signed_degrees(others.angle - own.angle)
             is_voter = (iou > _VOTING_IOU) & (np.abs(turns) < _VOTING_DEGREES)
             votes = box_score[near].clip(1e-20).astype(np.float64) ** _VOTING_POWER * is_voter

@@ -31,6 +31,8 @@ _MOST_CLASSES_ALONE = 3  # More cascades than this are slower than one shared ca
 _FEWEST_TO_JUDGE = 8  # With fewer held-out objects, a perfect result may be luck.
 # The refiner's boxes fit well enough for touching objects to keep both of theirs, so soft NMS does most of the work.
 _POSTPROCESSING = Postprocessing(BoxVoting(iou=0.5), Nms(iou=0.55, of_smaller=1, soft_penalty=1))
+# A refiner from a few examples also takes an object's end for an object, so boxes within a better one are dropped.
+_FEW_SHOT_POSTPROCESSING = _POSTPROCESSING._replace(nms=Nms(iou=0.55, of_smaller=0.85, soft_penalty=1))
 # Without held-out images, the working point lies at this logit. Lower finds more, with more false alarms.
 _PRIOR_LOGIT, _PRIOR_SLOPE = 0.5, 1.2
 _TEMPLATE_LOGIT = -0.5  # Real objects differ more from a cut-out than its copies do, and so score lower.
@@ -160,9 +162,8 @@ class _RefinedTraining:
         }
         header = conclude(run, self._settings, histories, self._settings.effort != "quick")
         calibrations = self._calibrate(matches, prior)
-        postprocessing = [
-            _POSTPROCESSING._replace(calibration=calibrations.get(class_id, prior)) for class_id in self.classes
-        ]
+        steps = _FEW_SHOT_POSTPROCESSING if run.is_few_shot else _POSTPROCESSING
+        postprocessing = [steps._replace(calibration=calibrations.get(class_id, prior)) for class_id in self.classes]
         refiner = Refiner(trainer.stages(), postprocessing, trainer.usual_prior)
         return RefinedDetector.joining(header, self._proposer, refiner)
 

@@ -120,12 +120,14 @@ def conclude(
             | ({"adopted": run.adopted[name]} if settings.partial else {"cut_out": True})
             for name, history in histories.items()
         }
-    elif diagnostics.may_lack_many_boxes(histories.values()) and (unboxed := unboxed_objects(run)):
-        diagnostics.warn_of_partial_labels(sum(map(len, unboxed.values())))
-        histories = {name: one | {"look_alikes": unboxed.get(name, [])} for name, one in histories.items()}
     else:
         for name, history in histories.items():
             diagnostics.warn_of_result(name, history, is_best_effort and not run.is_stopped)
+        if diagnostics.may_lack_many_boxes(histories.values()) and (unboxed := unboxed_objects(run)):
+            diagnostics.warn_of_partial_labels(sum(map(len, unboxed.values())))
+            histories = {
+                name: one | {"look_alikes": unboxed.get(name, one["look_alikes"])} for name, one in histories.items()
+            }
     header: dict[str, Any] = {
         "method": run.method,
         "classes": list(histories),

@@ -6,6 +6,7 @@ model selective enough to measure an angle, its jumbled parts, and bare patches 
 
 import math
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
@@ -23,11 +24,12 @@ from haarvest.datasets._storage import is_image_file
 from haarvest.errors import DataError
 
 _SCENES = FEWEST_TO_HOLD_OUT - 1  # An estimate from invented scenes would say nothing of real ones.
+_CROWDS = 2  # So many more scenes have only tilted copies.
 _CELLS = 7  # A scene has so many places along a side, each for one thing.
 _SMALLEST_SIDE, _LARGEST_SIDE, _MOST_ASPECT = 6, 80, 20  # A larger cut-out is reduced, since no stage sees more.
 _LEAST_CONTRAST = 2
 # These shares of the places hold the object, a tilted copy, its jumbled parts and a bare patch. The rest stay empty.
-_SHARES = (0.48, 0.15, 0.06, 0.14)
+_SHARES = (0.5, 0.1, 0.06, 0.14)
 _SCALE, _STRETCH = 0.3, 0.25  # A copy's size and aspect ratio vary by up to these, in their logs.
 _OWN_TILT, _WRONG_TILT = 7, 26  # The object is tilted up to the first, and a wrong copy by at least the second.
 _TINT = 0.5  # The log of a colour channel's gain has up to this deviation. More finds objects of other colours.
@@ -45,8 +47,10 @@ def template_scenes(template: Any, class_name: str | None, order: str, seed: int
     """Return labelled scenes of the cut-out. By default, its class is named after its file."""
     is_file = isinstance(template, str | os.PathLike)
     scenes = _SceneMaker(_cut_out(template, order), np.random.default_rng(seed))
-    examples = tuple(scenes.scene(number) for number in range(_SCENES))
-    return Dataset((class_name or (PurePath(template).stem if is_file else "object"),), examples)
+    examples = [scenes.scene(_SHARES, clutter) for clutter in np.linspace(0, 1, _SCENES).tolist()]
+    # In a crowd of tilted parts, pieces of neighbours line up to look like one.
+    examples += [scenes.scene((0, 1), 0) for _ in range(_CROWDS if len(scenes.wrong_tilts) else 0)]
+    return Dataset((class_name or (PurePath(template).stem if is_file else "object"),), tuple(examples))
 
 
 def _cut_out(template: Any, order: str) -> Image.Image:
@@ -101,23 +105,24 @@ class _SceneMaker:
             Image.fromarray((255 * one).astype(np.uint8)) for one in ([alpha] if self._is_transparent else masks)
         ]
         tilts = np.arange(_WRONG_TILT, 361 - _WRONG_TILT, 3)
-        self._wrong_tilts = tilts[[self._correlation(tilt) < _ALIKE for tilt in tilts]]
+        self.wrong_tilts = tilts[[self._correlation(tilt) < _ALIKE for tilt in tilts]]
 
-    def scene(self, number: int) -> Example:
+    def scene(self, shares: Sequence[float], clutter: float) -> Example:
+        """Return a scene whose places are shared out as in `_SHARES`."""
         rng, cell = self._rng, 0.6 * self._size + 0.65 * self._size.max()
         size = np.ceil((_CELLS + 0.5) * cell).astype(int)
-        scene, boxes, others = self._background(size, number / (_SCENES - 1)), [], []
+        scene, boxes, others = self._background(size, clutter), [], []
         elsewhere = self._background(2 * self._size, rng.random())
-        kinds = np.searchsorted(np.cumsum(_SHARES), rng.permutation(_CELLS**2) / _CELLS**2, side="right")
+        kinds = np.searchsorted(np.cumsum(shares), rng.permutation(_CELLS**2) / _CELLS**2, side="right")
         for place in np.argsort(-kinds, kind="stable"):  # The objects come last, so that nothing covers them.
             centre = (np.array(divmod(place, _CELLS)) + 0.75 + rng.uniform(-0.2, 0.2, 2)) * cell
             match kinds[place]:
                 case 0:
                     boxes.append(self._paste(scene, self._image, centre, rng.uniform(-_OWN_TILT, _OWN_TILT)))
-                case 1 if len(self._wrong_tilts):
+                case 1 if len(self.wrong_tilts):
                     # Small tilts and half turns are the hardest to tell, so they come most often.
-                    weights = 1 / (0.15 + np.sin(np.radians(self._wrong_tilts)) ** 2)
-                    tilt = rng.choice(self._wrong_tilts, p=weights / weights.sum())
+                    weights = 1 / (0.5 + np.sin(np.radians(self.wrong_tilts)) ** 2)
+                    tilt = rng.choice(self.wrong_tilts, p=weights / weights.sum())
                     others.append(self._paste(scene, self._image, centre, tilt))
                 case 2:
                     shift = (rng.uniform(0.3, 0.7, 2) * self._size[::-1]).astype(int)
@@ -132,9 +137,9 @@ class _SceneMaker:
                     )
         pixels = np.asarray(scene.convert("L") if self._is_grey else scene)
         return Example(
-            f"scene {number + 1}",
+            "a scene of the cut-out",
             pixels,
-            np.array(boxes, np.float32),
+            np.array(boxes, np.float32).reshape(-1, 4),
             np.zeros(len(boxes), np.intp),
             np.zeros(len(boxes), np.bool_),
             others=np.array(others, np.float32),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack, cast
 
 from PIL import Image
 
@@ -142,7 +142,7 @@ def train(
             dataset = template_scenes(data, _template_name(classes, own_settings.partial), order, seed)
             own_settings = replace(own_settings, mirror=bool(own_settings.mirror))
         else:
-            dataset = read_dataset(data, images, classes, order=order)
+            dataset = read_dataset(cast(Any, data), images, classes, order=order)
         if dataset.problems:
             warn("problems in the labels:\n  " + "\n  ".join(dataset.problems))
         if not any((~example.ignore).any() for example in dataset.examples):

@@ -22,7 +22,8 @@ from haarvest.errors import PictureError
 _MOST_LEARNED = 8  # Self-training uses so many images, or one for each class.
 _USEFUL_SIDE = 48  # An image is decoded with at least so many pixels along its smallest object.
 _MEAN_SIDE = 32
-_ALIKE, _FEWEST_ALIKE = 0.65, 3  # Labels seem partial if so many places reach this score, where a boxed object has 1.
+# Labels seem partial if more than so many places for each box reach this score, where a boxed object has 1.
+_ALIKE_PER_BOX, _ALIKE = 2, 0.65
 
 
 def complete_labels(run: Run, effort: str) -> None:
@@ -53,7 +54,7 @@ def complete_labels(run: Run, effort: str) -> None:
 
 
 def unboxed_objects(run: Run) -> dict[str, list[dict[str, Any]]]:
-    """List the places that look like each class, in a few images, if they outnumber the boxes there."""
+    """List the places that look like each class, in a few images, if they are many more than the boxes there."""
     if run.dataset.crops or run.is_stopped:
         return {}
     places: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -65,7 +66,7 @@ def unboxed_objects(run: Run) -> dict[str, list[dict[str, Any]]]:
         search = Search(images, len(run.dataset.classes), "quick", rng, run.threads)
         next(search.fit())
         found = [(image, own.where(own.score > _ALIKE)) for image, own in zip(images, search.found, strict=True)]
-        if sum(len(own.xyxy) for _, own in found) >= max(_FEWEST_ALIKE, sum(one.is_object.sum() for one in images)):
+        if sum(len(own.xyxy) - _ALIKE_PER_BOX * image.is_object.sum() for image, own in found) > 0:
             for image, own in found:
                 for xyxy, class_id in zip(own.xyxy, own.class_id, strict=True):
                     places[run.dataset.classes[class_id]].append(place_of(examples[image.example], image, xyxy))

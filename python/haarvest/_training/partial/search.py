@@ -22,7 +22,7 @@ from haarvest._training.trainer import Step
 
 _ROUNDS = {"quick": 2, "normal": 3, "high": 5}
 # Larger patches tell an object from its parts better, and cost their area.
-_PATCHES = {"quick": Patch.centred(32, 1.4), "normal": Patch.centred(40, 1.35), "high": Patch.centred(48, 1.35)}
+_PATCHES = {"quick": Patch.centred(32, 1.4), "normal": Patch.centred(32, 1.4), "high": Patch.centred(48, 1.3)}
 _TILES = 800  # Self-training looks at so many, nearest the given boxes. They also bound the memory of a search.
 _MOST_ANCHORS = 32  # Only so many of an image's boxes draw tiles to them.
 _ANYWHERE, _AROUND_GIVEN, _AROUND_ADOPTED = 2000, 1200, 600  # These count the samples.
@@ -31,11 +31,12 @@ _TARGET_IOUS = 0.3, 0.75  # A box's target rises from 0 to 1 between these.
 _TILT = 7
 _AUGMENTATION = Augmentation(gamma=0.2, min_contrast=0.6, blur=1, saturation=0.4, colour_cast=4)
 _WINDOW_SHARE = 0.25  # The small trunk's score has this share in the final one.
-# These lower the scores of boxes that are smaller, and larger, than any given one. The first is the higher, since
-# self-training drifts to small things, which are many and show little.
-_SIZE_PENALTIES = 1.5, 0.5
+# This lowers the score of a box whose size is unlike any given one. Without it, self-training drifts to small things,
+# which are many and show little.
+_SIZE_PENALTY = 1.0
 _ADOPTED, _UNSURE = 0.65, 0.5  # These are shares of a usual object's score.
 _LEAST_USUAL = 0.8  # Where all objects have a box, the best of the rest must not pass for a usual one.
+_EXTRA_ROUNDS, _SETTLED = 2, 3  # A large crowd gets more rounds, while they find this many boxes for each learned.
 _GROWTH = 3  # A round adopts at most so many boxes for each that it has learned from.
 
 
@@ -96,7 +97,7 @@ class Search:
     def fit(self) -> Iterator[Step]:
         """Yield after each round. The search is usable after any."""
         adopted = self.found
-        for number in range(self._rounds):
+        for number in range(self._rounds + _EXTRA_ROUNDS):
             known = [Found.joined(pair) for pair in zip(self._given, adopted, strict=True)]
             count = sum(len(own.xyxy) for own in known)
             is_any_adopted = any(len(own.xyxy) for own in adopted)
@@ -116,6 +117,8 @@ class Search:
             least = max(_ADOPTED, _kth_best(self._relative(found), _GROWTH * count))
             adopted = [own.where(self._relative(own) >= least) for own in self.found]
             yield Step(0.0)
+            if number + 1 >= self._rounds and np.sum(self._relative(found) >= _ADOPTED) <= _SETTLED * count:
+                break
 
     def unboxed(self, image: AnnotatedImage) -> tuple[Found, Found]:
         """Return the boxes that are taken for objects, and those that may be."""
@@ -176,7 +179,7 @@ class Search:
         scores = (1 - _WINDOW_SHARE) * scores + _WINDOW_SHARE * coarse
         log_sides = np.log(xyxy[:, 2:] - xyxy[:, :2]).mean(axis=1, keepdims=True)
         for class_id, given in enumerate(self._log_sides):
-            penalties = np.square(log_sides - given) * np.where(log_sides < given, *_SIZE_PENALTIES)
+            penalties = _SIZE_PENALTY * np.square(log_sides - given)
             scores[:, class_id] *= np.exp(-penalties.min(axis=1, initial=np.inf))
         xyxy = xyxy.clip(0, [image.pyramid.width, image.pyramid.height] * 2).astype(np.float32)
         found = Found(xyxy, scores.argmax(axis=1), scores.max(axis=1))
