@@ -18,6 +18,8 @@ from haarvest._methods import METHODS
 from haarvest._studio.label import Box, Label
 from haarvest._studio.learner import doubt
 from haarvest._studio.measuring import held_out
+from haarvest._studio.notices import in_plain_words
+from haarvest._training import diagnostics
 from helpers.studio_driver import label_first, until
 
 
@@ -213,6 +215,14 @@ def test_a_picture_from_elsewhere_is_added_once_and_replaces_none(rings, start):
     numbers = [server.ask("upload/picture?name=../image.png", one)["number"] for one in (first, second, first)]
     assert numbers == [6, 7, 6]
     assert {file.read_bytes() for file in (folder / "added").iterdir()} == {first, second}
+
+
+def test_trainings_warnings_are_shown_without_jargon():
+    with pytest.warns(hv.HaarvestWarning) as caught:
+        diagnostics.warn_of_result("ring", {"estimate": {"ap": 0.1, "objects": 50}, "look_alikes": []}, True)
+        diagnostics.warn_of_small_objects("ring", np.ones((3, 2)), 20)
+    shown = [in_plain_words(one.message) for one in caught]
+    assert len(shown) == 2 and not any(word in text for text in shown for word in ("AP", "held-out", "_"))
 
 
 def test_a_missing_folder_is_named(tmp_path):

@@ -1,6 +1,7 @@
 """Warnings and errors, as messages for the page."""
 
 import logging
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -33,6 +34,12 @@ def collecting(notices: list[Warning]) -> Iterator[None]:
         yield
     finally:
         _collected.reset(token)
+
+
+def in_plain_words(warning: Warning) -> str:
+    """Reword what is meant for programmers, since the page has neither options by name nor AP."""
+    text = str(warning).replace("lower min_size", "lower minimum size")
+    return re.sub(r"its AP on held-out pictures is \d\.\d+", "it did poorly on pictures that it had not learned", text)
 
 
 def message_of(error: BaseException) -> str:

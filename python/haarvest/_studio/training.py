@@ -14,7 +14,7 @@ from haarvest._methods import method_named
 from haarvest._studio.measuring import SecondModel, measure
 from haarvest._studio.mending import mistakes_to_mend
 from haarvest._studio.models import LATEST, Model, save
-from haarvest._studio.notices import collecting, message_of
+from haarvest._studio.notices import collecting, in_plain_words, message_of
 from haarvest._studio.previews import data_url
 from haarvest._studio.store import Store
 from haarvest._training.run import Round
@@ -73,7 +73,7 @@ class Training:
     def notices(self) -> list[str]:
         """Training's warnings, in the page's words. Objects that lack a box are shown as thumbnails instead."""
         shown = (one for one in self._warnings.copy() if self._are_crops or not isinstance(one, hv.UnlabelledWarning))
-        return [str(one).replace("lower min_size", "lower minimum size") for one in shown]
+        return list(map(in_plain_words, shown))
 
     def stop(self) -> None:
         self.is_stopping = self.stage != "done"
