@@ -160,7 +160,7 @@ class _RefinedTraining:
             }
             for class_id in self.classes
         }
-        header = conclude(run, self._settings, histories, self._settings.effort != "quick")
+        header = conclude(run, self._settings, histories, is_best_effort=True)
         calibrations = self._calibrate(matches, prior)
         steps = _FEW_SHOT_POSTPROCESSING if run.is_few_shot else _POSTPROCESSING
         postprocessing = [steps._replace(calibration=calibrations.get(class_id, prior)) for class_id in self.classes]
