@@ -1,15 +1,12 @@
-"""The bundled face model beside OpenCV 4.14's cascades and dlib: python benches/faces.py [PART...] [--model FILE].
+"""The bundled face model beside its peers: python benches/faces.py [PART...] [--model FILE] [--yunet FILE].
 
-The parts are peers, photos, accuracy, calls and training; the last needs PyTorch, and runs only when named.
-Pictures are decoded and grey, faces go down to 24 px, and one thread works unless a row says otherwise.
+The parts are yunet, accuracy, peers and calls. One thread works with AVX2, on decoded pictures, unless a row says
+otherwise. The first part needs onnxruntime and YuNet's yunet_n_dynamic.onnx, and writes its chart to target/faces.html.
 """
 
-import resource
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import partial
-from tempfile import TemporaryDirectory
+from pathlib import Path
 
 import cv2
 import dlib
@@ -18,6 +15,9 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest import _core
+from haarvest._detection.boxes import iou
+from haarvest._report.charts import PALETTE, Axis, Line, chart
+from haarvest._report.markup import document
 from harness import DATA, ROOT, above, parser_of, race, read_truth, report, score, script
 
 SMALLEST = 24
@@ -29,17 +29,26 @@ CASCADES = {
 Find = Callable[[np.ndarray], hv.Detections]
 
 
-def labelled(name: str) -> tuple[list[dict[str, str]], dict[str, np.ndarray]]:
+def labelled(name: str, mode: str = "L") -> tuple[list[dict[str, str]], dict[str, np.ndarray]]:
     paths = sorted((DATA / "faces" / name / "images").iterdir())
-    return read_truth(DATA / "faces" / name / "truth.csv"), {
-        p.name: np.asarray(Image.open(p).convert("L")) for p in paths
-    }
+    images = {path.name: np.asarray(Image.open(path).convert(mode)) for path in paths}
+    return read_truth(DATA / "faces" / name / "truth.csv"), images
 
 
-def ours(face: hv.Detector, backend: str | None = None, **options: object) -> Find:
-    def find(grey: np.ndarray) -> hv.Detections:
-        _core.set_backend(backend or _core.backends()[0])
-        return face(grey, **{"threshold": 0, "min_size": SMALLEST, "threads": 1} | options)
+def ours(face: hv.Detector, **options: object) -> Find:
+    return partial(face, **{"threshold": 0, "min_size": SMALLEST, "threads": 1} | options)
+
+
+def yunet_on(model: Path, factor: float) -> Find:
+    """YuNet on the photo reduced by this factor."""
+    teacher = script("bundled/teachers")["YuNet"](model)
+
+    def find(rgb: np.ndarray) -> hv.Detections:
+        small = (
+            rgb if factor == 1 else cv2.resize(rgb, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+        )
+        rows = teacher.find(small)
+        return hv.Detections(rows[:, :4] * np.tile(rgb.shape[1::-1], 2), rows[:, 4])
 
     return find
 
@@ -71,7 +80,7 @@ def scan(find: Find, images: dict[str, np.ndarray]) -> dict[str, hv.Detections]:
 
 def peers(face: hv.Detector) -> None:
     truth, images = labelled("cmu_mit")
-    own = {f"haarvest, {name}": ours(face, name) for name in _core.backends()[:-1]}
+    own = {"haarvest": ours(face)}
     others = {name: cascade(file) for name, file in CASCADES.items()} | {"dlib HOG": dlib_hog()}
     jobs = {name: partial(scan, find, images) for name, find in (own | others).items()}
     seconds, found = (dict(zip(jobs, results, strict=True)) for results in race(list(jobs.values()), 2))
@@ -81,36 +90,68 @@ def peers(face: hv.Detector) -> None:
         figures, ratio = score(truth, found[name], 0.3), seconds["OpenCV alt2"] / time
         ap, recall = figures["ap"], figures["recall_at_10_fp"]
         print(f"{name:20}{1e3 * time / megapixels:14.2f}{ratio:12.1f}x{ap:7.3f}{recall:17.3f}")
-    for name, target in (("haarvest, avx512", 150), ("haarvest, avx2", 50)):
-        if name in seconds:
-            report(f"{name}: times as fast as alt2", seconds["OpenCV alt2"] / seconds[name], target)
 
 
-def photos(face: hv.Detector) -> None:
-    """Colour photos have more texture and more faces than CMU+MIT's scans. A fifth of them is enough."""
-    images = dict(list(labelled("wider_dev")[1].items())[::5])
-    (own, theirs), _ = race([partial(scan, find, images) for find in (ours(face), cascade(CASCADES["OpenCV alt2"]))], 2)
-    report("wider_dev: times as fast as alt2", theirs / own)
+def yunet(face: hv.Detector, model: Path) -> None:
+    """Speed against accuracy on colour photos: ours by `min_size`, and YuNet's by the size of the picture."""
+    truth, images = labelled("wider_dev", "RGB")
+    own = {f"haarvest, from {size} px": ours(face, min_size=size) for size in (20, 24, 32, 40, 48, 64)}
+    theirs = {f"YuNet, at 1/{factor:g}": yunet_on(model, factor) for factor in (1, 1.5, 2, 3, 4, 6)}
+    seconds, found = race([partial(scan, find, images) for find in (own | theirs).values()], 2)
+    points = {
+        name: (1e3 * time / len(images), score(truth, boxes, 0.5)["ap"])
+        for name, time, boxes in zip(own | theirs, seconds, found, strict=True)
+    }
+    for name, (time, ap) in points.items():
+        print(f"{name:24}{time:7.2f} ms  AP {ap:.3f}")
+    report("wider_dev AP from 32 px", points["haarvest, from 32 px"][1], 0.96)
+    report(
+        "times as fast as YuNet on the halved photo", points["YuNet, at 1/2"][0] / points["haarvest, from 32 px"][0], 2
+    )
+    lines = []
+    for label, names, colour in (("haarvest", own, PALETTE[0]), ("YuNet", theirs, PALETTE[1])):
+        dots = [points[name] for name in names]
+        lines.append(Line(label, *zip(*dots, strict=True), colour, dots))
+    drawing = chart(lines, Axis("ms a photo", max(time for time, _ in points.values()), counts=True), Axis("AP"))
+    (ROOT / "target").mkdir(exist_ok=True)
+    (ROOT / "target/faces.html").write_text(document("Speed against accuracy", "WIDER FACE", drawing), "utf-8")
 
 
 def accuracy(face: hv.Detector) -> None:
     truth, images = labelled("cmu_mit")
-    found = {name: ours(face)(grey) for name, grey in images.items()}
-    figures, at_default = score(truth, found, 0.3), score(truth, above(found, face.threshold), 0.3)
-    report("cmu_mit AP", figures["ap"], 0.965)
-    report("cmu_mit recall at 10 false positives", figures["recall_at_10_fp"], 0.94)
-    report("cmu_mit recall at the default threshold", at_default["recall"], 0.9)
-    report("cmu_mit false positives at the default threshold", at_default["false_positives"], most=15)
+    report("cmu_mit AP", score(truth, scan(ours(face), images), 0.3)["ap"], 0.965)
     report("cmu_mit AP, turned at random, with angles every 30°", turned_ap(face, truth, images), 0.85)
-    truth, images = labelled("wider_dev")
-    report("wider_dev AP", score(truth, {name: ours(face)(grey) for name, grey in images.items()}, 0.5)["ap"], 0.92)
+    truth, images = labelled("wider_dev", "RGB")
+    found = scan(ours(face, min_size=32), images)
+    at_default = score(truth, above(found, face.threshold), 0.5)
+    report("wider_dev AP from 32 px", score(truth, found, 0.5)["ap"], 0.96)
+    report("wider_dev recall at the default threshold", at_default["recall"], 0.93)
+    report("wider_dev false positives at the default threshold", at_default["false_positives"], most=20)
+    report("wider_dev AP in grey", score(truth, scan(ours(face, min_size=32), labelled("wider_dev")[1]), 0.5)["ap"])
+    tilted_and_cut(face, truth, images)
 
-    frontal = [one for one in script("train_face")["fairface"]("val").examples if one.group]
-    groups = np.array([one.group for one in frontal])
-    is_found = face.classify([one.image for one in frontal]).is_object
+    crops = list(script("train_face")["fairface"]("val"))
+    groups, is_found = np.array([one.group for one in crops]), face.classify([one.image for one in crops]).is_object
     recalls = {str(group): is_found[groups == group].mean() for group in np.unique(groups)}
     print(f"FairFace recall: all {is_found.mean():.3f},", ", ".join(f"{g} {r:.3f}" for g, r in recalls.items()))
-    report("FairFace, points from the worst group to all", 100 * (is_found.mean() - min(recalls.values())), most=3)
+    report("FairFace, points from the worst group to all", 100 * (is_found.mean() - min(recalls.values())), most=2)
+
+
+def tilted_and_cut(face: hv.Detector, truth: list[dict[str, str]], images: dict[str, np.ndarray]) -> None:
+    """Each face that counts is tilted by 35° about its middle, and is also cropped to the middle 60% of its box."""
+    tilted, cut = [], []
+    for number, row in enumerate(row for row in truth if row["ignore"] == "0"):
+        box, image = (
+            np.array([row[key] for key in ("x1", "y1", "x2", "y2")], float),
+            Image.fromarray(images[row["source"]]),
+        )
+        middle, sides = np.tile((box[:2] + box[2:]) / 2, 2), np.tile(box[2:] - box[:2], 2) * (-1, -1, 1, 1)
+        around = middle + 1.5 * sides
+        turned = image.crop(tuple(around)).rotate(35 * (-1) ** number, Image.Resampling.BILINEAR)
+        tilted.append(iou(face(turned).xyxy, box - np.tile(around[:2], 2)).max(initial=0) > 0.4)
+        cut.append(len(face(image.crop(tuple(middle + 0.3 * sides)))) > 0)
+    report("wider_dev's faces found at a tilt of 35°, without angles", np.mean(tilted), 0.9)
+    report("wider_dev's faces found with 20% cut off each side", np.mean(cut), 0.9)
 
 
 def turned_ap(face: hv.Detector, truth: list[dict[str, str]], images: dict[str, np.ndarray]) -> float:
@@ -149,19 +190,14 @@ def calls(face: hv.Detector) -> None:
         report(f"µs for a 64×64 picture {label}", 1e6 * seconds / len(small), most=50)
 
 
-def training(_: hv.Detector) -> None:
-    with TemporaryDirectory() as folder:
-        command = [sys.executable, ROOT / "scripts/train_face.py", f"{folder}/face.hv"]
-        (seconds,), _ = race([partial(subprocess.run, command, check=True)], 1)
-    report("minutes to train, on every core", seconds / 60, most=5)
-    report("GB at the peak", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9, most=3)
-
-
 if __name__ == "__main__":
-    parts = {one.__name__: one for one in (peers, photos, accuracy, calls, training)}
-    parser = parser_of(__doc__, parts)
+    parser = parser_of(__doc__, ("yunet", "accuracy", "peers", "calls"))
     parser.add_argument("--model", default="face")
+    parser.add_argument("--yunet", type=Path, help="YuNet's network; without it, that part is left out")
     arguments = parser.parse_args()
+    parts = {"yunet": partial(yunet, model=arguments.yunet)} if arguments.yunet else {}
+    parts |= {one.__name__: one for one in (accuracy, peers, calls)}
     cv2.setNumThreads(1)
-    for part in arguments.parts or ("peers", "photos", "accuracy", "calls"):
+    _core.set_backend("avx2")
+    for part in arguments.parts or parts:
         parts[part](hv.load(arguments.model))

@@ -16,6 +16,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import haarvest as hv
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -34,6 +36,7 @@ for module in pkgutil.walk_packages(haarvest.__path__, "haarvest."):
 
 def script(name: str) -> dict[str, Any]:
     """The names that a file of scripts/ defines."""
+    sys.path.append(str(ROOT / "scripts"))
     return runpy.run_path(str(ROOT / "scripts" / f"{name}.py"))
 
 
@@ -50,6 +53,16 @@ def race(jobs: Sequence[Callable[[], Any]], repeats: int) -> tuple[list[float], 
 
 def seconds(job: Callable[..., Any], *arguments: Any, repeats: int = 3) -> float:
     return race([partial(job, *arguments)], repeats)[0][0]
+
+
+def yolo(path: Path) -> Callable[[], Any]:
+    """One pass of the bare network on one thread, with neither resizing nor NMS."""
+    import onnxruntime  # Only the benchmarks beside neural networks need it.
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    return partial(session.run, None, {"images": np.random.default_rng(0).random((1, 3, 480, 640), np.float32)})
 
 
 def folder_of(images: Sequence[Path], count: int) -> Path:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -63,7 +63,7 @@ def tested(name: str, detector: hv.Detector) -> Iterator[tuple[str, float, float
 @cache
 def trained(name: str, seed: int) -> tuple[float, hv.Detector]:
     (seconds,), (detector,) = race([partial(hv.train, OBJECTS / name / SETS[name][0], seed=seed, progress=False)], 1)
-    return seconds / len(detector.classes), detector
+    return seconds, detector
 
 
 @cache
@@ -71,13 +71,21 @@ def figures_of(name: str) -> np.ndarray:
     return np.mean([[row[1:] for row in tested(name, trained(name, seed)[1])] for seed in SEEDS], axis=0)
 
 
+def scan(detector: hv.Detector, photos: Iterable[np.ndarray], **options: float) -> None:
+    for photo in photos:
+        detector(photo, threads=1, **options)
+
+
 def accuracy() -> None:
     for name, (_, target) in SETS.items():
         for label, (ap, *_) in zip(trained(name, 0)[1].classes, figures_of(name), strict=True):
             report(f"{name}, {label}: AP", ap, target[label] if isinstance(target, dict) else target)
         report(f"{name}: F1 below the best threshold's", figures_of(name)[:, 1].mean(), most=0.03)
-        report(f"{name}: most seconds for a class", max(trained(name, seed)[0] for seed in SEEDS), most=2)
-    report("median seconds for a class", np.median([trained(n, s)[0] for n in SETS for s in SEEDS]), most=1)
+        alone = hv.train(OBJECTS / name / SETS[name][0], refine=False, progress=False)
+        photos, models = images_of(name).values(), [alone, *(trained(name, seed)[1] for seed in SEEDS)]
+        seconds, _ = race([partial(scan, model, photos) for model in models], 3)
+        report(f"{name}: time to detect, over that of cascades alone", np.mean(seconds[1:]) / seconds[0])
+    report("median seconds to train", np.median([trained(n, s)[0] for n in SETS for s in SEEDS]), most=5)
 
 
 def five_of(data: Dataset, class_id: int, seed: int) -> Dataset:
@@ -125,8 +133,8 @@ def speed() -> None:
         report(f"signs from {smallest:g} px: times as fast as dlib", theirs / own, 10)
     ten, photos = trained("road_signs", 0)[1], list(images_of("road_signs").values())
     models = [ten, *(hv.train(OBJECTS / "road_signs/data.yaml", classes=label) for label in ten.classes)]
-    seconds, _ = race([lambda m=model: [m(photo, min_size=24, threads=1) for photo in photos] for model in models], 5)
-    report("ten classes, times the mean single class", seconds[0] / np.mean(seconds[1:]), most=4)
+    seconds, _ = race([partial(scan, model, photos, min_size=24) for model in models], 5)
+    report("ten classes, times the mean single class", seconds[0] / np.mean(seconds[1:]), most=2)
 
 
 def memory() -> None:

@@ -1,6 +1,6 @@
 """The genetic algorithm beside random search with as many evaluations: python benches/search.py [ROUNDS].
 
-Each trains the face model with three seeds, and is timed and scored on CMU+MIT. It takes about five minutes.
+Each trains a cascade on Caltech's face crops with three seeds, and is timed and scored on CMU+MIT.
 """
 
 import sys
@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from faces import labelled, ours, scan
-from harness import race, report, score, script
+from harness import race, report, score
+from methods import train_on_faces
 
 POPULATION, GENERATIONS = 96, 48
 SEARCHES = {
@@ -19,10 +20,11 @@ SEARCHES = {
 
 
 if __name__ == "__main__":
-    train, (truth, pictures) = script("train_face")["train_cascade"], labelled("cmu_mit")
+    truth, pictures = labelled("cmu_mit")
     rounds, rows = int(sys.argv[1]) if sys.argv[1:] else 192, []
     for seed in range(3):
-        models = [train(seed, rounds=rounds, **search) for search in SEARCHES.values()]
+        train = partial(train_on_faces, "evolve", 1, None, refine=False, seed=seed, rounds=rounds)
+        models = [train(**search).detector for search in SEARCHES.values()]
         seconds, found = race([partial(scan, ours(model), pictures) for model in models], 5)
         figures = [score(truth, one, 0.3) for one in found]
         rows.append([(time, one["ap"], one["recall_at_10_fp"]) for time, one in zip(seconds, figures, strict=True)])

@@ -20,7 +20,7 @@ import numpy as np
 from PIL import Image
 
 import haarvest as hv
-from harness import DATA, parser_of, race, read_truth, score
+from harness import DATA, parser_of, race, read_truth, score, yolo
 
 TASKS = DATA / "tasks"
 TUNED_ON = ("aerial-cars", "apples", "aquarium", "cards", "frc-pieces", "rebar", "screws")
@@ -64,16 +64,6 @@ def measured(task: Path, split: str, effort: str, seed: int, peer: Callable[[], 
     error, each = abs(np.mean(estimates) - ap) if estimates else np.nan, own_time / len(images)
     ratio = peer_time / each if peer else np.nan
     return [ap, strict_ap, lost, error, 1000 * each, ratio, seconds, len(detector.to_bytes()) / 1e6]
-
-
-def yolo(path: Path) -> Callable[[], Any]:
-    """One pass of the bare network on one thread, with neither resizing nor NMS."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options)
-    return partial(session.run, None, {"images": np.random.default_rng(0).random((1, 3, 480, 640), np.float32)})
 
 
 def print_row(name: str, values: Any) -> None:

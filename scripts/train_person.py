@@ -1,59 +1,79 @@
-"""Train the bundled person model: python scripts/train_person.py [OUT] [SEED]."""
+"""Trains the bundled person model. docs/models.md has its card, and lists the repositories to clone into CLONES.
 
-import sys
+pip install --group models && python scripts/train_person.py CLONES
+"""
+
 import zipfile
-import zlib
+from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from PIL import Image
 
-import haarvest as hv
-from haarvest.datasets import Dataset, Example
+from bundled import photos
+from bundled.pipeline import Recipe, main
+from bundled.scenes import Scene
+from bundled.teachers import detr_people, labelled_by
+from haarvest._detection.postprocessing import Nms
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = ROOT.parent / "shared" / "data"
-CROP = (64, 128)
+SURE = 0.9  # A person that DETR is less sure of is ignored.
+SHORTEST, LEAST_ASPECT = 40, 1.7  # So is one who is shorter in pixels, or whose box is too squat for a whole body.
+MOST_HARD_HATS = 1200  # More would add little but the time that DETR takes.
+GREY_SHARE = 0.15
 PERSON_IN_CROP = (0.205, 0.12, 0.795, 0.88)
-SETTINGS = {"box": PERSON_IN_CROP, "window": 64, "mirror": True}
-HELD_OUT = 8  # One photo in this many is kept for scoring.
-BODY = 0.9  # A background with a detection this confident is taken to show a person.
+CROP_WEIGHT = 2  # INRIA's crops are of people who walk in streets, as few of the scenes' are.
 
 
-def is_held_out(name: str) -> bool:
-    """Crops of one photo, and their mirror images, differ only in a last letter. They stay together."""
-    return zlib.crc32(PurePath(name).stem.rstrip("abcdefghijklmnopqrstuvwxyz").encode()) % HELD_OUT == 0
+def shows_whole_bodies(photo: photos.Photo) -> bool:
+    """Tell by the sizes of the published heads, so that DETR's time goes to photos that are worth it."""
+    heads = photo.published_boxes()
+    return len(heads) >= 2 and 0.05 < np.median(heads[:, 3] - heads[:, 1]) < 0.12
 
 
-def inria(held_out: bool) -> Dataset:
-    """One of each pair of mirror images. Training mirrors by itself, and must not check on what it has learned."""
-    whole = np.array([[0, 0, *CROP]], np.float32), np.zeros(1, np.intp), np.zeros(1, bool)
-    examples: list[Example] = []
-    with zipfile.ZipFile(DATA / "people" / "inria_crops.zip") as archive:
-        for name in (name for name in sorted(archive.namelist()) if is_held_out(name) == held_out):
-            pixels = np.asarray(Image.open(archive.open(name)))
-            if not any(np.abs(pixels[:, ::-1].astype(int) - one.image).mean() < 6 for one in examples[-26:]):
-                examples.append(Example(name, pixels, *whole * name.startswith("true/"), size=CROP))
-    return Dataset(("person",), tuple(examples), crops=True)
+def scene_photos(clones: Path, work: Path, share: float) -> Iterator[Scene]:
+    """Yield Person-Tracker's photos with its own boxes, and others with DETR's."""
+    own = photos.photos_of(clones, photos.PERSON_TRACKER, share)
+    labels = [np.insert(photo.published_boxes(), 4, 1, axis=1) for photo in own]
+    others = photos.photos_of(clones, photos.CLOTHING, share / 3)
+    others += [*filter(shows_whole_bodies, photos.photos_of(clones, photos.HARD_HATS, share))][:MOST_HARD_HATS]
+    for photo, people in zip(own + others, labels + labelled_by(detr_people, others, work / "detr.jsonl"), strict=True):
+        scene = Scene.labelled(photo.open(), people, SURE, photo.is_set_aside)
+        width, height = scene.sizes.T
+        yield scene.ignoring((height < SHORTEST) | (height < LEAST_ASPECT * width))
 
 
-def backgrounds(held_out: bool) -> list[Path]:
-    return [path for path in sorted((DATA / "backgrounds").glob("*.jpg")) if is_held_out(path.name) == held_out]
+def inria(share: float = 1) -> Iterator[Scene]:
+    """Yield INRIA's crops. Those of one photo differ only in a last letter, and are set aside together."""
+    with zipfile.ZipFile(photos.DATA / "people" / "inria_crops.zip") as archive:
+        for name in sorted(archive.namelist())[:: round(1 / share)]:
+            image = Image.open(archive.open(name)).convert("L")
+            scene = Scene.empty(image, photos.is_set_aside(PurePath(name).stem.rstrip("abcdefghijklmnopqrstuvwxyz")))
+            box = np.array([PERSON_IN_CROP], np.float32) * np.array(image.size * 2, np.float32)
+            yield (
+                scene._replace(xyxy=box, ignore=np.zeros(1, bool), weight=CROP_WEIGHT)
+                if name.startswith("true/")
+                else scene
+            )
 
 
-def train_person(seed: int = 0, **settings: Any) -> hv.Detector:
-    people, clean = inria(held_out=False), backgrounds(held_out=False)
-    # The backgrounds hold some bodies. A model that has seen one half of them finds those of the other.
-    halves, clean = (clean[::2], clean[1::2]), []
-    for seen, other in (halves, halves[::-1]):
-        scout = hv.train(people, negatives=seen, seed=seed, rounds=256, **SETTINGS)
-        clean += [
-            path for path, one in zip(other, scout.batch(other, threshold=BODY), strict=True) if not one.detections
-        ]
-    return hv.train(people, negatives=sorted(clean), seed=seed, **SETTINGS | {"rounds": 1024} | settings)
+def make_scenes(clones: Path, work: Path, share: float, rng: Generator) -> list[Scene]:
+    scenes = [one.in_grey() if rng.random() < GREY_SHARE else one for one in scene_photos(clones, work, share)]
+    backgrounds = [Scene.empty(photo.open(), photo.is_set_aside).in_grey() for photo in photos.backgrounds(share)]
+    # The backgrounds hold some bodies, which a few labels would not excuse in a calibration.
+    learned = [scene for scene in backgrounds if not scene.is_set_aside]
+    crops = [one.pasted_on(learned[rng.integers(len(learned))].image, 24, rng) for one in inria(share)]
+    return scenes + learned + crops
 
+
+RECIPE = Recipe(
+    "person",
+    make_scenes,
+    cascade={"window": 26, "min_size": 20, "coarse": True, "rounds": 128, "mirror": True},
+    contexts=(1.3, 1.4, 1.4),
+    least_logits=(-2, -2),
+    nms=Nms(iou=0.5, of_smaller=0.9, soft_penalty=0.5),
+)
 
 if __name__ == "__main__":
-    out = sys.argv[1] if sys.argv[1:] else ROOT / "python" / "haarvest" / "_detection" / "bundled" / "person.hv"
-    train_person(int(sys.argv[2]) if sys.argv[2:] else 0).save(out)
+    main(RECIPE, __doc__)

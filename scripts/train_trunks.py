@@ -13,16 +13,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from haarvest._refiner import trunks as bundled
+from bundled.networks import Trunk
+from haarvest._refiner import trunks as shipped
 from trunk.losses import Heads
-from trunk.networks import Trunk, large_trunk, load_teacher, planes_of, small_trunk, teacher_features
+from trunk.networks import large_trunk, load_teacher, planes_of, small_trunk, teacher_features
 from trunk.samples import Samples, make_samples
 
 BATCH = 96
 CROPS_PER_PHOTO, MADE_UP_PER_PHOTO = 4, 3
-STEPS = 4000
+STEPS = 12_000
 # These are for the small trunk, the large one and their heads. The large one starts from what the teacher knows.
-LEARNING_RATES = [5e-3, 1e-3, 3e-3, 3e-3]
+LEARNING_RATES = [5e-3, 2e-3, 3e-3, 3e-3]
 
 
 def photos_in(folders: list[Path], most: int, rng: np.random.Generator) -> list[Path]:
@@ -69,10 +70,10 @@ def train(trunks: list[Trunk], samples: Samples, patches: Tensor, taught: Tensor
     for step in range(1, steps + 1):
         chosen = torch.randint(len(taught), (BATCH,))
         planes = planes_of(with_other_tones(patches[chosen].float()))
-        sizes = {size.shape[-1]: size for size in (planes, halved(planes))}
         colours = functional.avg_pool2d(halved(halved(planes)), 2)
         targets = (colours, taught[chosen].float(), offsets[chosen], masks[chosen] / 255, is_made_up[chosen])
-        features = [trunk(sizes[trunk.side].contiguous(memory_format=torch.channels_last)) for trunk in trunks]
+        inputs = (one.contiguous(memory_format=torch.channels_last) for one in (halved(planes), planes))
+        features = [torch.cat(trunk(own), 1) for trunk, own in zip(trunks, inputs, strict=True)]
         losses = torch.stack([head(own, *targets) for head, own in zip(heads, features, strict=True)])
         optimiser.zero_grad()
         losses.sum().backward()
@@ -94,7 +95,7 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--photos", type=int, default=3500, help="the most to take from a folder")
     parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--out", type=Path, default=bundled.PATH)
+    parser.add_argument("--out", type=Path, default=shipped.PATH)
     options, rng = parser.parse_args(), np.random.default_rng(0)
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
@@ -103,7 +104,7 @@ def main() -> None:
     patches, taught = prepared(samples, teacher)
     trunks = {"small": small_trunk(), "large": large_trunk(teacher)}
     train(list(trunks.values()), samples, patches, taught, options.steps)
-    options.out.write_bytes(bundled.packed({name: trunk.quantised() for name, trunk in trunks.items()}))
+    options.out.write_bytes(shipped.packed({name: trunk.quantised() for name, trunk in trunks.items()}))
 
 
 if __name__ == "__main__":

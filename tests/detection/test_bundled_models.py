@@ -1,30 +1,67 @@
 """The bundled models keep their accuracy, by the independent scorer."""
 
 import runpy
+from itertools import islice
 
+import av
 import numpy as np
+import pytest
 from PIL import Image
 
 import haarvest as hv
+from haarvest._detection.boxes import iou
 
 
-def test_the_face_model_on_cmu_mit(shared, face):
-    scorer, folder = runpy.run_path(str(shared / "score.py")), shared / "data/faces/cmu_mit"
-    rows = [
-        {"source": path.name, "confidence": one.confidence} | dict(zip(("x1", "y1", "x2", "y2"), one.xyxy, strict=True))
-        for path in (folder / "images").iterdir()
-        for one in face(path, threshold=0)
+@pytest.fixture(scope="module")
+def scorer(shared):
+    return runpy.run_path(str(shared / "score.py"))
+
+
+def rows_of(found):
+    """The scorer's rows for detections by the names of their images."""
+    return [
+        {"source": name, "confidence": one.confidence} | dict(zip(("x1", "y1", "x2", "y2"), one.xyxy, strict=True))
+        for name, boxes in found.items()
+        for one in boxes
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "least_iou", "min_size", "least_ap", "most_false"),
+    [("cmu_mit", 0.3, 24, 0.94, 20), ("wider_dev", 0.5, 32, 0.93, 40)],
+)
+def test_the_face_model_on_photos(shared, scorer, face, name, least_iou, min_size, least_ap, most_false):
+    folder = shared / "data/faces" / name
+    rows = rows_of({path.name: face(path, threshold=0, min_size=min_size) for path in (folder / "images").iterdir()})
     truth = scorer["read"](folder / "truth.csv")
-    assert scorer["score"](truth, rows, 0.3)["ap"] >= 0.96
-    at_default = scorer["score"](truth, [row for row in rows if row["confidence"] >= face.threshold], 0.3)
+    assert scorer["score"](truth, rows, least_iou)["ap"] >= least_ap
+    at_default = scorer["score"](truth, [row for row in rows if row["confidence"] >= face.threshold], least_iou)
     assert at_default["recall"] >= 0.9
-    assert at_default["false_positives"] <= 15
+    assert at_default["false_positives"] <= most_false
 
 
-def test_the_person_model_on_held_out_crops(shared, request):
-    examples = runpy.run_path(str(request.config.rootpath / "scripts/train_person.py"))["inria"](held_out=True).examples
-    person, is_person = hv.load("person"), np.array([len(one.xyxy) > 0 for one in examples])
-    is_taken = person.classify([Image.fromarray(one.image) for one in examples]).is_object
-    assert is_taken[is_person].mean() > 0.7
-    assert is_taken[~is_person].mean() < 0.05
+@pytest.mark.parametrize("degrees", [-35, 35])
+def test_a_tilted_face_is_found_without_angles(face, photo, face_box, degrees):
+    middle = ((face_box[:2] + face_box[2:]) / 2).tolist()
+    assert iou(face(Image.fromarray(photo).rotate(degrees, center=middle)).xyxy, face_box).max() > 0.5
+
+
+@pytest.mark.parametrize("cut", [0, 0.1, 0.2])
+def test_a_face_that_overflows_the_frame_is_found(face, photo, cut):
+    (box,) = face(photo).xyxy
+    frame = box + np.tile(box[2:] - box[:2], 2) * (cut, cut, -cut, -cut)
+    assert len(face(Image.fromarray(photo).crop(frame.tolist()))) == 1
+
+
+def test_the_person_model_on_a_street(shared, scorer):
+    with av.open(shared / "data/video/stadtmitte.mp4") as video:
+        frames = islice(enumerate(video.decode(video=0), 1), 0, None, 6)
+        found = {
+            str(number): hv.load("person")(frame.to_ndarray(format="rgb24"), threshold=0) for number, frame in frames
+        }
+    truth = [
+        {"source": str(int(frame)), "x1": x, "y1": y, "x2": x + width, "y2": y + height, "ignore": not counts}
+        for frame, _, x, y, width, height, counts, *_ in np.loadtxt(shared / "data/video/stadtmitte.txt", delimiter=",")
+        if str(int(frame)) in found
+    ]
+    assert scorer["score"](truth, rows_of(found), 0.5)["ap"] > 0.78

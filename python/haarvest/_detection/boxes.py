@@ -38,9 +38,9 @@ def nms(xyxy: ArrayLike, scores: NDArray[np.floating], most_iou: float, of_small
 def paired_iou(a: ArrayLike, b: ArrayLike, crowd: ArrayLike = False) -> NDArray[np.float64]:
     """Return the IoU of boxes paired by broadcasting. Where `b` is a crowd, it is the share of `a` inside it."""
     first, second = np.asarray(a, np.float64), np.asarray(b, np.float64)
-    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
-    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
-    both = width.clip(0) * height.clip(0)
+    left, top = (np.maximum(first[..., edge], second[..., edge]) for edge in (0, 1))
+    right, bottom = (np.minimum(first[..., edge], second[..., edge]) for edge in (2, 3))
+    both = (right - left).clip(0) * (bottom - top).clip(0)
     whole = np.where(crowd, area(first), area(first) + area(second) - both)
     overlap: NDArray[np.float64] = np.divide(both, whole, out=np.zeros_like(both), where=whole > 0)
     return overlap

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -135,7 +136,7 @@ class Detector(ABC):
     @property
     def _detail(self) -> float:
         """The pixels along an object's shorter side that the model makes use of. No image is reduced further."""
-        return max(map(min, self.object_sizes))
+        return math.inf if self.uses_colour else max(map(min, self.object_sizes))
 
     def facts(self) -> dict[str, str]:
         """Describe the model in words.
@@ -209,7 +210,7 @@ class Detector(ABC):
         max_shrink = 1.0
         if min_size is not None or max_size is not None:
             min_size, max_size = options.size_limits(min_size, max_size, max(map(min, self.object_sizes)))
-            if min_size and region is None and not self.uses_colour:
+            if min_size and region is None:
                 max_shrink = min_size / self._detail
         decoded = read_image(image, order, grey=not self.uses_colour, max_shrink=max_shrink)
         pixels, shrink = decoded.pixels, decoded.shrink
@@ -235,7 +236,7 @@ class Detector(ABC):
         if region is not None:
             xyxy = xyxy + np.array((left, top, left, top), np.float32)
         limits = np.array((left, top, left, top, right, bottom, right, bottom), np.float32)
-        unclipped, xyxy = xyxy, np.minimum(np.maximum(xyxy, limits[:4]), limits[4:])
+        unclipped, xyxy = xyxy, xyxy.clip(limits[:4], limits[4:])
         if decoded.own_orientation != UPRIGHT:
             xyxy = decoded.own_orientation.undo(xyxy, decoded.width, decoded.height)
         found = Detections._of_rows(xyxy, rows, self.classes)
@@ -323,7 +324,8 @@ class Detector(ABC):
         rows = self._windows(decoded.pixels, None, None, thread_count(threads))
         rows = rows[np.argsort(rows["confidence"])]
         near, far = np.hsplit(rows["xyxy"], 2)
-        centres, reach = (near + far) / 2, np.maximum((far - near) * _WINDOW_REACH, 1)
+        centres: NDArray[np.float32] = (near + far) / 2
+        reach: NDArray[np.float32] = ((far - near) * _WINDOW_REACH).clip(1)
         patches = np.hstack([centres - reach, centres + reach]).round().clip(0).astype(int)
         scores = np.zeros((decoded.height, decoded.width), np.float32)
         for (x1, y1, x2, y2), confidence in zip(patches.tolist(), rows["confidence"].tolist(), strict=True):

@@ -45,7 +45,7 @@ def find_at_angles(
     order = np.argsort(-rows["confidence"], kind="stable")
     centre, halves = rows["xyxy"] @ [0.5, 0.5j, 0.5, 0.5j], np.vstack(sizes) @ [0.5, 0.5j]
     rows, boxes = rows[order], TiltedBoxes(centre, halves, np.array(tilts, np.float64)).at(order)
-    kept = boxes.distinct(rows["box_score"], rows["class_id"], np.count_nonzero(rows["confidence"] >= threshold))
+    kept = boxes.distinct(rows["box_score"], rows["class_id"], int((rows["confidence"] >= threshold).sum()))
     return rows[[*kept]], boxes.at([*kept])._replace(angle=signed_degrees(np.array([*kept.values()], np.float64)))
 
 
@@ -63,7 +63,7 @@ def _pieces(pixels: Pixels, tilt: float) -> Iterator[tuple[Pixels, tuple[int, in
             left, top, right, bottom = max(x - overlap, 0), max(y - overlap, 0), x + step, y + step
             piece = pixels[top : bottom + overlap, left : right + overlap]
             first, last = np.array([x, y]) - slack, np.array([right, bottom]) + slack
-            yield piece, (left, top), np.hstack([np.maximum(first, 0), np.minimum(last, (width, height))])
+            yield piece, (left, top), np.hstack([first.clip(0), last.clip(max=(width, height))])
 
 
 def _inverse_rotation(angle: float) -> NDArray[np.float64]:

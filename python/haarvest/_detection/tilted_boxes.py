@@ -82,7 +82,7 @@ class TiltedBoxes(NamedTuple):
         return depth
 
 
-def signed_degrees(angle: NDArray[np.floating]) -> NDArray[np.floating]:
+def signed_degrees(angle: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the same angles above -180 and up to 180."""
     return 180 - (180 - angle) % 360
 

@@ -17,9 +17,10 @@ def export_crops(store: Store, class_name: str) -> str:
     store.is_open.wait()
     labels, folder = sorted(store.finished().items()), store.folder
     own = {name: [b.xyxy for b in label.boxes if b.name == class_name and not b.ignore] for name, label in labels}
-    every = np.array([xyxy for boxes in own.values() for xyxy in boxes])
+    every = np.array([xyxy for boxes in own.values() for xyxy in boxes], np.float64)
     if not len(every):
         raise DataError(f"no finished picture has a box of the class {class_name}")
+    every_size = every[:, 2:] - every[:, :2]
     rng, counts, skipped = np.random.default_rng(0), {"true": 0, "false": 0}, []
     with folder.new_export("crops") as (draft, top):
         for name, label in labels:
@@ -28,7 +29,7 @@ def export_crops(store: Store, class_name: str) -> str:
             except PictureError:
                 skipped.append(name)
                 continue
-            sizes = rng.choice(every[:, 2:] - every[:, :2], _TRIES)
+            sizes = rng.choice(every_size, _TRIES)
             sizes = sizes[(sizes <= image.size).all(axis=1)]
             corners = rng.random(sizes.shape) * (image.size - sizes)
             patches = np.hstack([corners, corners + sizes])

@@ -105,7 +105,7 @@ class _SceneMaker:
             Image.fromarray((255 * one).astype(np.uint8)) for one in ([alpha] if self._is_transparent else masks)
         ]
         tilts = np.arange(_WRONG_TILT, 361 - _WRONG_TILT, 3)
-        self.wrong_tilts = tilts[[self._correlation(tilt) < _ALIKE for tilt in tilts]]
+        self.wrong_tilts = tilts[[self._correlation(tilt) < _ALIKE for tilt in tilts.tolist()]]
 
     def scene(self, shares: Sequence[float], clutter: float) -> Example:
         """Return a scene whose places are shared out as in `_SHARES`."""

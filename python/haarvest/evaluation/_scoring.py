@@ -30,7 +30,8 @@ def score_boxes(
     truth, true_class, ignore, truth_in = _concatenated(examples, "xyxy", "class_id", "ignore")
     crowd = np.zeros(len(truth), bool)
     starts = np.searchsorted(truth_in, np.arange(len(examples)))
-    crowd[np.concatenate([start + example.crowds for start, example in zip(starts, examples, strict=True)])] = True
+    for start, example in zip(starts, examples, strict=True):
+        crowd[start + example.crowds] = True
 
     per_class, pooled = {}, []
     hits: list[Boxes] = []
@@ -38,7 +39,7 @@ def score_boxes(
     alarms: list[Boxes] = []
     for number, (detector_class, data_class) in enumerate(scored.items()):
         in_class = np.flatnonzero(found_class == detector_class)
-        boxes = np.flatnonzero((true_class == -1) | (true_class == (-1 if data_class is None else data_class)))
+        boxes = np.flatnonzero(np.isin(true_class, (-1, -1 if data_class is None else data_class)))
         scores, objects = confidence[in_class], int((~ignore[boxes]).sum())
         outcome, *by_overlap = metrics.match(
             found[in_class],
@@ -54,14 +55,15 @@ def score_boxes(
         pooled.append((scores[outcome != EXCUSED], outcome[outcome != EXCUSED] >= 0))
         ap, curve = metrics.average_precision(scores, outcome, objects), Curve.of(*pooled[-1], objects)
         is_kept = (scores >= threshold) & (outcome != EXCUSED)
-        in_images = truth_in[boxes[~ignore[boxes]]], found_in[in_class[is_kept]]
+        counts_as_object = ~ignore[boxes]
+        in_images = truth_in[boxes][counts_as_object], found_in[in_class][is_kept]
         counts = np.stack([np.bincount(images, minlength=len(examples)) for images in in_images], axis=1)
         per_class[names[detector_class]] = Figures(
             ap=ap, coco_ap50=coco[0], coco_ap=float(np.mean(coco)), threshold=threshold, curve=curve, counts=counts
         )
         best = np.full(len(boxes), -1, np.float32)
         best[outcome[outcome >= 0]] = scores[outcome >= 0]
-        is_missed = ~ignore[boxes] & (best < threshold)
+        is_missed = counts_as_object & (best < threshold)
         missed = boxes[is_missed]
         misses.append(Boxes(truth[missed], best[is_missed].clip(0), truth_in[missed], np.full(len(missed), number)))
         for kind, rows in ((hits, in_class[is_kept & (outcome >= 0)]), (alarms, in_class[is_kept & (outcome < 0)])):

@@ -49,7 +49,8 @@ def _channels(x: Floats, y: Floats) -> Floats:
     turns = (x, y, -x, -y, x)
     for quarter, size in enumerate((size_y, size_x, size_y, size_x)):
         np.subtract(turns[quarter], size, out=split[:, 2 * quarter])
-        np.multiply(np.minimum(*turns[quarter : quarter + 2]), np.float32(2**0.5), out=split[:, 2 * quarter + 1])
+        smaller = np.minimum(turns[quarter], turns[quarter + 1])
+        np.multiply(smaller, np.float32(2**0.5), out=split[:, 2 * quarter + 1])
     return np.maximum(split, 0, out=split)
 
 

@@ -117,8 +117,8 @@ def symmetric_gradients(inner: Patches) -> Floats:
     """Add the two halves of each inner face's coarse gradients. The result has the shape (faces, shifts, length)."""
     edges = _gradients.edges(inner)
     coarse = np.stack([_gradients.coarse(edges, down=shift) for shift in _SHIFTS], axis=1)
-    cells = (coarse + coarse[..., _gradients.MIRROR]).reshape(-1, *_gradients.COARSE_SHAPE)
-    cells = cells[:, :, 1:-1, 1 : 1 + _CELLS[1]]
+    mirrored = coarse.take(_gradients.MIRROR, axis=-1)
+    cells = (coarse + mirrored).reshape(-1, *_gradients.COARSE_SHAPE)[:, :, 1:-1, 1 : 1 + _CELLS[1]]
     return normalized((cells - cells.mean(axis=1, keepdims=True)).reshape(len(inner), len(_SHIFTS), -1))
 
 

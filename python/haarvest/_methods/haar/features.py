@@ -17,8 +17,9 @@ _SIGNS_OF_CELLS = {1: (1,), 2: (1, -1), 3: (-1, 1, -1)}
 def in_pixels(fractions: NDArray[np.floating], size: tuple[int, int]) -> Features:
     """Convert rows of a kind's index, x, y, width and height in fractions of the window, and a sign."""
     cells, window = _CELLS[fractions[..., 0].astype(np.intp)], np.array(size)
-    cell_size = np.minimum(np.maximum(np.rint(fractions[..., 3:5] * window / cells), 1), window // cells)
-    corner = np.minimum(np.rint(fractions[..., 1:3] * window), window - cell_size * cells)
+    wanted = (fractions[..., 3:5] * window / cells).round()
+    cell_size = wanted.clip(1, window // cells)
+    corner = (fractions[..., 1:3] * window).round().clip(max=window - cell_size * cells)
     return np.concatenate([cells, corner, cell_size, fractions[..., 5:]], axis=-1).astype(np.int16)
 
 

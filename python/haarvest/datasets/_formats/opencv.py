@@ -69,7 +69,8 @@ def read_vec(files: DatasetFiles, file: str) -> list[Entry]:
     if not widths:
         raise DataError(f"{file}: its samples of {area} pixels make no usable rectangle")
     some = samples[:200].astype(np.int16)
-    width = min(widths, key=lambda w: (np.abs(some[:, w:] - some[:, :-w]).mean(), abs(w * w - area)))
+    differences = {w: float(abs(some[:, w:] - some[:, :-w]).mean()) for w in widths}
+    width = min(widths, key=lambda w: (differences[w], abs(w * w - area)))
     split = files.split_of_file(file)
     entries = [crop_entry(f"{file}#{n}", split) for n in range(1, count + 1)]
     for entry, sample in zip(entries, samples, strict=True):

@@ -1,0 +1,1 @@
+"""What the scripts that train the bundled face and person models share."""
