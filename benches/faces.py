@@ -130,7 +130,7 @@ def accuracy(face: hv.Detector) -> None:
     report("wider_dev AP in grey", score(truth, scan(ours(face, min_size=32), labelled("wider_dev")[1]), 0.5)["ap"])
     tilted_and_cut(face, truth, images)
 
-    crops = list(script("train_face")["fairface"]("val"))
+    crops = list(script("train_face_wild")["fairface"]("val"))
     groups, is_found = np.array([one.group for one in crops]), face.classify([one.image for one in crops]).is_object
     recalls = {str(group): is_found[groups == group].mean() for group in np.unique(groups)}
     print(f"FairFace recall: all {is_found.mean():.3f},", ", ".join(f"{g} {r:.3f}" for g, r in recalls.items()))

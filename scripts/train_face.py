@@ -1,114 +1,97 @@
-"""Trains the bundled face model. docs/models.md has its card, and lists the repositories to clone into CLONES.
-
-pip install --group models && python scripts/train_face.py CLONES
-"""
+"""Train the bundled face model: python scripts/train_face.py [OUT] [SEED]. It needs PyTorch."""
 
 import csv
+import sys
 import zipfile
-from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from PIL import Image
 
-from bundled import photos
-from bundled.pipeline import Recipe, main
-from bundled.scenes import Scene
-from bundled.teachers import YUNET, YuNet, labelled_by
-from haarvest._detection.boxes import iou
-from haarvest._detection.postprocessing import Nms
+import haarvest as hv
+from haarvest.datasets import Dataset, Example, read_backgrounds
 
-SOURCES = (photos.MASKS, photos.PROFESSIONS, photos.HARD_HATS, photos.CLOTHING, photos.PERSON_TRACKER)
-SURE, SMALLEST = 0.7, 15  # A face that YuNet is less sure of, or that is narrower in pixels, is ignored.
-TILTED_SHARE, MOST_TILT = 0.35, 40
-GREY_SHARE = 0.2
-CROP, CROP_MARGIN = 64, 20
-PASTED_SHARE, CROP_WEIGHT = 0.5, 0.5  # FairFace has more faces than the scenes, but shows nothing around them.
-CUT_OFF_SHARE, MOST_CUT = 0.25, 0.24  # These faces also come alone, with up to this share cut off each side.
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+CROP = 64
+FACE_IN_CROP = (0.069, -0.1, 0.931, 0.96)  # From hairline to chin, which is how faces are usually boxed.
+EYE_LINE, EYES_TO_MOUTH = 19, 24  # In a frontal face's crop.
+PROFILE_TURN, PROFILE_WEIGHT = 0.3, 1.6
+CASCADE = {"box": FACE_IN_CROP, "window": 25.7, "coarse": True, "rounds": 288}
+EPOCHS = 12
 CLOUDS = 120
+SMALLEST_FACE = 24  # Pixels, by default.
 
 
-def scene_photos(clones: Path, work: Path, share: float) -> Iterator[Scene]:
-    """Yield the photos with YuNet's faces. A published head with no face in it may hide one, so it is ignored."""
-    for source in SOURCES:
-        own = photos.photos_of(clones, source, share)
-        for photo, faces in zip(
-            own, labelled_by(lambda: YuNet(clones / YUNET), own, work / "yunet.jsonl"), strict=True
-        ):
-            heads = photo.published_boxes()[: None if source is photos.HARD_HATS else 0]
-            heads = heads[iou(heads, faces[:, :4]).max(axis=1, initial=0) < 0.15]
-            scene = Scene.labelled(
-                photo.open(), np.vstack([faces, np.c_[heads, [0] * len(heads)]]), SURE, photo.is_set_aside
-            )
-            yield scene.ignoring(scene.sizes[:, 0] < SMALLEST)
+def labels(split: str) -> list[dict[str, str]]:
+    with (DATA / "faces" / "fairface" / f"{split}.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
 
 
-def fairface(split: str, share: float = 1) -> Iterator[Scene]:
-    """Yield FairFace's tight crops, each with a box that runs from hairline to chin as YuNet's do."""
-    folder = photos.DATA / "faces" / "fairface"
-    with zipfile.ZipFile(folder / f"{split}.zip") as archive, (folder / f"{split}.csv").open(newline="") as labels:
-        for row in list(csv.DictReader(labels))[:: round(1 / share)]:
-            image = Image.open(archive.open(row["file"])).convert("L")
-            yield Scene(image, box_around(row), np.zeros(1, bool), False, CROP_WEIGHT, row["group"])
-
-
-def box_around(row: dict[str, str]) -> np.ndarray:
-    """Place a face's box by its landmarks. A turned face's box is narrower, and reaches back from its nose."""
-    points = np.array(
-        [[float(row[f"{name}_{axis}"]) for axis in "xy"] for name in ("eye1", "eye2", "nose", "mouth1", "mouth2")]
-    )
+def pose(row: dict[str, str]) -> tuple[float, float, float, float]:
+    """The midline's x, the eyes' y, their distance from the mouth, and the nose's lead as a share of that."""
+    names = ("eye1", "eye2", "nose", "mouth1", "mouth2")
+    points = np.array([[float(row[f"{name}_{axis}"]) for axis in "xy"] for name in names])
     eyes, nose, mouth = points[:2].mean(axis=0), points[2], points[3:].mean(axis=0)
-    length = np.clip(np.linalg.norm(eyes - mouth), 18, 34)
-    turn = np.clip((nose[0] - (eyes[0] + mouth[0]) / 2) / length, -0.6, 0.6)
-    centre = (eyes + mouth) / 2 + length * np.array([-1.2 * turn, -0.15])
-    half = length * np.array([2.23 - 0.55 * abs(turn), 2.71]) / 2
-    return np.array([[*(centre - half), *(centre + half)]], np.float32)
+    length, middle = np.linalg.norm(eyes - mouth), (eyes[0] + mouth[0]) / 2
+    return middle, eyes[1], length, (nose[0] - middle) / length
 
 
-def cut_off(scene: Scene, rng: Generator) -> Iterator[Scene]:
-    """Yield faces that fill their frames, and as many crops of anything else."""
-    for box in scene.xyxy[~scene.ignore & (scene.sizes[:, 0] > 32)]:
-        if rng.random() < CUT_OFF_SHARE:
-            sides = np.tile(box[2:] - box[:2], 2)
-            frame = box + sides * (rng.uniform(-0.1, MOST_CUT) + rng.normal(0, 0.02, 4)) * (1, 1, -1, -1)
-            elsewhere = frame + np.tile(rng.uniform(0, np.subtract(scene.image.size, sides[:2]).clip(1)) - frame[:2], 2)
-            yield from (scene.cropped(frame), scene.cropped(elsewhere))
+def framed(row: dict[str, str]) -> np.ndarray:
+    """The crop as it would be if it were cut like a frontal face's. The source cuts turned faces closer."""
+    middle, eye_line, length, turn = pose(row)
+    zoom = np.clip(length / EYES_TO_MOUTH, 0.75, 1.4)
+    left, top = middle - turn * length / 2 - zoom * CROP / 2, eye_line - zoom * EYE_LINE
+    by_landmarks, whole = np.array([left, top, left + zoom * CROP, top + zoom * CROP]), np.array([0, 0, CROP, CROP])
+    trust = np.clip(abs(turn) / PROFILE_TURN, 0.3, 1)
+    return (whole + trust * (by_landmarks - whole)).astype(np.float32)[None]
 
 
-def make_scenes(clones: Path, work: Path, share: float, rng: Generator) -> list[Scene]:
-    def varied(scene: Scene) -> Scene:
-        scene = scene.tilted(rng.uniform(-MOST_TILT, MOST_TILT)) if rng.random() < TILTED_SHARE else scene
-        return scene.in_grey() if rng.random() < GREY_SHARE else scene
+def head_shift(row: dict[str, str]) -> float:
+    """Return how far a turned head reaches back, as a share of the box's width. It is about the nose's lead."""
+    return -pose(row)[3] * EYES_TO_MOUTH / (CROP * (FACE_IN_CROP[2] - FACE_IN_CROP[0]))
 
-    scenes = [varied(scene) for scene in scene_photos(clones, work, share)]
-    scenes += [crop for scene in scenes if not scene.is_set_aside for crop in cut_off(scene, rng)]
-    backgrounds = [Scene.empty(photo.open(), photo.is_set_aside).in_grey() for photo in photos.backgrounds(share)]
-    learned = [scene.image for scene in backgrounds if not scene.is_set_aside]
-    for face in fairface("train", share):
-        # A crop of a background gets the same treatment, so that neither its edge nor its size is a sign of a face.
-        other = Scene.empty(Image.new("L", (0, 0)), False).pasted_on(
-            learned[rng.integers(len(learned))], CROP // 2, rng
-        )
-        for crop in (face, other) if rng.random() < 0.5 else (face,):
-            is_pasted = rng.random() < PASTED_SHARE
-            scenes.append(
-                varied(crop.pasted_on(learned[rng.integers(len(learned))], CROP_MARGIN, rng)) if is_pasted else crop
+
+def fairface(split: str) -> Dataset:
+    with zipfile.ZipFile(DATA / "faces" / "fairface" / f"{split}.zip") as archive:
+        examples = tuple(
+            Example(
+                row["file"],
+                archive.read(row["file"]),
+                framed(row),
+                np.zeros(1, np.intp),
+                np.zeros(1, bool),
+                size=(CROP, CROP),
+                weight=PROFILE_WEIGHT if abs(pose(row)[3]) > PROFILE_TURN else 1,
+                group=row["group"] if row["frontal"] == "1" else None,
             )
-    # Blobs pass many rounds of a cascade, so a texture of them would be slow to scan unless it is learned.
-    grains = (rng.integers(0, 256, (side, side), np.uint8) for side in rng.integers(40, 160, round(CLOUDS * share)))
-    return scenes + backgrounds + [Scene.empty(Image.fromarray(grain).resize((400, 400)), False) for grain in grains]
+            for row in labels(split)
+        )
+    return Dataset(("face",), examples, crops=True)
 
 
-RECIPE = Recipe(
-    "face",
-    make_scenes,
-    cascade={"window": 16, "min_size": 24, "coarse": True, "rounds": 160, "mirror": True},
-    contexts=(1.3, 1.5, 1.6),
-    least_logits=(-2.5, -2.5),
-    nms=Nms(iou=0.35, of_smaller=0.7, soft_penalty=1),
-    frame_boxes=[(-0.03, -0.12, 1.03, 1.08), (-0.28, -0.32, 1.28, 1.28)],
-)
+def backgrounds() -> list[Any]:
+    """The photos, and clouds of noise. Blobs pass many rounds, so a texture of them would be slow to scan."""
+    rng = np.random.default_rng(0)
+    grains = (rng.integers(0, 256, (side, side), np.uint8) for side in rng.integers(40, 160, CLOUDS))
+    return [DATA / "backgrounds", *(np.asarray(Image.fromarray(grain).resize((400, 400))) for grain in grains)]
+
+
+def train_cascade(seed: int = 0, **settings: Any) -> hv.Detector:
+    return hv.train(fairface("train"), negatives=backgrounds(), seed=seed, **CASCADE | settings)
+
+
+def train_face(seed: int = 0) -> hv.Detector:
+    if not find_spec("torch"):
+        sys.exit("the refiner needs PyTorch: pip install --group models")
+    cascade, head_shifts = train_cascade(seed), np.array([*map(head_shift, labels("train"))])
+    from face_refiner import refined  # This waits until now, since PyTorch takes half a gigabyte.
+
+    return refined(cascade, fairface("train"), read_backgrounds(backgrounds()), head_shifts, EPOCHS, SMALLEST_FACE)
+
 
 if __name__ == "__main__":
-    main(RECIPE, __doc__)
+    out = sys.argv[1] if sys.argv[1:] else ROOT / "python" / "haarvest" / "_detection" / "bundled" / "face.hv"
+    train_face(int(sys.argv[2]) if sys.argv[2:] else 0).save(out)

@@ -68,6 +68,7 @@ def make_scenes(clones: Path, work: Path, share: float, rng: Generator) -> list[
 
 RECIPE = Recipe(
     "person",
+    "person",
     make_scenes,
     cascade={"window": 26, "min_size": 20, "coarse": True, "rounds": 128, "mirror": True},
     contexts=(1.3, 1.4, 1.4),

@@ -17,7 +17,7 @@ SCRIPTS = Path(__file__).parents[1] / "scripts"
 SHARE = 1 / 200
 
 
-@pytest.mark.parametrize("name", ["face", "person"])
+@pytest.mark.parametrize("name", ["face-wild", "person"])
 def test_a_script_builds_a_model_from_cached_labels(shared, tmp_path, monkeypatch, name):
     monkeypatch.syspath_prepend(SCRIPTS)
     from bundled import photos, pipeline
@@ -33,13 +33,14 @@ def test_a_script_builds_a_model_from_cached_labels(shared, tmp_path, monkeypatc
         lines.append(json.dumps([photo.name, [[*np.divide(boxes["stop"], image.size * 2), 1]]]))
     for cache in ("yunet.jsonl", "detr.jsonl"):
         (tmp_path / cache).write_text("\n".join(lines))
-    recipe, bundled = importlib.import_module(f"train_{name}").RECIPE, hv.load(name)
+    recipe, bundled = importlib.import_module(f"train_{name}".replace("-", "_")).RECIPE, hv.load(name)
     scenes = recipe.make_scenes(tmp_path, tmp_path, SHARE, random)
     assert all(len(scene.xyxy) == len(scene.ignore) and (scene.sizes > 0).all() for scene in scenes)
     proposer = pipeline.as_proposer(pipeline.train_cascade(recipe, scenes, rounds=8))
     networks = [(stage.patch, stage.networks) for stage in bundled._refiner.stages]
     new = hv.load(pipeline.assemble(recipe, proposer, networks, [one for one in scenes if one.is_set_aside]).to_bytes())
-    assert (new.kind, new.classes, new.uses_colour, new.min_size) == ("refined", (name,), True, bundled.min_size)
+    assert (new.kind, new.uses_colour) == ("refined", True)
+    assert (new.classes, new.min_size) == (bundled.classes, bundled.min_size)
     # The bundled model is what the script makes today, apart from the weights.
     assert new.info["refiner"]["stages"] == bundled.info["refiner"]["stages"]
     assert new.info["refiner"]["frame_boxes"] == bundled.info["refiner"]["frame_boxes"]

@@ -41,6 +41,7 @@ class Recipe(NamedTuple):
     """
 
     name: str
+    class_name: str
     make_scenes: Callable[[Path, Path, float, Generator], list[Scene]]
     cascade: Mapping[str, Any]
     contexts: Sequence[float]
@@ -53,7 +54,9 @@ class Recipe(NamedTuple):
 def train_cascade(recipe: Recipe, scenes: Sequence[Scene], **settings: Any) -> hv.Detector:
     """Train the cascade alone, on the scenes in which its window fits."""
     examples = tuple(scene.example() for scene in scenes if not scene.is_set_aside and min(scene.image.size) > 64)
-    return hv.train(Dataset((recipe.name,), examples), refine=False, **{"seed": SEED, **recipe.cascade, **settings})
+    return hv.train(
+        Dataset((recipe.class_name,), examples), refine=False, **{"seed": SEED, **recipe.cascade, **settings}
+    )
 
 
 def as_proposer(cascade: Any) -> EvolvedDetector:
@@ -86,7 +89,7 @@ def assemble(
 
     scanner, views = joined(steps)._scanner, [scene.annotated(0) for scene in scenes]
     matches = Matches.between([scanner.detect(np.asarray(one.image), None, None, 1) for one in scenes], views, 0)
-    header["training"][recipe.name]["estimate"] = {
+    header["training"][recipe.class_name]["estimate"] = {
         "ap": round(matches.ap, 3),
         "pictures": len(views),
         "objects": matches.objects,

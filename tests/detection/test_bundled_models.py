@@ -1,5 +1,6 @@
 """The bundled models keep their accuracy, by the independent scorer."""
 
+import importlib
 import runpy
 from itertools import islice
 
@@ -26,12 +27,21 @@ def rows_of(found):
     ]
 
 
+@pytest.fixture(scope="module")
+def wild():
+    return hv.load("face-wild")
+
+
 @pytest.mark.parametrize(
-    ("name", "least_iou", "min_size", "least_ap", "most_false"),
-    [("cmu_mit", 0.3, 24, 0.94, 20), ("wider_dev", 0.5, 32, 0.93, 40)],
+    ("model", "name", "least_iou", "min_size", "least_ap", "most_false"),
+    [
+        ("face", "cmu_mit", 0.3, None, 0.96, 15),
+        ("face-wild", "cmu_mit", 0.3, None, 0.94, 20),
+        ("face-wild", "wider_dev", 0.5, 32, 0.93, 40),
+    ],
 )
-def test_the_face_model_on_photos(shared, scorer, face, name, least_iou, min_size, least_ap, most_false):
-    folder = shared / "data/faces" / name
+def test_a_face_model_on_photos(shared, scorer, model, name, least_iou, min_size, least_ap, most_false):
+    face, folder = hv.load(model), shared / "data/faces" / name
     rows = rows_of({path.name: face(path, threshold=0, min_size=min_size) for path in (folder / "images").iterdir()})
     truth = scorer["read"](folder / "truth.csv")
     assert scorer["score"](truth, rows, least_iou)["ap"] >= least_ap
@@ -41,16 +51,25 @@ def test_the_face_model_on_photos(shared, scorer, face, name, least_iou, min_siz
 
 
 @pytest.mark.parametrize("degrees", [-35, 35])
-def test_a_tilted_face_is_found_without_angles(face, photo, face_box, degrees):
+def test_a_tilted_face_is_found_without_angles(wild, photo, face_box, degrees):
     middle = ((face_box[:2] + face_box[2:]) / 2).tolist()
-    assert iou(face(Image.fromarray(photo).rotate(degrees, center=middle)).xyxy, face_box).max() > 0.5
+    assert iou(wild(Image.fromarray(photo).rotate(degrees, center=middle)).xyxy, face_box).max() > 0.5
 
 
 @pytest.mark.parametrize("cut", [0, 0.1, 0.2])
-def test_a_face_that_overflows_the_frame_is_found(face, photo, cut):
-    (box,) = face(photo).xyxy
+def test_a_face_that_overflows_the_frame_is_found(wild, photo, cut):
+    (box,) = wild(photo).xyxy
     frame = box + np.tile(box[2:] - box[:2], 2) * (cut, cut, -cut, -cut)
-    assert len(face(Image.fromarray(photo).crop(frame.tolist()))) == 1
+    assert len(wild(Image.fromarray(photo).crop(frame.tolist()))) == 1
+
+
+def test_the_person_model_on_held_out_crops(shared, request, monkeypatch):
+    monkeypatch.syspath_prepend(request.config.rootpath / "scripts")
+    crops = [one for one in importlib.import_module("train_person").inria() if one.is_set_aside]
+    is_person = np.array([len(one.xyxy) > 0 for one in crops])
+    is_taken = hv.load("person").classify([one.image for one in crops]).is_object
+    assert is_taken[is_person].mean() > 0.7
+    assert is_taken[~is_person].mean() < 0.05
 
 
 def test_the_person_model_on_a_street(shared, scorer):

@@ -40,9 +40,8 @@ def test_a_released_model_gives_its_recorded_boxes(shared, name):
     detector = hv.load(release / name)
     for image, recorded in zip(images, json.loads((release / "results.json").read_text())[name], strict=True):
         found, recorded = detector(image).xyxy, np.reshape(recorded, (-1, 4))
-        if name == "face.hv":  # Its networks now run once on a box, so a doubtful one may cross the threshold.
-            assert (iou(recorded, detector(image, threshold=0).xyxy).max(axis=1, initial=0) > 0.5).all()
-            assert (iou(found, recorded).max(axis=1, initial=0) > 0.7).all()
-            assert len(recorded) - len(found) <= len(recorded) // 10
+        if name == "face.hv":  # Its networks now run once on a box, so a doubtful face may cross the threshold.
+            assert (iou(recorded, detector(image, threshold=0.25).xyxy).max(axis=1, initial=0) > 0.7).all()
+            assert (iou(detector(image, threshold=0.75).xyxy, recorded).max(axis=1, initial=0) > 0.7).all()
         else:
             np.testing.assert_allclose(found, recorded, atol=0.1)

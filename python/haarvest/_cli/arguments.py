@@ -10,7 +10,7 @@ from haarvest._detection.loading import BUNDLED
 from haarvest._util.files import OutputFile, check_writable
 from haarvest.errors import SettingError
 
-MODEL_HELP = f"A model file, an OpenCV cascade file, or a bundled model: {' or '.join(BUNDLED)}."
+MODEL_HELP = f"A model file, an OpenCV cascade file, or a bundled model: {', '.join(BUNDLED)}."
 
 Model = Annotated[str, typer.Argument(help=MODEL_HELP)]
 Data = Annotated[Path, typer.Argument(help="Labelled pictures: a folder, zip or label file.")]

@@ -72,7 +72,7 @@ def command(
     """
     warnings.filterwarnings("ignore", module="PIL")  # Its notes on odd metadata and large pictures name no file.
     threads, margin = thread_count(threads), checked_margin(style, margin)
-    detectors = [load(model) for model in dict.fromkeys(models or ["face"])]
+    detectors = [load(model) for model in dict.fromkeys(models or ["face-wild"])]
     searches = tuple(Search(detector, threshold, min_size, parse_angles(angles)) for detector in detectors)
     job = BlurJob(searches, {}, style=style, margin=margin, sheet=Sheet(margin) if sheet else None)
     source_list = SourceList(sources, keep=True)

@@ -13,7 +13,7 @@ from haarvest._methods import DETECTORS, detector_class
 from haarvest._util.files import FilePath
 from haarvest.errors import ModelError, cause_of
 
-BUNDLED = ("face", "person")
+BUNDLED = ("face", "face-wild", "person")
 MAX_MODEL_BYTES = 256 << 20
 
 
@@ -21,8 +21,8 @@ def load(model: FilePath | bytes | Detector = "face") -> Detector:
     """Load a detector.
 
     Args:
-        model: The name of a bundled model (`"face"` or `"person"`), the path of a `.hv` file or of an OpenCV cascade
-            in XML, or the bytes of either. A detector is returned as it is.
+        model: The name of a bundled model (`"face"`, `"face-wild"` or `"person"`), the path of a `.hv` file or of an
+            OpenCV cascade in XML, or the bytes of either. A detector is returned as it is.
 
     Returns:
         The detector. Loading uses no pickle, so a model file cannot run code.
