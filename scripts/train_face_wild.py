@@ -26,7 +26,7 @@ GREY_SHARE = 0.2
 CROP, CROP_MARGIN = 64, 20
 PASTED_SHARE, CROP_WEIGHT = 0.5, 0.5  # FairFace has more faces than the scenes, but shows nothing around them.
 CUT_OFF_SHARE, MOST_CUT = 0.25, 0.24  # These faces also come alone, with up to this share cut off each side.
-CLOUDS = 120
+CLOUDS, BLANKS = 120, 400
 
 
 def scene_photos(clones: Path, work: Path, share: float) -> Iterator[Scene]:
@@ -97,7 +97,11 @@ def make_scenes(clones: Path, work: Path, share: float, rng: Generator) -> list[
             )
     # Blobs pass many rounds of a cascade, so a texture of them would be slow to scan unless it is learned.
     grains = (rng.integers(0, 256, (side, side), np.uint8) for side in rng.integers(40, 160, round(CLOUDS * share)))
-    return scenes + backgrounds + [Scene.empty(Image.fromarray(grain).resize((400, 400)), False) for grain in grains]
+    made_up = [Image.fromarray(grain).resize((400, 400)) for grain in grains]
+    # The whole frame is always judged, so flat and evenly shaded ones are learned too.
+    shades = (rng.integers(0, 256, (side, side, 3), np.uint8) for side in rng.integers(1, 4, round(BLANKS * share)))
+    made_up += [Image.fromarray(shade).resize((80, 80)) for shade in shades]
+    return scenes + backgrounds + [Scene.empty(image, False) for image in made_up]
 
 
 RECIPE = Recipe(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import haarvest as hv
 from helpers.stand_ins import street
@@ -30,6 +31,8 @@ def test_a_script_builds_a_model_from_cached_labels(shared, tmp_path, monkeypatc
         photo = next(one for one in named if one.is_set_aside == (source is photos.PERSON_TRACKER))
         image, boxes = street(random)
         image.save(photo.path)
+        (folder.parent / "labels").mkdir(exist_ok=True)
+        (folder.parent / "labels" / f"{photo.path.stem}.txt").write_text("0 0.5 0.5 0.1 0.4")
         lines.append(json.dumps([photo.name, [[*np.divide(boxes["stop"], image.size * 2), 1]]]))
     for cache in ("yunet.jsonl", "detr.jsonl"):
         (tmp_path / cache).write_text("\n".join(lines))
@@ -44,3 +47,12 @@ def test_a_script_builds_a_model_from_cached_labels(shared, tmp_path, monkeypatc
     # The bundled model is what the script makes today, apart from the weights.
     assert new.info["refiner"]["stages"] == bundled.info["refiner"]["stages"]
     assert new.info["refiner"]["frame_boxes"] == bundled.info["refiner"]["frame_boxes"]
+
+
+def test_a_crop_learns_no_object_that_lies_outside_it(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    from bundled.scenes import Scene
+
+    xyxy = np.array([[5, 5, 45, 45], [35, 10, 65, 40], [70, 70, 90, 90]], np.float32)
+    scene = Scene(Image.new("L", (100, 100)), xyxy, np.zeros(3, bool), False)
+    assert scene.cropped((10, 10, 40, 40)).ignore.tolist() == [False, True, True]

@@ -46,9 +46,12 @@ class Scene(NamedTuple):
         return self._replace(image=self.image.convert("L"))
 
     def cropped(self, box: Sequence[float]) -> Self:
+        """Cut a part out. An object whose middle is not in it is ignored, or else blank patches would be learned."""
         left, top, right, bottom = np.clip(np.rint(box), 0, self.image.size * 2).astype(int).tolist()
         xyxy = self.xyxy - np.array([left, top] * 2, np.float32)
-        return self._replace(image=self.image.crop((left, top, max(right, left + 1), max(bottom, top + 1))), xyxy=xyxy)
+        image = self.image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+        centres = xyxy[:, :2] + self.sizes / 2
+        return self._replace(image=image, xyxy=xyxy).ignoring(((centres < 0) | (centres > image.size)).any(axis=1))
 
     def tilted(self, degrees: float) -> Self:
         """Rotate it anticlockwise. A box keeps its size, as people draw it on a tilted face."""

@@ -38,7 +38,8 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(cluster, detecto
     arguments = ["photos", video, "gone.jpg", "--out", "o.csv", "--crops", "crops"]
     assert run(*arguments)[0] == 1
     expected = Path("o.csv").read_text()
-    status, _, messages = run(*arguments, "--scheduler", address)
+    Path("o.csv").unlink()
+    status, _, messages = run(*arguments, "--scheduler", address, "--force")
     assert status == 1 and "gone.jpg" in messages and Path("o.csv").read_text() == expected
 
     with monkeypatch.context() as patch:

@@ -87,7 +87,7 @@ def test_every_command_has_help(run, name):
 
 @pytest.mark.parametrize("name", ["detect", "evaluate", "inspect"])
 def test_help_names_the_bundled_models(run, name):
-    assert {*BUNDLED} <= {*re.findall(r"\w+", run(name, "--help")[1])}
+    assert {*BUNDLED} <= {*re.findall(r"\w[\w-]*", run(name, "--help")[1])}
 
 
 def test_help_names_each_method_and_its_settings(run):

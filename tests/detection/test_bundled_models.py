@@ -11,6 +11,7 @@ from PIL import Image
 
 import haarvest as hv
 from haarvest._detection.boxes import iou
+from haarvest._detection.loading import BUNDLED
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +62,14 @@ def test_a_face_that_overflows_the_frame_is_found(wild, photo, cut):
     (box,) = wild(photo).xyxy
     frame = box + np.tile(box[2:] - box[:2], 2) * (cut, cut, -cut, -cut)
     assert len(wild(Image.fromarray(photo).crop(frame.tolist()))) == 1
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_blank_and_noisy_pictures_hold_nothing(name):
+    rng, detector = np.random.default_rng(0), hv.load(name)
+    for noise in [0, 3, 20] * 10:
+        shade = rng.integers(0, 256, 3) + np.linspace(-1, 1, 160)[:, None] * rng.choice([0, 40])
+        assert not len(detector(rng.normal(shade, noise, (120, 160, 3)).clip(0, 255).astype(np.uint8)))
 
 
 def test_the_person_model_on_held_out_crops(shared, request, monkeypatch):
