@@ -75,7 +75,7 @@ def speed(_: float) -> None:
 
 def bare(name: str, encode: bool) -> None:
     with av.open(name) as file, av.open("bare.mp4", "w") as copy:
-        file.streams.video[0].thread_count = 1
+        file.streams.video[0].cctx.thread_count = 1
         stream = encode and copy.add_stream("libx264", 25, {"preset": "veryfast", "crf": "20"}, width=1920, height=1080)
         for number, frame in enumerate(file.decode(video=0)):
             luma = np.frombuffer(frame.planes[0], np.uint8).reshape(frame.height, -1)[:, : frame.width]

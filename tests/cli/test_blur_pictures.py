@@ -14,7 +14,7 @@ from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
 from PIL.ExifTags import IFD
 
 from haarvest._cli.blurring.search import HIDDEN, Search
-from helpers.blurring import face_shows, spoiled
+from helpers.blurring import IN_DOUBT, face_shows, spoiled
 from helpers.media import damaged, encoded, files_in, scene
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -341,7 +341,7 @@ def test_namesakes_and_archives_each_get_a_copy_inside_the_folder(blur):
 def test_the_sheet_shows_what_was_not_hidden_and_nothing_that_was(blur):
     scene().save("a.png")
     Image.new("RGB", (99, 99)).save("b.png")
-    assert "Nothing was found to hide in " in blur(".", "--out", "out", "--sheet", "s.png", "--threshold", 1)[2]
+    assert "Nothing was found to hide in " in blur(".", "--out", "out", "--sheet", "s.png", *IN_DOUBT)[2]
     assert (np.ptp(np.asarray(Image.open("s.png")), axis=2) > 40).sum() > 2000  # The face is the only strong colour.
     assert blur(".", "--out", "out", "--sheet", "s.png", "--style", "fill", "--margin", 1)[0] == 0
     assert not (np.ptp(np.asarray(Image.open("s.png")), axis=2) > 40).any()

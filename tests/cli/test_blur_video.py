@@ -15,7 +15,7 @@ from haarvest._cli.blurring.carrying import Carried, carried
 from haarvest._cli.blurring.search import DOUBTFUL, Search
 from haarvest._cli.blurring.sheet import MOST_TILES, Sheet
 from haarvest._detection.boxes import paired_iou
-from helpers.blurring import face_shows, spoiled
+from helpers.blurring import IN_DOUBT, face_shows, spoiled
 from helpers.media import files_in, scene, write_video
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
@@ -150,7 +150,7 @@ def test_the_sheet_of_a_video_is_cut_from_its_copy(blur):
         return int((np.ptp(np.asarray(Image.open("s.png")), axis=2) > 40).sum())
 
     write_video("a.mp4", SCENES)
-    assert blur("a.mp4", "--out", "out", "--sheet", "s.png", "--threshold", 1)[0] == 0
+    assert blur("a.mp4", "--out", "out", "--sheet", "s.png", *IN_DOUBT)[0] == 0
     assert colourful() > 2000
     assert blur("a.mp4", "--out", "out", "--sheet", "s.png", "--style", "fill", "--margin", 1)[0] == 0
     assert colourful() == 0

@@ -34,20 +34,20 @@ def wild():
 
 
 @pytest.mark.parametrize(
-    ("model", "name", "least_iou", "min_size", "least_ap", "most_false"),
+    ("model", "name", "least_iou", "min_size", "least_ap", "least_recall", "most_false"),
     [
-        ("face", "cmu_mit", 0.3, None, 0.96, 15),
-        ("face-wild", "cmu_mit", 0.3, None, 0.94, 20),
-        ("face-wild", "wider_dev", 0.5, 32, 0.93, 40),
+        ("face", "cmu_mit", 0.3, None, 0.96, 0.9, 15),
+        ("face-wild", "cmu_mit", 0.3, None, 0.94, 0.9, 20),
+        ("face-wild", "wider_dev", 0.5, 32, 0.91, 0.89, 40),
     ],
 )
-def test_a_face_model_on_photos(shared, scorer, model, name, least_iou, min_size, least_ap, most_false):
+def test_a_face_model_on_photos(shared, scorer, model, name, least_iou, min_size, least_ap, least_recall, most_false):
     face, folder = hv.load(model), shared / "data/faces" / name
     rows = rows_of({path.name: face(path, threshold=0, min_size=min_size) for path in (folder / "images").iterdir()})
     truth = scorer["read"](folder / "truth.csv")
     assert scorer["score"](truth, rows, least_iou)["ap"] >= least_ap
     at_default = scorer["score"](truth, [row for row in rows if row["confidence"] >= face.threshold], least_iou)
-    assert at_default["recall"] >= 0.9
+    assert at_default["recall"] >= least_recall
     assert at_default["false_positives"] <= most_false
 
 

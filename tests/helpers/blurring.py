@@ -14,6 +14,9 @@ def blur(monkeypatch, capfd):
     return runner("blur", monkeypatch, capfd)
 
 
+IN_DOUBT = ("--model", "face", "--threshold", 1)  # This model is never quite sure of the face in `scene`.
+
+
 def face_shows(image, number=0):
     """Whether the eyes, nose and mouth of `scene(number)` are in their place. No detector has a say in this."""
     if isinstance(image, Image.Image):
