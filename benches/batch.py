@@ -44,7 +44,7 @@ def bare_video(name: str) -> None:
     import av
 
     with av.open(name) as file:
-        file.streams.video[0].thread_count = 1
+        file.streams.video[0].cctx.thread_count = 1
         for frame in file.decode(video=0):
             FACE(np.frombuffer(frame.planes[0], np.uint8).reshape(frame.height, -1)[:, : frame.width], threads=1)
 
