@@ -30,6 +30,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 maturin build -q --release --out "$scratch"
 uv pip install -q --reinstall --no-deps "$scratch"/*.whl
+# Idle BLAS threads spin, and so would take the core of the other test process.
+export OPENBLAS_NUM_THREADS=1
 pytest -n 2 "$@"
 
 # A quick pass on the lowest versions that pyproject.toml allows. It leaves out the slow tests, and those that need
